@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use atlas_model::Footprint;
 use atlas_model::envelope::{Encoder, Stamp};
+use atlas_model::plan::Footprint;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::Producer;
 use rdkafka::{Message, Offset, TopicPartitionList};

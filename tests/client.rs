@@ -180,6 +180,16 @@ fn a_token_file_is_read_again_and_a_session_is_kept_until_it_is_refused() {
 }
 
 #[test]
+fn a_cookie_goes_only_to_its_path_and_only_until_it_expires() {
+    let set = |cookie| ok().with_header("Set-Cookie", cookie);
+    let server = Server::answering([set("a=1; Path=/"), set("b=2; Path=/other"), set("a=1; Path=/; Max-Age=0"), ok()]);
+    let client = server.client();
+    (0..4).for_each(|_| drop(client.version().wait().unwrap()));
+    let sent = server.take_requests().into_iter().map(|it| it.headers.get("cookie").cloned().unwrap_or_default());
+    assert_eq!(sent.collect::<Vec<_>>(), ["", "a=1", "a=1", ""]);
+}
+
+#[test]
 fn secrets_show_in_no_debug_output_or_error() {
     let server = Server::answering([Answer::status(401)]);
     for login in

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use atlas_hook::Config;
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::Settings;
+use atlas_hook::config::keys;
 use regex::Regex;
 
 use crate::support::site::Site;
@@ -44,25 +45,16 @@ fn the_documented_defaults_are_the_defaults() {
 #[test]
 fn every_key_in_the_code_is_in_the_manual() {
     let manual = ["settings", "security", "hive", "openlineage"].map(|page| read(&format!("docs/{page}.md"))).concat();
-    let sources =
-        ["settings", "subscriber", "rest/settings", "kafka/settings", "engines/openlineage", "security/secrets"];
-    let sources = sources.map(|file| read(&format!("atlas-hook/src/{file}.rs"))).concat();
-    let mut keys = matches(r#""((?:atlas|hadoop|cert|keystore|truststore)\.[\w.]*\w)""#, &sources);
-    keys.extend(matches(r#"(?:setting|set)\("([\w.-]+)"\)"#, &read("atlas-hook/src/engines/hive.rs")));
-    assert!(keys.len() > 45, "{keys:?}");
-    // A table may give the common start of its keys once.
-    let starts = [
-        "",
-        "atlas.kafka.",
-        "atlas.kafka.ssl.",
-        "atlas.rdkafka.",
-        "atlas.hook.spool.filecache.",
-        "skip.hive_column_lineage.hive-20633",
-    ];
-    keys.retain(|key| {
-        !starts.iter().filter_map(|start| key.strip_prefix(start)).any(|rest| manual.contains(&format!("{rest}`")))
-    });
-    assert_eq!(keys, BTreeSet::new());
+    assert!(keys::ALL.len() > 45);
+    for key in keys::ALL {
+        for name in key.names() {
+            // A name that ends in a dot starts a family of keys.
+            let quoted = if name.ends_with('.') { format!("`{name}") } else { format!("`{name}`") };
+            assert!(manual.contains(&quoted), "{name} is not in the manual");
+        }
+        let row = format!("| `{key}` | `{}` |", key.default);
+        assert!(key.default.is_empty() || manual.contains(&row), "the manual has no row {row}");
+    }
 }
 
 #[test]

@@ -204,3 +204,20 @@ fn the_demo_counts_what_it_reads_back_and_leaves_the_users_spool_alone() {
     site.run("demo bad").exits(2);
     assert!(files(&site.queue_dir(), "").is_empty());
 }
+
+#[test]
+fn any_serializable_value_is_emitted_as_its_json() {
+    #[derive(serde::Serialize)]
+    struct Database {
+        builder: &'static str,
+        name: &'static str,
+    }
+    let site = Site::new();
+    let hook = site.hook();
+    hook.emit(atlas_hook::Json(&Database { builder: "hive_database", name: "first" })).unwrap();
+    hook.emit(serde_json::json!({ "builder": "hive_database", "name": "second" })).unwrap();
+    let keyed_by_lists = std::collections::BTreeMap::from([([1], 2)]);
+    assert_contains(hook.emit(atlas_hook::Json(keyed_by_lists)).unwrap_err().to_string(), &["no JSON form"]);
+    assert_contains(site.run("spool cat").stdout, &["first@primary", "second@primary"]);
+    assert_eq!((hook.stats().accepted, hook.stats().refused), (2, 1));
+}

@@ -1,6 +1,6 @@
 //! `doctor`.
 
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::Settings;
 use serde_json::json;
 
 use crate::exit::Exit;
@@ -18,27 +18,26 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let (kafka, unreadable) = settings.kafka_keys();
-    let checks = if arguments.offline { Vec::new() } else { settings.check_up() };
+    let checks = if arguments.offline { Vec::new() } else { settings.run_checks() };
     let (effective, is_well) = (settings.effective(), checks.iter().all(|check| check.fix.is_none()));
     let no_destination =
         settings.destination().is_none().then(|| "no destination is set, so events only go to the spool".into());
     let warnings: Vec<String> = unreadable.map(|error| error.to_string()).into_iter().chain(no_destination).collect();
     warnings.iter().filter(|_| arguments.offline).for_each(|warning| tracing::warn!("{warning}"));
     if arguments.json {
-        let rows =
-            effective.iter().map(|[key, value, origin]| (key.clone(), json!({ "value": value, "from": origin })));
+        let rows = effective.iter().map(|it| (it.key.clone(), json!({ "value": it.value, "from": it.origin })));
         let checks = checks
             .iter()
             .map(|it| json!({ "step": it.step, "ok": it.fix.is_none(), "detail": it.detail, "fix": it.fix }));
         output::json(&json!({
-            "ok": is_well, "file": settings.file(), "destination": settings.destination(), "spool_dir": settings.spool_dir.to_string_lossy(),
+            "ok": is_well, "file": settings.file(), "destination": settings.destination(), "spool_dir": settings.spool.dir.to_string_lossy(),
             "settings": rows.collect::<serde_json::Map<_, _>>(), "kafka": kafka, "warnings": warnings, "checks": checks.collect::<Vec<_>>(),
         }))?;
     } else {
         output::line(format!("File:        {}", settings.file().unwrap_or("none was found".into())))?;
         output::line(format!("Destination: {}", settings.destination().unwrap_or("none".into())))?;
         output::line("")?;
-        output::table(["SETTING", "VALUE", "FROM"], effective)?;
+        output::table(["SETTING", "VALUE", "FROM"], effective.into_iter().map(|it| [it.key, it.value, it.origin]))?;
         output::line("")?;
         for check in &checks {
             output::line(format!(

@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use atlas_hook::Hook;
-use atlas_hook::internal::{DeadLetter, Settings, Stored};
-use atlas_model::{ErrorKind, EventReader, Rejected};
-use atlas_spool::Writer;
+use atlas_hook::admin::{RejectedInput, Settings};
+use atlas_model::{ErrorKind, Rejected, Submission};
 use serde_json::json;
 
 use crate::exit::Exit;
-use crate::input::{CheckedFile, Item};
+use crate::input::CheckedFile;
 use crate::output::{self, count};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(3);
@@ -31,7 +30,7 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Wait this long for delivery, and exit 75 unless all are delivered by then
-    #[arg(long, value_name = "SECS", value_parser = crate::seconds)]
+    #[arg(long, value_name = "SECS", value_parser = crate::arguments::seconds)]
     wait: Option<Duration>,
     /// Print one line for each event, as it is accepted
     #[arg(long)]
@@ -45,12 +44,12 @@ struct Run<'a> {
     events: u64,
     events_of_input: u64,
     bad_lines: u64,
-    dead_letters: Option<Writer>,
+    dead_letters: RejectedInput,
 }
 
 pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     let check = |path: &PathBuf| {
-        (path != Path::new("-")).then(|| CheckedFile::check(path, settings.max_event_bytes)).transpose()
+        (path != Path::new("-")).then(|| CheckedFile::check(path, settings.emit.max_event_bytes)).transpose()
     };
     let mut inputs = arguments.files.iter().map(check).collect::<anyhow::Result<Vec<_>>>()?;
     if inputs.is_empty() {
@@ -58,7 +57,15 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     }
     let settings = Arc::new(settings);
     let hook = Hook::with_settings(settings.clone())?;
-    let mut run = Run { arguments, settings, hook, events: 0, events_of_input: 0, bad_lines: 0, dead_letters: None };
+    let mut run = Run {
+        arguments,
+        settings,
+        hook,
+        events: 0,
+        events_of_input: 0,
+        bad_lines: 0,
+        dead_letters: RejectedInput::default(),
+    };
     let accepted = inputs.iter().try_for_each(|input| {
         run.events_of_input = 0;
         match input {
@@ -72,7 +79,7 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
 
 impl Run<'_> {
     fn accept_file(&mut self, file: &CheckedFile) -> anyhow::Result<()> {
-        for read in file.read()?.map(Item::of) {
+        for read in file.read()? {
             self.accept(&file.name, read.map_err(|bad| anyhow!("{} changed while it was read: {bad}", file.name))?)?;
         }
         Ok(())
@@ -82,7 +89,7 @@ impl Run<'_> {
         if std::io::stdin().is_terminal() {
             tracing::info!("reading events from standard input; end with Ctrl-D");
         }
-        for read in EventReader::new(std::io::stdin().lock(), self.settings.max_event_bytes).map(Item::of) {
+        for read in Submission::read_all(std::io::stdin().lock(), self.settings.emit.max_event_bytes) {
             match read {
                 Ok(input) => self.accept(STDIN, input)?,
                 Err(rejected) => self.keep(&rejected)?,
@@ -91,17 +98,13 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn accept(&mut self, name: &str, (line, item): (u64, Item)) -> anyhow::Result<()> {
+    fn accept(&mut self, name: &str, (line, submission): (u64, Submission<'_>)) -> anyhow::Result<()> {
         self.events += 1;
         self.events_of_input += 1;
         let place = || {
             format!("{name}: line {line}: its event number {} and all after it were not accepted", self.events_of_input)
         };
-        let accepted = match item {
-            Item::Event(event) => self.hook.emit(event),
-            Item::Draft(draft) => self.hook.emit(&*draft),
-        };
-        accepted.with_context(place)?;
+        self.hook.emit(submission).with_context(place)?;
         if self.arguments.receipts {
             // Unlike other output, this must not end quietly when its reader goes.
             output::json(&json!({ "event": self.events, "file": name, "line": line })).map_err(|error| {
@@ -115,16 +118,11 @@ impl Run<'_> {
         let reason = format!("{STDIN}: {rejected}");
         tracing::error!("{reason}");
         self.bad_lines += 1;
-        if rejected.error.kind() == ErrorKind::Io || !self.settings.is_durable {
+        if rejected.error.kind() == ErrorKind::Io {
             return Ok(());
         }
-        let writer = match self.dead_letters.take() {
-            Some(writer) => writer,
-            None => self.settings.own_queue().dead_letters().writer()?,
-        };
-        let event = Stored { json: rejected.text.trim_ascii(), ..self.settings.template() };
-        let kept = self.dead_letters.insert(writer).append(DeadLetter { reason: &reason, writer: 0, event }.to_batch());
-        kept.map(drop).with_context(|| format!("{STDIN}: line {} and all after it were not kept", rejected.line))
+        let kept = self.dead_letters.keep(&self.settings, &rejected.text, &reason);
+        kept.with_context(|| format!("{STDIN}: line {} and all after it were not kept", rejected.line))
     }
 
     fn finish(self) -> anyhow::Result<Exit> {
@@ -144,10 +142,10 @@ impl Run<'_> {
             summary += &format!(", {} bad", self.bad_lines);
         }
         tracing::info!("{summary}");
-        if stats.undeliverable > 0 || self.dead_letters.is_some() {
+        if stats.undeliverable > 0 || !self.dead_letters.is_empty() {
             tracing::info!("`atlas-hook spool cat --dead` shows any dead letters");
         }
-        if stats.pending > 0 && settings.is_durable {
+        if stats.pending > 0 && settings.spool.is_durable {
             let why = stats.outage.map(|cause| format!(", after {} ({cause})", output::age(start.elapsed())));
             tracing::info!("{} waiting, safe on disk{}", count(stats.pending, "event"), why.unwrap_or_default());
             if settings.destination().is_some() || !settings.is_shipping_wanted {
@@ -155,7 +153,7 @@ impl Run<'_> {
             }
         }
         Ok(match (stats.pending > 0, self.arguments.wait.is_some()) {
-            (true, _) if !settings.is_durable => Exit::Failed,
+            (true, _) if !settings.spool.is_durable => Exit::Failed,
             _ if self.bad_lines > 0 => Exit::BadInput,
             (true, true) => Exit::Undelivered,
             (false, true) if stats.undeliverable > 0 => Exit::Failed,

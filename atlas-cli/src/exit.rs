@@ -13,7 +13,7 @@ pub enum Exit {
     Undelivered = 75,
 }
 
-/// An error that is the user's to mend: usage, settings or input.
+/// An error that is the user's to correct: usage, settings or input.
 #[derive(Debug)]
 pub struct BadInput(pub String);
 

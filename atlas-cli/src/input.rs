@@ -5,40 +5,13 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::Context;
-use atlas_model::build::{Context as Sender, Draft};
-use atlas_model::{ErrorKind, Event, EventReader, Input, Rejected, Utf8};
+use atlas_model::text::Utf8;
+use atlas_model::{ErrorKind, Rejected, Submission};
 
 use crate::exit::BadInput;
 
 const MAX_TEXT_BYTES: u64 = 64 << 20;
 const MAX_ERRORS_SHOWN: usize = 20;
-
-/// One thing to emit.
-pub enum Item {
-    Event(Event<'static>),
-    Draft(Box<Draft>),
-}
-
-impl Item {
-    /// With its line. The reader knows only Atlas's own forms.
-    pub fn of(read: Result<Input, Rejected>) -> Result<(u64, Self), Rejected> {
-        let mut rejected = match read {
-            Ok(input) => return Ok((input.line, Self::Event(input.event))),
-            Err(rejected) => rejected,
-        };
-        let checked = |draft| match &draft {
-            Draft::Description(description) => description.notifications(&Sender::new("", "", "", 0)).map(|_| draft),
-            _ => Ok(draft),
-        };
-        let found = Draft::find_in(&rejected.text).filter(|_| rejected.error.kind() != ErrorKind::TooLarge);
-        match found.map(|found| found.and_then(checked)) {
-            None | Some(Ok(Draft::Hive(_))) => {}
-            Some(Ok(draft)) => return Ok((rejected.line, Self::Draft(draft.into()))),
-            Some(Err(error)) => rejected.error = error,
-        }
-        Err(rejected)
-    }
-}
 
 /// A file in which every event is good.
 pub struct CheckedFile {
@@ -60,7 +33,7 @@ impl CheckedFile {
         let copy = (!file.metadata()?.is_file()).then(tempfile::tempfile).transpose();
         let mut input = Tee { file, copy: copy.with_context(|| format!("cannot keep a copy of {name}"))?, bytes: 0 };
         let (mut events, mut errors) = (0, 0);
-        for read in EventReader::new(&mut input, max_event_bytes).map(Item::of) {
+        for read in Submission::read_all(&mut input, max_event_bytes) {
             let Err(rejected) = read else {
                 events += 1;
                 continue;
@@ -79,11 +52,11 @@ impl CheckedFile {
     }
 
     /// Its events, which are all good unless it was changed meanwhile.
-    pub fn read(&self) -> anyhow::Result<EventReader<'static>> {
+    pub fn read(&self) -> anyhow::Result<impl Iterator<Item = Result<(u64, Submission<'static>), Rejected>> + use<>> {
         let file = self.copy.as_ref().map_or_else(|| File::open(&self.path), File::try_clone);
         let mut file = file.with_context(|| format!("cannot read {} again", self.name))?;
         file.rewind()?;
-        Ok(EventReader::new(file.take(self.bytes), self.max_event_bytes))
+        Ok(Submission::read_all(file.take(self.bytes), self.max_event_bytes))
     }
 }
 
@@ -94,7 +67,7 @@ pub fn read_text(path: &Path) -> Result<String, BadInput> {
         if path == Path::new("-") { Ok(Box::new(io::stdin())) } else { File::open(path).map(|it| Box::new(it) as _) };
     let read = input.and_then(|input| Utf8::new(input).take(MAX_TEXT_BYTES + 1).read_to_string(&mut text));
     match read.map_err(|error| BadInput(format!("cannot read {}: {error}", path.display())))? as u64 {
-        ..=MAX_TEXT_BYTES => Ok(text.trim_start_matches('\u{FEFF}').into()),
+        ..=MAX_TEXT_BYTES => Ok(text),
         _ => Err(BadInput(format!("{} is over the limit of {MAX_TEXT_BYTES} bytes", path.display()))),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Data goes to standard output; progress and logs to standard error.
 
+mod arguments;
 mod catalog;
 mod daemon;
 mod demo;
@@ -12,16 +13,14 @@ mod exit;
 mod input;
 mod logs;
 mod output;
-mod report;
 mod serve;
 mod spool;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use atlas_hook::Config;
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::Settings;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use exit::Exit;
 
@@ -45,7 +44,7 @@ enum Command {
     Emit(emit::Arguments),
     /// Deliver every queue under the spool dir
     Daemon(daemon::Arguments),
-    /// Look at the spool, and mend it
+    /// Look at the spool, and repair it
     #[command(subcommand)]
     Spool(spool::Command),
     /// Explain the settings, and check each step to the destination
@@ -104,9 +103,4 @@ fn with_settings_option(command: clap::Command) -> clap::Command {
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
     pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected a name, then =, then a value")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let secs = text.parse().ok().filter(|secs| *secs <= 1e9);
-    secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()).ok_or("expected seconds, from 0 to 1000000000")
 }

@@ -1,14 +1,16 @@
 //! Writing for people and for scripts.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::time::Duration;
 
 use anyhow::Context;
+use atlas_hook::admin::Progress;
+pub use atlas_hook::admin::format::{age, count, time};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::exit::OutputClosed;
+use crate::exit::{Exit, OutputClosed};
 
 /// Prints a line for people. Control characters in it are shown as escapes.
 pub fn line(text: impl Display) -> anyhow::Result<()> {
@@ -81,25 +83,42 @@ pub fn progress(doing: &'static str, total: u64) -> ProgressBar {
     bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
 }
 
-/// As in "1 event" and "2 events".
-pub fn count(number: u64, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
-}
-
 pub fn bytes(bytes: u64) -> String {
     indicatif::BinaryBytes(bytes).to_string()
 }
 
-pub fn age(age: Duration) -> String {
-    match age.as_secs() {
-        secs @ 0..120 => format!("{secs} s"),
-        secs @ 120..7200 => format!("{} min", secs / 60),
-        secs @ 7200..172_800 => format!("{} h", secs / 3600),
-        secs => format!("{} days", secs / 86_400),
+/// Shows the progress of a spool tool, and logs its problems.
+pub struct Reporter {
+    bar: ProgressBar,
+    exit: Cell<Exit>,
+}
+
+impl Reporter {
+    pub fn new(bar: ProgressBar) -> Self {
+        Self { bar, exit: Cell::new(Exit::Done) }
+    }
+
+    /// Clears the bar. The result is a failure if there was a problem.
+    pub fn finish(self) -> Exit {
+        self.exit.get()
     }
 }
 
-/// Nanoseconds since 1970, in UTC to the millisecond.
-pub fn time(time_ns: u64) -> String {
-    jiff::Timestamp::from_nanosecond(time_ns.into()).map_or_else(|_| time_ns.to_string(), |time| format!("{time:.3}"))
+impl Progress for Reporter {
+    fn add_total(&self, steps: u64) {
+        self.bar.inc_length(steps);
+    }
+
+    fn advance(&self, steps: u64) {
+        self.bar.inc(steps);
+    }
+
+    fn warn(&self, text: &str) {
+        self.bar.suspend(|| tracing::warn!("{text}"));
+    }
+
+    fn problem(&self, text: &str) {
+        self.bar.suspend(|| tracing::error!("{text}"));
+        self.exit.set(Exit::Failed);
+    }
 }

@@ -1,6 +1,6 @@
 //! `serve`: the reference server.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use atlas_hook::Config;
@@ -8,6 +8,7 @@ use atlas_server::{Builder, Server};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::arguments::address;
 use crate::exit::{BadInput, Exit};
 use crate::output::line;
 
@@ -48,13 +49,4 @@ pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<Exit> {
     tracing::info!("the page is at {}/", server.url());
     signals.forever().next();
     Ok(Exit::Done)
-}
-
-pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let found = match text.trim_start_matches(':').parse::<u16>() {
-        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
-        Err(_) => text.to_socket_addrs(),
-    };
-    let first = found.map_err(|error| format!("expected HOST:PORT or PORT: {error}"))?.min_by_key(SocketAddr::is_ipv6);
-    first.ok_or_else(|| "the host has no address".into())
 }

@@ -2,18 +2,10 @@
 
 use std::sync::Arc;
 
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, Handle};
 
+use crate::driver::Driver;
 use crate::{Client, Error, ErrorKind, lock};
-
-/// A runtime with no thread of its own, and the connections that it drives.
-#[derive(Debug)]
-pub struct Driver {
-    /// A forked child must leave its parent's sockets and poller alone.
-    process: u32,
-    /// Always there until the drop.
-    parts: Option<(Runtime, reqwest::Client)>,
-}
 
 impl Client {
     pub(crate) fn block_on<T: Send, F>(&self, start: impl FnOnce(Client) -> F + Send) -> Result<T, Error>
@@ -76,16 +68,6 @@ impl Client {
             }
         }
         Ok(lock(&self.shared.driver).insert(Arc::new(driver)).clone())
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        match self.parts.take() {
-            // A plain drop would wait for a name lookup, and would panic inside another runtime.
-            Some((runtime, _)) if self.process == std::process::id() => runtime.shutdown_background(),
-            parents => std::mem::forget(parents),
-        }
     }
 }
 

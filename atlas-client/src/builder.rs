@@ -2,22 +2,21 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::{Certificate, ClientBuilder, Identity};
 
 use crate::servers::Servers;
-use crate::{Client, Error, ErrorKind, Login, Shared};
+use crate::{Error, ErrorKind, Login};
 
 /// Under the 30 s after which Atlas's server closes an idle connection.
 const KEEP_IDLE: Duration = Duration::from_secs(20);
 
-/// Settings for a [`Client`].
+/// Settings for a [`Client`](crate::Client).
 #[derive(Clone)]
 #[must_use]
 pub struct Builder {
-    addresses: Vec<String>,
+    pub(crate) addresses: Vec<String>,
     ca_file: Option<PathBuf>,
     trusted_pem: Option<String>,
     /// The chain and the key.
@@ -83,16 +82,6 @@ impl Builder {
         Self { tries: tries.max(1), max_delay, ..self }
     }
 
-    /// It makes no connection, and starts no thread.
-    ///
-    /// # Errors
-    /// If an address is not an HTTP URL, or the CA file cannot be read.
-    pub fn build(self) -> Result<Client, Error> {
-        self.certificates()?;
-        let (servers, (http, driver)) = (Servers::new(&self.addresses)?, Default::default());
-        Ok(Client { shared: Arc::new(Shared { settings: self, servers, http, driver }), blocking: None })
-    }
-
     pub(crate) fn http(&self, servers: &Servers) -> Result<reqwest::Client, Error> {
         let http = reqwest::Client::builder()
             // Not like a browser's, which would make Atlas ask for a CSRF token.
@@ -117,7 +106,7 @@ impl Builder {
         Ok(http)
     }
 
-    fn certificates(&self) -> Result<Vec<Certificate>, Error> {
+    pub(crate) fn certificates(&self) -> Result<Vec<Certificate>, Error> {
         let Some(path) = &self.ca_file else { return Ok(Vec::new()) };
         let found = Certificate::from_pem_bundle(crate::login::read_small_file(path)?.as_bytes()).ok();
         let none = || Error::new(ErrorKind::Settings, format!("{} holds no PEM certificate", path.display()));

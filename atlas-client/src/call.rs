@@ -23,12 +23,12 @@ pub struct Call<T> {
     read: fn(Reply) -> Result<T, Error>,
     /// A lookup that has Atlas check the names of unique attributes, where the route would not.
     check: Option<Box<Request>>,
-    shares: Option<Shares<T>>,
+    chunks: Option<Chunks<T>>,
 }
 
-/// Parameters that are too many for one URL, in shares, and how the replies to those are joined.
+/// Parameters that are too many for one URL, in chunks, and how the replies to those are joined.
 #[derive(Debug, Clone)]
-struct Shares<T> {
+struct Chunks<T> {
     queries: Vec<String>,
     join: fn(T, T) -> T,
     nothing: fn() -> T,
@@ -36,7 +36,7 @@ struct Shares<T> {
 
 impl<T: Send + 'static> Call<T> {
     pub(crate) fn new(client: &Client, request: Result<Request, Error>, read: fn(Reply) -> Result<T, Error>) -> Self {
-        Self { client: client.clone(), request, read, check: None, shares: None }
+        Self { client: client.clone(), request, read, check: None, chunks: None }
     }
 
     /// Adds a query parameter, such as `limit`. Any route takes `doAs`.
@@ -83,7 +83,7 @@ impl<T: Send + 'static> Call<T> {
     }
 
     /// Each of `pairs` is encoded already, and stays whole.
-    pub(crate) fn in_shares(self, pairs: impl IntoIterator<Item = String>, join: fn(T, T) -> T) -> Self
+    pub(crate) fn in_chunks(self, pairs: impl IntoIterator<Item = String>, join: fn(T, T) -> T) -> Self
     where
         T: Default,
     {
@@ -94,7 +94,7 @@ impl<T: Send + 'static> Call<T> {
                 None => queries.push(pair),
             }
         }
-        Self { shares: Some(Shares { queries, join, nothing: T::default }), ..self }
+        Self { chunks: Some(Chunks { queries, join, nothing: T::default }), ..self }
     }
 
     async fn run(self) -> Result<T, Error> {
@@ -108,12 +108,12 @@ impl<T: Send + 'static> Call<T> {
         }
         let read =
             |reply| (self.read)(reply).map_err(|error| error.during(format!("{} {}", request.method, request.path)));
-        let Some(shares) = self.shares else { return read(self.client.send(&request).await?) };
-        let mut all = (shares.nothing)();
-        for query in &shares.queries {
-            let mut share = request.clone();
-            share.add_to_query(query);
-            all = (shares.join)(all, read(self.client.send(&share).await?)?);
+        let Some(chunks) = self.chunks else { return read(self.client.send(&request).await?) };
+        let mut all = (chunks.nothing)();
+        for query in &chunks.queries {
+            let mut chunk = request.clone();
+            chunk.add_to_query(query);
+            all = (chunks.join)(all, read(self.client.send(&chunk).await?)?);
         }
         Ok(all)
     }

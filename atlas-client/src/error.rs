@@ -51,8 +51,8 @@ impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         // A server may quote a whole request, and messages end up on terminals.
         let message = message.to_string().chars().take(2000).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let (context, status, code, retry_after) = Default::default();
-        Self(Box::new(Details { kind, context, message, status, code, retry_after, repeat: Repeat::Useless }))
+        let (context, repeat) = (String::new(), Repeat::Useless);
+        Self(Box::new(Details { kind, context, message, status: None, code: None, retry_after: None, repeat }))
     }
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Self {
@@ -64,7 +64,9 @@ impl Error {
     }
 
     pub(crate) fn with_reply(mut self, status: u16, code: Option<String>, retry_after: Option<Duration>) -> Self {
-        (self.0.status, self.0.code, self.0.retry_after) = (Some(status), code, retry_after);
+        self.0.status = Some(status);
+        self.0.code = code;
+        self.0.retry_after = retry_after;
         self
     }
 

@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::RequestBuilder;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 
-use crate::kerberos::{Context, Identity, SPNEGO};
 use crate::{Error, ErrorKind};
+use atlas_kerberos::{Credentials, SPNEGO, SecurityContext};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -23,7 +23,7 @@ enum Kind {
     Token(String),
     TokenFile(PathBuf),
     Cookie(String),
-    Kerberos(Identity),
+    Kerberos(Credentials),
 }
 
 impl Login {
@@ -50,21 +50,21 @@ impl Login {
 
     /// SPNEGO, with a copy of this user's Kerberos ticket. It needs the system's `libgssapi_krb5`.
     pub fn ticket_cache() -> Self {
-        Self::kerberos(Identity::default())
+        Self::kerberos(Credentials::default())
     }
 
     /// SPNEGO, with tickets that it gets from a keytab and keeps in memory.
     pub fn keytab(principal: impl Into<String>, path: impl AsRef<Path>) -> Self {
-        Self::kerberos(Identity {
+        Self::kerberos(Credentials {
             principal: principal.into(),
             keytab: path.as_ref().to_string_lossy().into(),
-            ..Identity::default()
+            ..Credentials::default()
         })
     }
 
     #[doc(hidden)]
-    pub fn kerberos(identity: Identity) -> Self {
-        Self(Kind::Kerberos(identity))
+    pub fn kerberos(credentials: Credentials) -> Self {
+        Self(Kind::Kerberos(credentials))
     }
 
     pub(crate) async fn apply(
@@ -74,7 +74,9 @@ impl Login {
         cookies: &mut Vec<String>,
     ) -> Result<RequestBuilder, Error> {
         Ok(match &self.0 {
-            Kind::Kerberos(identity) => request.header(AUTHORIZATION, negotiate(identity.clone(), host.into()).await?),
+            Kind::Kerberos(credentials) => {
+                request.header(AUTHORIZATION, negotiate(credentials.clone(), host.into()).await?)
+            }
             Kind::Basic(user, password) => request.basic_auth(user, Some(password)),
             Kind::Token(token) => request.bearer_auth(printable(token, "the token")?),
             Kind::TokenFile(path) => {
@@ -90,10 +92,11 @@ impl Login {
     }
 }
 
-async fn negotiate(identity: Identity, host: String) -> Result<HeaderValue, Error> {
+async fn negotiate(credentials: Credentials, host: String) -> Result<HeaderValue, Error> {
     let failed = |why: &dyn fmt::Display| Error::new(ErrorKind::Login, format!("Kerberos: {why}"));
     // It may wait for the KDC.
-    let step = tokio::task::spawn_blocking(move || Context::new(&identity, SPNEGO, "HTTP", &host)?.step(&[]));
+    let step =
+        tokio::task::spawn_blocking(move || SecurityContext::new(&credentials, SPNEGO, "HTTP", &host)?.step(&[]));
     let (token, _) = step.await.map_err(|error| failed(&error))?.map_err(|why| failed(&why))?;
     let mut header = HeaderValue::try_from(format!("Negotiate {}", BASE64_STANDARD.encode(token)))
         .map_err(|error| failed(&error))?;
@@ -107,13 +110,11 @@ fn printable<'a>(secret: &'a str, what: &str) -> Result<&'a str, Error> {
     Some(secret.trim()).filter(is_sound).ok_or_else(fault)
 }
 
-/// Of ASCII text, so that UTF-16 and a byte order mark can simply be left out.
 pub(crate) fn read_small_file(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
     read.map_err(|error| Error::new(ErrorKind::Settings, format!("cannot read {}: {error}", path.display())))?;
-    let text = bytes.iter().skip_while(|byte| !byte.is_ascii()).filter(|byte| **byte != 0);
-    Ok(text.copied().map(char::from).collect())
+    Ok(atlas_model::text::decode(&bytes))
 }
 
 impl fmt::Debug for Login {
@@ -123,7 +124,7 @@ impl fmt::Debug for Login {
             Kind::Token(_) => f.write_str("Token"),
             Kind::TokenFile(path) => write!(f, "TokenFile({path:?})"),
             Kind::Cookie(_) => f.write_str("Cookie"),
-            Kind::Kerberos(identity) => identity.fmt(f),
+            Kind::Kerberos(credentials) => credentials.fmt(f),
         }
     }
 }

@@ -21,7 +21,7 @@ pub struct Reply {
 
 impl Reply {
     /// Tells a success from a failure. Redirects are dealt with before this.
-    pub(crate) fn judge(self, headers: &HeaderMap) -> Result<Self, Error> {
+    pub(crate) fn into_result(self, headers: &HeaderMap) -> Result<Self, Error> {
         let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
         let is_page = self.body.trim_ascii_start().starts_with(b"<") || (kind.contains("html") && self.status != 204);
         let status = self.status;

@@ -73,7 +73,7 @@ impl Client {
             let is_away =
                 matches!(error.status(), None | Some(300..400 | 502..=504)) && error.kind() != ErrorKind::Settings;
             if is_away {
-                servers.doubt(index);
+                servers.distrust(index);
             }
             if !is_away || error.repeat() != Repeat::Safe || moves_left == 0 {
                 return Err(error.during(format!("{} {}{}", request.method, server.base, request.path)));
@@ -104,10 +104,10 @@ impl Client {
     }
 
     async fn exchange(&self, server: &Server, request: &Request, timeout: Duration) -> Result<Answer, Error> {
-        let url = format!("{}{}{}", server.base, request.path, request.query);
+        let url = Url::parse(&format!("{}{}{}", server.base, request.path, request.query)).map_err(Error::invalid)?;
+        let mut cookies = server.cookies(&url);
         let http = self.http()?.request(request.method.clone(), url).timeout(timeout);
-        let (mut http, mut cookies) =
-            (request.with_body(http.header(ACCEPT, "application/json, */*;q=0.5"))?, server.cookies());
+        let mut http = request.with_body(http.header(ACCEPT, "application/json, */*;q=0.5"))?;
         if let Some(login) = &self.shared.settings.login {
             let applied = tokio::time::timeout(
                 timeout,
@@ -148,8 +148,8 @@ impl Client {
                 .fold(String::from_utf8_lossy(&reply.body).into_owned(), |text, secret| text.replace(secret, "***"))
                 .into();
         }
-        let reply = reply.judge(response.headers())?;
-        server.keep_cookies(response.headers());
+        let reply = reply.into_result(response.headers())?;
+        server.keep_cookies(response.url(), response.headers());
         Ok(Answer::Reply(reply))
     }
 }

@@ -1,16 +1,16 @@
 //! The configured servers, which of them is active, and our session with each.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Mutex;
 
+use cookie_store::CookieStore;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, SET_COOKIE};
 
 use crate::{Error, ErrorKind, lock};
 
-const MAX_COOKIES: usize = 16;
+const MAX_COOKIES: usize = 64;
 
 #[derive(Debug)]
 pub struct Servers {
@@ -22,7 +22,7 @@ pub struct Servers {
 pub struct Server {
     /// Ends in `/api/atlas/`.
     pub base: Url,
-    cookies: Mutex<BTreeMap<String, String>>,
+    cookies: Mutex<CookieStore>,
 }
 
 impl Servers {
@@ -51,7 +51,7 @@ impl Servers {
         *lock(&self.current) = (index, true);
     }
 
-    pub fn doubt(&self, index: usize) {
+    pub fn distrust(&self, index: usize) {
         *lock(&self.current) = ((index + 1) % self.all.len(), false);
     }
 
@@ -83,25 +83,26 @@ impl Server {
         Ok(Self { base, cookies: Mutex::default() })
     }
 
-    pub fn cookies(&self) -> Vec<String> {
-        lock(&self.cookies).iter().map(|(name, value)| format!("{name}={value}")).collect()
+    /// The cookies to send to `url`, each as `name=value`.
+    pub fn cookies(&self, url: &Url) -> Vec<String> {
+        lock(&self.cookies).get_request_values(url).map(|(name, value)| format!("{name}={value}")).collect()
     }
 
-    pub fn keep_cookies(&self, headers: &HeaderMap) {
-        let pairs =
-            headers.get_all(SET_COOKIE).iter().filter_map(|it| it.to_str().ok()?.split(';').next()?.split_once('='));
+    pub fn keep_cookies(&self, url: &Url, headers: &HeaderMap) {
         let mut cookies = lock(&self.cookies);
-        for (name, value) in pairs {
-            cookies.remove(name.trim());
-            if !value.trim().is_empty() && cookies.len() < MAX_COOKIES {
-                cookies.insert(name.trim().into(), value.trim().into());
+        for header in headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok()) {
+            // A server that keeps inventing cookies must not fill the host's memory.
+            if cookies.iter_any().count() >= MAX_COOKIES {
+                cookies.clear();
             }
+            // A cookie that is malformed, or is for another host, is left out.
+            let _ = cookies.parse(header, url);
         }
     }
 
-    /// Says whether there was one.
+    /// Forgets the cookies, and says whether there were any.
     pub fn end_session(&self) -> bool {
-        !std::mem::take(&mut *lock(&self.cookies)).is_empty()
+        std::mem::take(&mut *lock(&self.cookies)).iter_unexpired().next().is_some()
     }
 }
 

@@ -32,6 +32,15 @@ impl Error {
         Self::new(ErrorKind::Settings, message)
     }
 
+    pub(crate) fn io(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Io, message)
+    }
+
+    /// The same error, with what was being done in front of its message.
+    pub(crate) fn during(self, what: impl fmt::Display) -> Self {
+        Self::new(self.kind, format!("{what}: {}", self.message))
+    }
+
     /// Its class.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -22,60 +22,56 @@
 //! ```
 //!
 //! Changes of state are reported once each, as [`tracing`] events.
+//!
+//! The default feature `kafka` has delivery to Kafka, and the subscriber. A host that only writes to the spool, or that
+//! delivers over REST, can leave it out, and then builds neither librdkafka nor Cyrus SASL.
+#![cfg_attr(not(feature = "kafka"), allow(dead_code, unused_imports, reason = "parts of the login serve only Kafka"))]
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-#[allow(missing_docs, reason = "internal")]
-mod checkup;
-#[allow(missing_docs, reason = "only `Config` is part of the API")]
-mod config;
-mod emittable;
-#[allow(missing_docs, reason = "internal")]
-mod engines;
+// The modules are layers: each imports only those above it in this list.
 mod error;
-mod hook;
-mod intake;
-#[allow(missing_docs, reason = "internal")]
-mod kafka;
+
+mod signal;
+
 #[doc(hidden)]
 pub mod logs;
-mod process;
-mod progress;
-mod rest;
-mod security;
-#[allow(missing_docs, reason = "internal")]
+
+#[doc(hidden)]
+#[allow(missing_docs, reason = "only `Config` is part of the API")]
+pub mod config;
+
+mod login;
+
+mod queue;
+
+mod transport;
+
+mod engines;
+
+#[allow(missing_docs, reason = "only `admin` exposes it")]
 mod settings;
+
 mod ship;
-mod signal;
-mod stored;
+
+mod emit;
+
+#[cfg(feature = "kafka")]
 mod subscriber;
+
+#[doc(hidden)]
+#[allow(missing_docs, reason = "it serves the `atlas-hook` program, and can change in any release")]
+pub mod admin;
 
 pub use atlas_client as client;
 pub use atlas_model as model;
 pub use atlas_model::build;
 pub use config::Config;
-pub use emittable::Emittable;
-pub use error::{Error, ErrorKind};
-pub use hook::{Hook, Stats};
-pub use subscriber::Subscriber;
-
-/// What the `atlas-hook` program, the bindings and the reference server need beyond the API. It can change in any release.
 #[doc(hidden)]
-pub mod internal {
-    pub use crate::config::{Setting, Values};
-    pub use crate::emittable::Refused;
-    pub use crate::engines::unknown_datasets;
-    pub use crate::kafka::KafkaSettings;
-    pub use crate::settings::{Settings, boolean, number};
-    pub use crate::ship::{Note, Shipper};
-    pub use crate::stored::{DeadLetter, Stored};
-}
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A panic in one of the host's threads must not make the hook unusable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use emit::Unserializable;
+pub use emit::{Emittable, Hook, Json, Stats};
+pub use error::{Error, ErrorKind};
+#[cfg(feature = "kafka")]
+pub use subscriber::Subscriber;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]

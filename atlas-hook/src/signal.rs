@@ -1,12 +1,17 @@
 //! Waking and stopping background threads.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use nix::sys::signal::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SigSet};
 
-use crate::{Error, ErrorKind, lock};
+use crate::{Error, ErrorKind};
+
+/// A panic in one of the host's threads must not make the hook unusable.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A wake-up that is kept if nobody waits yet, and a stop that is kept for good.
 #[derive(Debug, Default)]

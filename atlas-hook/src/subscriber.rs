@@ -10,14 +10,14 @@ use atlas_model::envelope::Decoder;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message};
 
-use crate::kafka::{KafkaSettings, Renewal};
-use crate::settings::plain_name;
+use crate::config::keys;
 use crate::signal::Worker;
+use crate::transport::kafka::{KafkaSettings, Renewal};
 use crate::{Config, Error, ErrorKind};
 
 const MAX_CHANGE_BYTES: usize = 128 << 20;
 /// As in Atlas, a split message that lacks parts for this long is given up on.
-const SPLIT_PATIENCE: Duration = Duration::from_secs(900);
+const SPLIT_TIMEOUT: Duration = Duration::from_secs(900);
 
 /// Reads `ATLAS_ENTITIES` as a member of a consumer group. Each change comes at least once: what was
 /// not [committed](Self::commit) comes again, to this member or another.
@@ -46,7 +46,7 @@ pub struct Subscriber {
     has_joined: bool,
     topic: String,
     partitions: BTreeMap<i32, Partition>,
-    /// The kinds of trouble that were logged since the last record.
+    /// The errors that were logged since the last record.
     reported: Vec<String>,
 }
 
@@ -68,19 +68,18 @@ impl Subscriber {
         let values = Arc::new(config.load()?);
         let kafka =
             KafkaSettings::read(&values)?.ok_or_else(|| Error::settings("atlas.kafka.bootstrap.servers is not set"))?;
-        let topic =
-            values.get("atlas.notification.entities.topic.name").map_or(Ok("ATLAS_ENTITIES".into()), plain_name)?;
-        let start = values.get("atlas.kafka.auto.offset.reset").map_or("earliest".into(), |it| it.word(it.last_text()));
+        let topic = values.or_default(keys::ENTITIES_TOPIC).topic()?;
+        let start = values.or_default(keys::AUTO_OFFSET_RESET);
         let login = kafka.login()?;
         let mut client = ClientConfig::new();
         client
-            .set("auto.offset.reset", start)
+            .set("auto.offset.reset", start.word(start.last_text()))
             .set("queued.max.messages.kbytes", "8192")
             .set("fetch.queue.backoff.ms", "20");
         // Or a topic that is made later would go unnoticed for five minutes.
         client
             .set("topic.metadata.refresh.interval.ms", "5000")
-            .extend(login.config().config_map().iter().map(|(key, value)| (key.to_string(), value.to_string())));
+            .extend(login.client_config().config_map().iter().map(|(key, value)| (key.to_string(), value.to_string())));
         for producers_only in ["enable.idempotence", "message.timeout.ms", "linger.ms", "compression.type"] {
             client.remove(producers_only);
         }
@@ -93,15 +92,14 @@ impl Subscriber {
         };
         let consumer: BaseConsumer = client.create().map_err(cannot)?;
         consumer.subscribe(&[&topic]).map_err(cannot)?;
-        let (partitions, reported) = Default::default();
         Ok(Self {
             consumer: Some(consumer),
             renewal: Renewal::new(login),
             process: std::process::id(),
             has_joined: false,
             topic,
-            partitions,
-            reported,
+            partitions: BTreeMap::new(),
+            reported: Vec::new(),
         })
     }
 
@@ -116,7 +114,8 @@ impl Subscriber {
         let consumer =
             consumer.ok_or_else(|| Error::new(ErrorKind::Closed, "the subscriber is closed in this process"))?;
         loop {
-            if let Some(why) = self.renewal.keep_up(consumer.client()).err().filter(|why| !self.reported.contains(why))
+            if let Some(why) =
+                self.renewal.renew_if_due(consumer.client()).err().filter(|why| !self.reported.contains(why))
             {
                 tracing::warn!("cannot read {} for now: {why}", self.topic);
                 self.reported.push(why);
@@ -189,7 +188,7 @@ impl Partition {
     }
 
     fn take(&mut self, offset: i64, record: &[u8]) -> Result<Option<Change>, atlas_model::Error> {
-        let is_stale = self.held.is_some_and(|(_, since)| since.elapsed() > SPLIT_PATIENCE);
+        let is_stale = self.held.is_some_and(|(_, since)| since.elapsed() > SPLIT_TIMEOUT);
         if is_stale {
             tracing::warn!("a split change whose last parts never came is passed over");
         }

@@ -1,5 +1,8 @@
 use std::fmt;
 
+/// How deep a notification's objects and lists may nest.
+pub const MAX_DEPTH: usize = 128;
+
 /// Why some input was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -10,7 +13,7 @@ pub enum ErrorKind {
     Invalid,
     /// Over the size limit.
     TooLarge,
-    /// Nested deeper than [`MAX_DEPTH`](crate::MAX_DEPTH).
+    /// Nested deeper than [`MAX_DEPTH`].
     TooDeep,
     /// A split message whose last parts never came.
     Incomplete,
@@ -45,7 +48,11 @@ impl Error {
     }
 
     pub(crate) fn too_deep() -> Self {
-        Self::new(ErrorKind::TooDeep, format!("the event is nested over {} deep", crate::MAX_DEPTH))
+        Self::new(ErrorKind::TooDeep, format!("the event is nested over {MAX_DEPTH} deep"))
+    }
+
+    pub(crate) fn only_a_part() -> Self {
+        Self::invalid("this is only one part of a split message")
     }
 
     pub(crate) fn at(mut self, offset: Option<usize>) -> Self {

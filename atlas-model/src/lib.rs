@@ -25,25 +25,28 @@
 pub mod build;
 pub mod catalog;
 mod diff;
+#[doc(hidden)]
+pub mod engines;
 pub mod envelope;
 mod error;
 mod event;
-mod footprint;
 mod instance;
 mod json;
 mod notification;
+#[doc(hidden)]
+pub mod plan;
 mod reference;
-mod utf8;
+mod submission;
+#[doc(hidden)]
+pub mod text;
 
 pub use diff::diff;
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, MAX_DEPTH};
 #[doc(hidden)]
 pub use event::Subject;
-pub use event::{Event, EventReader, Input, MAX_DEPTH, Rejected};
-#[doc(hidden)]
-pub use footprint::Footprint;
+pub use event::{Event, EventReader, Input, Rejected};
 pub use instance::{Classification, Entity, EntityList, EntityWithReferred, ObjectId};
 pub use json::{Number, Object, Value};
 pub use notification::{Delete, Notification, PartialUpdate, Upsert};
 #[doc(hidden)]
-pub use {json::Json, json::write_quoted, utf8::Utf8};
+pub use {json::Json, json::write_quoted, submission::Submission};

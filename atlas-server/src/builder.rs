@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use atlas_hook::Config;
-use atlas_hook::internal::KafkaSettings;
 
+use crate::purge::Purger;
 use crate::settings::Settings;
+use crate::shared::Shared;
 use crate::store::Store;
-use crate::topics::{Broker, Connection};
+use crate::topics::{Applier, Broker, Connection};
 use crate::types::{self, Defs};
-use crate::{Error, Server, Shared, http};
+use crate::{Error, Server, http};
 
 const BROKER_PORT: &str = "broker port";
 
@@ -28,10 +29,31 @@ pub struct Builder {
     broker_port: Option<u16>,
 }
 
+impl Server {
+    /// One in memory, on free ports of loopback, with an embedded broker.
+    ///
+    /// # Errors
+    /// If the system has no port or thread to spare.
+    pub fn start() -> Result<Self, Error> {
+        Self::builder().start()
+    }
+
+    /// For any other.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+}
+
 impl Builder {
-    pub(crate) fn new() -> Self {
-        let (data, models, kafka, broker_port) = Default::default();
-        Self { config: Config::empty(), address: (Ipv4Addr::LOCALHOST, 0).into(), data, models, kafka, broker_port }
+    fn new() -> Self {
+        Self {
+            config: Config::empty(),
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+            data: None,
+            models: None,
+            kafka: None,
+            broker_port: None,
+        }
     }
 
     /// Atlas's server keys, such as `atlas.entity.audit.differential`.
@@ -73,20 +95,26 @@ impl Builder {
         if !self.address.ip().is_loopback() && settings.has_stock_password() {
             return Err(Error::settings(format!("to listen on {}, set atlas.rest.basic.auth.password", self.address)));
         }
-        let store = Arc::new(Store::open(self.data.as_deref(), settings, self.types()?).map_err(Error::failed)?);
+        let store = Arc::new(
+            Store::open(self.data.as_deref(), settings, self.types()?, |tx| tx.publish_changes())
+                .map_err(Error::failed)?,
+        );
         let listener = bind(self.address)?;
         let (broker_listener, broker) = self.kafka.is_none().then(|| self.embedded_broker(&store)).transpose()?.unzip();
         let brokers = broker.as_ref().map(|broker| broker.address.to_string()).or(self.kafka).unwrap_or_default();
         // The embedded one knows nothing of the TLS or the login that the settings may have.
         let for_kafka = if broker.is_some() { Config::empty() } else { self.config }
             .with("atlas.kafka.bootstrap.servers", &brokers);
-        let login = KafkaSettings::read(&Arc::new(for_kafka.load()?))?.map(|kafka| kafka.login()).transpose()?;
-        let connection = Arc::new(
-            Connection::new(login.map(|login| login.config()).unwrap_or_default(), broker.is_some())
-                .map_err(|_| Error::failed("the Kafka client cannot start"))?,
-        );
-        let (purger, applier, is_unavailable) = Default::default();
-        let shared = Arc::new(Shared { store, broker, connection, purger, applier, is_unavailable });
+        let connection = Connection::new(for_kafka.kafka_client_config()?, broker.is_some());
+        let connection = Arc::new(connection.map_err(|_| Error::failed("the Kafka client cannot start"))?);
+        let shared = Arc::new(Shared {
+            store,
+            broker,
+            connection,
+            purger: Purger::default(),
+            applier: Applier::default(),
+            is_unavailable: false.into(),
+        });
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
         let address = listener.local_addr().map_err(Error::failed)?;
         let mut server = Server { shared, address, brokers, threads: Vec::new(), stop: Some(stop) };

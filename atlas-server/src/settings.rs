@@ -2,10 +2,19 @@
 
 use std::time::Duration;
 
-use atlas_hook::internal::{Setting, Values, boolean, number};
+use atlas_hook::config::{Key, Setting, Values, keys};
 use croner::Cron;
 
-const STOCK_PASSWORD: &str = "admin";
+const DIFFERENTIAL_AUDITS: Key = Key::new("atlas.entity.audit.differential");
+/// The proposal for differential audits had its own key, with the opposite sense.
+const REGULAR_AUDITS: Key = Key::new("atlas.update.audits.regular").default("true");
+const HOOK_TRIES: Key = Key::new("atlas.notification.hook.maxretries").default("3");
+const HOOK_PAUSE_MS: Key = Key::new("atlas.notification.consumer.min.retry.interval").default("50");
+const MAX_PURGE_GUIDS: Key = Key::new("atlas.purge.api.max.request.size").default("1000");
+const PURGE_WORKERS: Key = Key::new("atlas.purge.workers.count").default("2");
+const PURGE_BATCH: Key = Key::new("atlas.purge.worker.batch.size").default("100");
+const PURGE_SCHEDULE: Key = Key::new("atlas.purge.cron.expression");
+const RETENTION_DAYS: Key = Key::new("atlas.purge.deleted.entity.retention.days").default("30");
 
 pub struct Settings {
     pub user: String,
@@ -24,30 +33,25 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(values: &Values) -> Result<Self, atlas_hook::Error> {
-        let text = |key: &str, default: &str| values.get(key).map_or(default.into(), Setting::text);
-        let count = |key: &str, most, default| number(values.get(key), 1..=most, default);
         let schedule = |setting: &Setting| setting.text().parse().map_err(|error| setting.error(error));
-        // The proposal for differential audits had its own key, with the opposite sense.
-        let is_regular = boolean(values.get("atlas.update.audits.regular"), true)?;
+        let is_regular = values.boolean(REGULAR_AUDITS)?;
         Ok(Self {
-            user: text("atlas.rest.basic.auth.username", "admin"),
-            password: text("atlas.rest.basic.auth.password", STOCK_PASSWORD),
-            hook_topic: text("atlas.notification.hook.topic.name", "ATLAS_HOOK"),
-            entities_topic: text("atlas.notification.entities.topic.name", "ATLAS_ENTITIES"),
-            has_differential_audits: boolean(values.get("atlas.entity.audit.differential"), !is_regular)?,
-            hook_tries: count("atlas.notification.hook.maxretries", 100, 3)? as u32,
-            hook_pause: Duration::from_millis(count("atlas.notification.consumer.min.retry.interval", 60_000, 50)?),
-            max_purge_guids: count("atlas.purge.api.max.request.size", 1_000_000, 1000)? as usize,
-            purge_workers: count("atlas.purge.workers.count", 64, 2)? as usize,
-            purge_batch: count("atlas.purge.worker.batch.size", 1_000_000, 100)? as usize,
-            purge_schedule: values.get("atlas.purge.cron.expression").map(schedule).transpose()?,
-            retention: Duration::from_secs(
-                86_400 * number(values.get("atlas.purge.deleted.entity.retention.days"), 0..=36_500, 30)?,
-            ),
+            user: values.text(keys::REST_USER),
+            password: values.text(keys::REST_PASSWORD),
+            hook_topic: values.text(keys::HOOK_TOPIC),
+            entities_topic: values.text(keys::ENTITIES_TOPIC),
+            has_differential_audits: values.get(DIFFERENTIAL_AUDITS).map_or(Ok(!is_regular), Setting::boolean)?,
+            hook_tries: values.number(HOOK_TRIES, 1..=100)? as u32,
+            hook_pause: Duration::from_millis(values.number(HOOK_PAUSE_MS, 1..=60_000)?),
+            max_purge_guids: values.number(MAX_PURGE_GUIDS, 1..=1_000_000)? as usize,
+            purge_workers: values.number(PURGE_WORKERS, 1..=64)? as usize,
+            purge_batch: values.number(PURGE_BATCH, 1..=1_000_000)? as usize,
+            purge_schedule: values.get(PURGE_SCHEDULE).map(schedule).transpose()?,
+            retention: Duration::from_secs(86_400 * values.number(RETENTION_DAYS, 0..=36_500)?),
         })
     }
 
     pub fn has_stock_password(&self) -> bool {
-        self.password == STOCK_PASSWORD
+        self.password == keys::REST_PASSWORD.default
     }
 }

@@ -23,7 +23,7 @@ fn move_file(from: &Folder, to: &Folder, file: &str) -> Result<(), Error> {
     to.create()?;
     match from.move_to(file, to) {
         Err(error) if error.io_kind() == Some(ErrorKind::CrossesDevices) => {
-            let (source, copy) = (from.open(file, Access::Read)?, to.draft()?);
+            let (source, copy) = (from.open(file, Access::Read)?, to.temp_file()?);
             copy.file.copy_from(&source, 0..source.stat()?.bytes, 0)?;
             copy.publish(file).map(drop)
         }
@@ -57,9 +57,9 @@ pub fn evict(archive: &Folder, max_files: usize, max_bytes: u64) -> Result<(), E
             .filter(|delta| is_spent(delta.span.end))
             .try_for_each(|delta| archive.remove(&delta.file))?;
     }
-    for draft in listing.drafts.iter().map(ToString::to_string) {
-        if let Some(_owned) = archive.try_own(&draft)? {
-            archive.remove(&draft)?;
+    for temp_file in listing.temp_files.iter().map(ToString::to_string) {
+        if let Some(_owned) = archive.try_own(&temp_file)? {
+            archive.remove(&temp_file)?;
         }
     }
     Ok(())

@@ -60,7 +60,7 @@ impl Compressor {
         {
             return Ok(false);
         }
-        let draft = self.folder.draft()?;
+        let temp_file = self.folder.temp_file()?;
         let mut index = Index { is_closed: true, is_compressed: true, ..Index::empty(name.first_sequence) };
         let (mut block, mut is_sound) = (Vec::new(), true);
         segment.for_each(HEADER_BYTES, |piece| {
@@ -68,7 +68,7 @@ impl Compressor {
                 Piece::Record(record) if is_sound && record.sequence == index.end_sequence => {
                     // A batch's records share their time. One block has them all, so a cut takes all.
                     if block.len() as u64 >= CHUNK_BYTES && record.time_ns != index.last_time_ns {
-                        write_block(&draft.file, name.writer, &mut block, &mut index)?;
+                        write_block(&temp_file.file, name.writer, &mut block, &mut index)?;
                     }
                     block.extend(head(0, record.sequence, record.time_ns, &record.payload).encode(name.writer));
                     block.extend_from_slice(&record.payload);
@@ -80,13 +80,13 @@ impl Compressor {
             }
             Ok(())
         })?;
-        write_block(&draft.file, name.writer, &mut block, &mut index)?;
+        write_block(&temp_file.file, name.writer, &mut block, &mut index)?;
         let is_whole = is_sound && segment.index.is_none_or(|old| old.end_sequence <= index.end_sequence);
         if !is_whole || index.end_offset >= segment.stat.bytes {
             return Ok(false);
         }
-        draft.file.write(&index.encode(), 0)?;
-        draft.publish_synced(&name.file)?;
+        temp_file.file.write(&index.encode(), 0)?;
+        temp_file.publish_synced(&name.file)?;
         Ok(true)
     }
 }

@@ -12,12 +12,12 @@ use crate::{Access, Entry, Error, Lock, Queue, Reader, Span, WriterId, archive, 
 
 /// How stale a listing may be while there is a backlog, and so how soon a drop takes hold.
 const LISTING_NS: u64 = 200_000_000;
-/// Reading pauses for a save and a tidy after so many writers, which keeps the positions within
+/// Reading pauses for a save and a clean-up after so many writers, which keeps the positions within
 /// their slots, and so writable on a full disk.
 const MAX_NEW_WRITERS: usize = 256;
-/// A draft that is unlocked at this age has lost its maker.
-const DRAFT_NS: u64 = 5_000_000_000;
-pub(crate) const MAX_NOTE_BYTES: u64 = 16 << 10;
+/// A temporary file that is unlocked at this age has lost its maker.
+const ABANDONED_AFTER_NS: u64 = 5_000_000_000;
+pub(crate) const MAX_STATUS_BYTES: u64 = 16 << 10;
 
 /// What became of an entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,13 +42,57 @@ pub struct Consumer {
     confirmed: Positions,
     saved: Positions,
     reader: Reader,
-    /// Those whose entries were read since the last tidy.
+    /// Those whose entries were read since the last clean-up.
     new_writers: HashSet<WriterId>,
     blocked: Option<Error>,
 }
 
+impl Queue {
+    /// Becomes the queue's consumer, unless there is one.
+    pub fn try_consume(&self) -> Result<Option<Consumer>, Error> {
+        Consumer::try_new(self)
+    }
+
+    /// Whether the queue has a consumer, and the last status that one published.
+    pub fn consumer_status(&self) -> Result<(bool, Option<Vec<u8>>), Error> {
+        match self.folder.open(SHIPPER_LOCK, Access::Read) {
+            // A read beside a write can see a torn status.
+            Ok(lock) => Ok((lock.is_owned()?, read_status(&lock)?.or(read_status(&lock)?))),
+            Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => Ok((false, None)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Frees the segments that hold only dropped records, ahead of any that is still wanted. It
+    /// leaves that to the queue's consumer if there is one.
+    pub fn sweep(&self) -> Result<(), Error> {
+        if Listing::of(&self.folder)?.writers.is_empty() {
+            return Ok(());
+        }
+        let Some(mut consumer) = self.try_consume()? else { return Ok(()) };
+        let mut held = HashSet::new();
+        loop {
+            let entries = consumer.read(1 << 20)?;
+            for entry in &entries {
+                match entry {
+                    _ if held.contains(&entry.span().writer) => {}
+                    Entry::Dropped(span) => consumer.confirm(*span, Outcome::Dropped),
+                    Entry::Damaged(damage) => consumer.confirm(damage.span, Outcome::Damaged),
+                    Entry::Record(record) => drop(held.insert(record.writer)),
+                }
+            }
+            if entries.is_empty() || consumer.needs_clean_up() {
+                consumer.clean_up()?;
+            }
+            if entries.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+}
+
 impl Consumer {
-    pub(crate) fn try_new(queue: &Queue) -> Result<Option<Self>, Error> {
+    fn try_new(queue: &Queue) -> Result<Option<Self>, Error> {
         let folder = &queue.folder;
         let lock = folder.open_or_create(SHIPPER_LOCK)?;
         if !lock.try_lock(Lock::Exclusive)? {
@@ -59,7 +103,7 @@ impl Consumer {
             Some(loaded) => (PositionFile::take_over(folder, &loaded)?, loaded.positions),
             None => {
                 let mut fresh = Positions::default();
-                // Only a consumer leaves a note, and it has positions by then.
+                // Only a consumer publishes a status, and it has positions by then.
                 if !names.is_empty() || lock.stat()?.bytes > 0 {
                     fresh.totals.positions_lost_ns = folder.clock.now_ns();
                     tracing::warn!(
@@ -77,7 +121,7 @@ impl Consumer {
     }
 
     /// The next entries, oldest first, with about `max_bytes` of payload. Damaged bytes are copied
-    /// aside on the way. None means none for now, or none before a [`tidy`](Self::tidy).
+    /// aside on the way. None means none for now, or none before a [`clean_up`](Self::clean_up).
     ///
     /// # Errors
     /// If the folder cannot be listed or was deleted. A file that cannot be read holds up only its
@@ -90,7 +134,7 @@ impl Consumer {
             self.blocked = None;
         }
         let (mut entries, mut bytes) = (Vec::new(), 0);
-        while bytes < max_bytes && !self.needs_tidy() {
+        while bytes < max_bytes && !self.needs_clean_up() {
             let entry = match self.reader.next() {
                 None => break,
                 Some(Ok(entry)) => entry,
@@ -152,12 +196,12 @@ impl Consumer {
         self.new_writers.clear();
     }
 
-    /// Whether reading waits for a [`tidy`](Self::tidy).
-    pub fn needs_tidy(&self) -> bool {
+    /// Whether reading waits for a [`clean_up`](Self::clean_up).
+    pub fn needs_clean_up(&self) -> bool {
         self.new_writers.len() >= MAX_NEW_WRITERS
     }
 
-    /// Whether a segment was read to its end since the last [`tidy`](Self::tidy).
+    /// Whether a segment was read to its end since the last [`clean_up`](Self::clean_up).
     pub fn has_finished(&self) -> bool {
         self.reader.has_finished()
     }
@@ -166,7 +210,7 @@ impl Consumer {
     ///
     /// # Errors
     /// If a step fails. A later call takes up what is left.
-    pub fn tidy(&mut self) -> Result<(), Error> {
+    pub fn clean_up(&mut self) -> Result<(), Error> {
         self.save()?;
         self.new_writers.clear();
         let (folder, saved) = (&self.queue.folder, &self.saved.next);
@@ -191,9 +235,13 @@ impl Consumer {
                 archive::store(&self.queue, &delta.file)?;
             }
         }
-        for draft in listing.drafts.iter().filter(|draft| folder.clock.now_ns().abs_diff(draft.time_ns) > DRAFT_NS) {
-            if let Some(_owned) = folder.try_own(&draft.to_string())? {
-                folder.remove(&draft.to_string())?;
+        for temp_file in listing
+            .temp_files
+            .iter()
+            .filter(|temp_file| folder.clock.now_ns().abs_diff(temp_file.time_ns) > ABANDONED_AFTER_NS)
+        {
+            if let Some(_owned) = folder.try_own(&temp_file.to_string())? {
+                folder.remove(&temp_file.to_string())?;
             }
         }
         if !due.is_empty() {
@@ -208,30 +256,20 @@ impl Consumer {
         self.save()
     }
 
-    /// What the last consumer left with [`leave_note`](Self::leave_note).
-    pub fn last_note(&self) -> Option<Vec<u8>> {
-        read_note(&self.lock).ok()?
+    /// What the last consumer left with [`publish_status`](Self::publish_status).
+    pub fn last_status(&self) -> Option<Vec<u8>> {
+        read_status(&self.lock).ok()?
     }
 
     /// Puts up to 16 KB in the lock file, for onlookers and the next consumer. It is not synced.
     ///
     /// # Errors
     /// If it cannot be written.
-    pub fn leave_note(&self, note: &[u8]) -> Result<(), Error> {
-        self.lock.write(&seal(note), 0)
+    pub fn publish_status(&self, status: &[u8]) -> Result<(), Error> {
+        self.lock.write(&seal(status), 0)
     }
 }
 
-fn read_note(lock: &Handle) -> Result<Option<Vec<u8>>, Error> {
-    Ok(unseal(&lock.read_all(MAX_NOTE_BYTES)?, &lock.path)?.map(Vec::from))
-}
-
-/// Whether a consumer holds the queue, and the last note that one left.
-pub(crate) fn look(queue: &Queue) -> Result<(bool, Option<Vec<u8>>), Error> {
-    match queue.folder.open(SHIPPER_LOCK, Access::Read) {
-        // A read beside a write can see a torn note.
-        Ok(lock) => Ok((lock.is_owned()?, read_note(&lock)?.or(read_note(&lock)?))),
-        Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => Ok((false, None)),
-        Err(error) => Err(error),
-    }
+fn read_status(lock: &Handle) -> Result<Option<Vec<u8>>, Error> {
+    Ok(unseal(&lock.read_all(MAX_STATUS_BYTES)?, &lock.path)?.map(Vec::from))
 }

@@ -30,11 +30,11 @@ fn copy(queue: &Queue, damage: &Damage) -> Result<bool, Error> {
         return Ok(false);
     }
     folder.create()?;
-    let draft = folder.draft()?;
+    let temp_file = folder.temp_file()?;
     let source = if_found(queue.folder.open(&damage.file, Access::Read))?;
-    let copied = source.map_or(Ok(()), |source| draft.file.copy_from(&source, damage.bytes.clone(), 0));
+    let copied = source.map_or(Ok(()), |source| temp_file.file.copy_from(&source, damage.bytes.clone(), 0));
     // Even without the bytes, the name keeps the count.
-    draft.publish_synced(&format!("{stem}{}.bad", damage.records()))?;
+    temp_file.publish_synced(&format!("{stem}{}.bad", damage.records()))?;
     copied.map(|()| true)
 }
 

@@ -46,9 +46,9 @@ impl Dropper {
         while let Some((writer, ranges)) = self.ranges.pop_first() {
             let bounds = ranges.iter().flat_map(|range| [range.start, range.end]);
             let (start, end) = (bounds.clone().min().unwrap_or(0), bounds.clone().max().unwrap_or(0));
-            let draft = self.folder.draft()?;
-            draft.file.write(&seal_numbers(bounds), 0)?;
-            draft.publish_synced(&Delta::new(Span { writer, start, end }, self.folder.random()?).file)?;
+            let temp_file = self.folder.temp_file()?;
+            temp_file.file.write(&seal_numbers(bounds), 0)?;
+            temp_file.publish_synced(&Delta::new(Span { writer, start, end }, self.folder.random()?).file)?;
         }
         Ok(())
     }

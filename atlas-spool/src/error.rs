@@ -28,18 +28,22 @@ pub enum Error {
         max_bytes: u64,
     },
     /// The batch is over [`Batch::MAX_BYTES`](crate::Batch::MAX_BYTES).
-    #[error("a batch of {bytes} bytes is over the limit of {}", crate::Batch::MAX_BYTES)]
+    #[error("a batch of {bytes} bytes is over the limit of {max_bytes}")]
     BatchTooLarge {
         /// Its size.
         bytes: usize,
+        /// The limit.
+        max_bytes: usize,
     },
     /// A later release wrote the file. It is left as it is.
-    #[error("{} has format version {version}, and this release reads up to {}; upgrade it", path.display(), crate::format::VERSION)]
+    #[error("{} has format version {version}, and this release reads up to {supported}; upgrade it", path.display())]
     NewerFormat {
         /// The file.
         path: PathBuf,
         /// Its version.
         version: u32,
+        /// The newest version that this release reads.
+        supported: u32,
     },
     /// A file that cannot be rebuilt fails its checksum.
     #[error("{} is damaged; {advice}", path.display())]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::if_found;
-use crate::format::name::Draft as DraftName;
+use crate::format::name::TempName;
 use crate::{Access, Clock, Disk, Error, File, FileStat, Lock};
 
 const COPY_BYTES: u64 = 256 << 10;
@@ -17,7 +17,7 @@ pub struct Folder {
     pub clock: Arc<dyn Clock>,
     pub path: PathBuf,
     /// Where its files move to, for a reader that follows them there.
-    pub sequel: Option<Box<Folder>>,
+    pub fallback: Option<Box<Folder>>,
 }
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub struct Handle {
 
 /// A new, locked file under a temporary name. It is deleted unless it is published.
 #[derive(Debug)]
-pub struct Draft {
+pub struct TempFile {
     pub file: Handle,
     cleanup: Cleanup,
 }
@@ -42,7 +42,7 @@ fn context<'a>(action: &'static str, path: &'a Path) -> impl FnOnce(io::Error) -
 
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, clock: Arc<dyn Clock>, path: PathBuf) -> Self {
-        Self { disk, clock, path, sequel: None }
+        Self { disk, clock, path, fallback: None }
     }
 
     /// A folder inside this one, or elsewhere if `path` is absolute.
@@ -61,8 +61,8 @@ impl Folder {
     pub fn open(&self, name: &str, access: Access) -> Result<Handle, Error> {
         let path = self.path.join(name);
         let action = if access == Access::Create { "create" } else { "open" };
-        match (self.disk.open(&path, access), &self.sequel) {
-            (Err(error), Some(sequel)) if error.kind() == io::ErrorKind::NotFound => sequel.open(name, access),
+        match (self.disk.open(&path, access), &self.fallback) {
+            (Err(error), Some(fallback)) if error.kind() == io::ErrorKind::NotFound => fallback.open(name, access),
             (file, _) => Ok(Handle { file: file.map_err(context(action, &path))?, path }),
         }
     }
@@ -84,20 +84,20 @@ impl Folder {
         Ok((named.stat()?.id == file.stat()?.id).then_some(file))
     }
 
-    pub fn draft(&self) -> Result<Draft, Error> {
-        let name = DraftName { time_ns: self.clock.now_ns(), nonce: self.random()? };
+    pub fn temp_file(&self) -> Result<TempFile, Error> {
+        let name = TempName { time_ns: self.clock.now_ns(), nonce: self.random()? };
         let file = self.open(&name.to_string(), Access::Create)?;
-        let draft = Draft { cleanup: Cleanup(self.clone(), Some(file.path.clone())), file };
-        if !draft.file.try_lock(Lock::Exclusive)? {
-            return Err(context("lock", &draft.file.path)(io::ErrorKind::WouldBlock.into()));
+        let temp_file = TempFile { cleanup: Cleanup(self.clone(), Some(file.path.clone())), file };
+        if !temp_file.file.try_lock(Lock::Exclusive)? {
+            return Err(context("lock", &temp_file.file.path)(io::ErrorKind::WouldBlock.into()));
         }
-        Ok(draft)
+        Ok(temp_file)
     }
 
     /// A folder that is not there is empty.
     pub fn list(&self) -> Result<Vec<String>, Error> {
         let here = if_found(self.disk.list(&self.path).map_err(context("list", &self.path)))?.unwrap_or_default();
-        Ok([here, self.sequel.as_deref().map_or(Ok(Vec::new()), Self::list)?].concat())
+        Ok([here, self.fallback.as_deref().map_or(Ok(Vec::new()), Self::list)?].concat())
     }
 
     /// A file that is not there is empty.
@@ -180,7 +180,7 @@ impl Handle {
     }
 }
 
-impl Draft {
+impl TempFile {
     /// Gives the file its name. It stays locked.
     pub fn publish(mut self, name: &str) -> Result<Handle, Error> {
         let folder = &self.cleanup.0;

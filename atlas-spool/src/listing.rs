@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::folder::Folder;
-use crate::format::name::{self, Delta, Draft, Segment};
+use crate::format::name::{self, Delta, Segment, TempName};
 use crate::{Error, WriterId};
 
 #[derive(Debug, Default)]
 pub struct Listing {
     pub writers: BTreeMap<WriterId, WriterFiles>,
     pub positions: Vec<String>,
-    pub drafts: Vec<Draft>,
+    pub temp_files: Vec<TempName>,
     /// Files that are not ours. They are never touched.
     pub strays: Vec<String>,
 }
@@ -32,8 +32,8 @@ impl Listing {
                 listing.writers.entry(segment.writer).or_default().segments.insert(segment.number, segment);
             } else if let Some(delta) = Delta::parse(&file) {
                 listing.writers.entry(delta.span.writer).or_default().deltas.push(delta);
-            } else if let Some(draft) = Draft::parse(&file) {
-                listing.drafts.push(draft);
+            } else if let Some(temp_file) = TempName::parse(&file) {
+                listing.temp_files.push(temp_file);
             } else if file.ends_with(name::POSITIONS_SUFFIX) {
                 listing.positions.push(file);
             } else if ![name::SHIPPER_LOCK, name::REFUSED, name::MEMO, name::MEMO_LOCK].contains(&file.as_str()) {

@@ -4,17 +4,17 @@ use std::time::{Duration, Instant};
 
 use crate::disk::{Access, Lock};
 use crate::error::if_found;
-use crate::folder::{Draft, Handle};
+use crate::folder::{Handle, TempFile};
 use crate::format::name::{MEMO, MEMO_LOCK};
 use crate::{Error, Queue, SyncMode};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The right to replace the memo, which only one holder has at a time.
 #[derive(Debug)]
 pub struct Memo {
     queue: Queue,
-    next: Option<Draft>,
+    next: Option<TempFile>,
     _lock: Handle,
 }
 
@@ -29,7 +29,7 @@ impl Queue {
         self.create()?;
         let (lock, start) = (self.folder.open_or_create(MEMO_LOCK)?, Instant::now());
         while !lock.try_lock(Lock::Exclusive)? {
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > LOCK_TIMEOUT {
                 return Err(Error::Io { action: "lock", path: lock.path, cause: std::io::ErrorKind::TimedOut.into() });
             }
             std::thread::sleep(Duration::from_millis(1));
@@ -41,12 +41,13 @@ impl Queue {
 impl Memo {
     /// Writes the next content aside, so that a full disk shows before the records that go with it are appended.
     pub fn prepare(&mut self, content: &[u8]) -> Result<(), Error> {
-        self.next.insert(self.queue.folder.draft()?).file.write(content, 0)
+        self.next.insert(self.queue.folder.temp_file()?).file.write(content, 0)
     }
 
     /// Puts what was prepared in place.
     pub fn commit(self) -> Result<(), Error> {
-        let publish = if self.queue.options.sync == SyncMode::Always { Draft::publish_synced } else { Draft::publish };
+        let publish =
+            if self.queue.options.sync == SyncMode::Always { TempFile::publish_synced } else { TempFile::publish };
         self.next.map_or(Ok(()), |next| publish(next, MEMO).map(drop))
     }
 }

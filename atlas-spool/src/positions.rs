@@ -103,9 +103,9 @@ impl PositionFile {
     pub fn create(folder: &Folder, name: &str, positions: &Positions, generation: u64) -> Result<Self, Error> {
         let mut slot = positions.encode(generation);
         slot.resize((2 * slot.len() + FRAME_BYTES).next_power_of_two().max(MIN_SLOT_BYTES), 0);
-        let draft = folder.draft()?;
-        draft.file.write(&slot.repeat(2), 0)?;
-        let file = draft.publish_synced(name)?;
+        let temp_file = folder.temp_file()?;
+        temp_file.file.write(&slot.repeat(2), 0)?;
+        let file = temp_file.publish_synced(name)?;
         Ok(Self {
             folder: folder.clone(),
             name: name.into(),

@@ -1,24 +1,22 @@
-//! A queue's folder, and the way in to all that can be done with it.
+//! A queue's folder and its settings. The writer, the consumer and the status each add their own methods to [`Queue`].
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::deltas::Mask;
 use crate::folder::Folder;
+use crate::format::name::SHIPPER_LOCK;
 use crate::listing::Listing;
 use crate::positions::Positions;
-use crate::{Clock, Compressor, Consumer, Disk, Dropper, Entry, Error, Outcome, Reader, Span, Status};
-use crate::{SystemClock, Totals, Writer, WriterId, damage};
+use crate::{Clock, Compressor, Disk, Dropper, Entry, Error, Reader, Span, SystemClock, Totals, WriterId};
 
 /// When appended records reach stable storage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SyncMode {
-    /// At each [`Writer::maintain`].
+    /// At each [`Writer::maintain`](crate::Writer::maintain).
     Interval,
-    /// Before [`Writer::append`] returns. Threads that wait together share a sync.
+    /// Before [`Writer::append`](crate::Writer::append) returns. Threads that wait together share a sync.
     Always,
     /// When the operating system sees fit.
     Never,
@@ -91,6 +89,12 @@ impl Queue {
         Self { folder, options: Arc::new(options), is_nested: false }
     }
 
+    /// Whether this folder of the real file system holds a queue.
+    pub fn exists_at(dir: &Path) -> std::io::Result<bool> {
+        let is_ours = |name: &Path| name == Path::new(SHIPPER_LOCK) || name.extension().is_some_and(|end| end == "seg");
+        Ok(std::fs::read_dir(dir)?.flatten().any(|entry| is_ours(entry.file_name().as_ref())))
+    }
+
     /// Its folder.
     pub fn dir(&self) -> &Path {
         &self.folder.path
@@ -99,21 +103,6 @@ impl Queue {
     /// Makes the folder if it is missing.
     pub fn create(&self) -> Result<(), Error> {
         if self.options.is_own { self.folder.create_private() } else { self.folder.create() }
-    }
-
-    /// A new writer. It makes the queue if need be, and its first segment with its first record.
-    pub fn writer(&self) -> Result<Writer, Error> {
-        Writer::new(self)
-    }
-
-    /// Becomes the queue's consumer, unless there is one.
-    pub fn try_consume(&self) -> Result<Option<Consumer>, Error> {
-        Consumer::try_new(self)
-    }
-
-    /// Whether the queue has a consumer, and the last note that one left.
-    pub fn consumer_note(&self) -> Result<(bool, Option<Vec<u8>>), Error> {
-        crate::consumer::look(self)
     }
 
     /// The entries that are not yet confirmed.
@@ -157,22 +146,9 @@ impl Queue {
         Ok(positions.unwrap_or_default().of(writer, &listing))
     }
 
-    /// How many of a writer's records below `end` were dropped, or lost to damage, as far as the files
-    /// that are left tell.
-    pub fn passed_over(&self, writer: WriterId, end: u64) -> Result<u64, Error> {
-        let folder = self.with_archive();
-        let deltas = Listing::of(&folder)?.writers.remove(&writer).unwrap_or_default().deltas;
-        Ok(Mask::load(&folder, &deltas, 0..end)?.count(0..end) + damage::count(self, Some(writer))?)
-    }
-
     /// What the consumers have confirmed and saved.
     pub fn totals(&self) -> Result<Totals, Error> {
         Ok(self.list_with_positions()?.1.unwrap_or_default().totals)
-    }
-
-    /// What waits, at a cost that follows the number of files and not their size.
-    pub fn status(&self) -> Result<Status, Error> {
-        Status::of(self)
     }
 
     /// For dropping pending records. A record that the consumer has read already may still be sent.
@@ -185,40 +161,13 @@ impl Queue {
         Compressor::new(self.folder.clone())
     }
 
-    /// Frees the segments that hold only dropped records, ahead of any that is still wanted. It
-    /// leaves that to the queue's consumer if there is one.
-    pub fn sweep(&self) -> Result<(), Error> {
-        if Listing::of(&self.folder)?.writers.is_empty() {
-            return Ok(());
-        }
-        let Some(mut consumer) = self.try_consume()? else { return Ok(()) };
-        let mut held = HashSet::new();
-        loop {
-            let entries = consumer.read(1 << 20)?;
-            for entry in &entries {
-                match entry {
-                    _ if held.contains(&entry.span().writer) => {}
-                    Entry::Dropped(span) => consumer.confirm(*span, Outcome::Dropped),
-                    Entry::Damaged(damage) => consumer.confirm(damage.span, Outcome::Damaged),
-                    Entry::Record(record) => drop(held.insert(record.writer)),
-                }
-            }
-            if entries.is_empty() || consumer.needs_tidy() {
-                consumer.tidy()?;
-            }
-            if entries.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-
     pub(crate) fn archive(&self) -> Folder {
         self.folder.join(&self.options.archive_dir)
     }
 
-    fn with_archive(&self) -> Folder {
+    pub(crate) fn with_archive(&self) -> Folder {
         let mut both = self.folder.clone();
-        both.sequel = Some(Box::new(self.archive()));
+        both.fallback = Some(Box::new(self.archive()));
         both
     }
 

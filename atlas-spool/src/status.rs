@@ -8,10 +8,10 @@ use crate::error::if_found;
 use crate::folder::Folder;
 use crate::format::header::{HEADER_BYTES, Index};
 use crate::format::name::Segment;
-use crate::listing::WriterFiles;
+use crate::listing::{Listing, WriterFiles};
 use crate::read::segment::{OpenSegment, Piece};
 use crate::write::refusals;
-use crate::{Error, Queue, Totals, damage};
+use crate::{Error, Queue, Totals, WriterId, damage};
 
 /// What a queue holds.
 #[derive(Debug, Default)]
@@ -79,8 +79,23 @@ pub struct SegmentStatus {
     pub is_compressed: bool,
 }
 
+impl Queue {
+    /// What waits, at a cost that follows the number of files and not their size.
+    pub fn status(&self) -> Result<Status, Error> {
+        Status::of(self)
+    }
+
+    /// How many of a writer's records below `end` were dropped, or lost to damage, as far as the files
+    /// that are left tell.
+    pub fn passed_over(&self, writer: WriterId, end: u64) -> Result<u64, Error> {
+        let folder = self.with_archive();
+        let deltas = Listing::of(&folder)?.writers.remove(&writer).unwrap_or_default().deltas;
+        Ok(Mask::load(&folder, &deltas, 0..end)?.count(0..end) + damage::count(self, Some(writer))?)
+    }
+}
+
 impl Status {
-    pub(crate) fn of(queue: &Queue) -> Result<Self, Error> {
+    fn of(queue: &Queue) -> Result<Self, Error> {
         let (listing, positions) = queue.list_with_positions()?;
         let positions = positions.unwrap_or_default();
         let mut status = Self { totals: positions.totals, strays: listing.strays, ..Self::default() };
@@ -127,7 +142,11 @@ impl Status {
         let mut oldest_ns = (pending > 0 && is_first).then_some(name.first_time_ns);
         let mut unread = index.end_offset;
         if oldest_ns.is_some() && (indexed.start > name.first_sequence || mask.contains(name.first_sequence)) {
-            (pending, pending_bytes, oldest_ns, unread) = (0, 0, None, HEADER_BYTES);
+            // The position lies inside it, so only its records can tell.
+            pending = 0;
+            pending_bytes = 0;
+            oldest_ns = None;
+            unread = HEADER_BYTES;
         }
         segment.for_each(unread, |piece| {
             if let Piece::Record(record) = piece {

@@ -1,7 +1,8 @@
 //! The reader of users' files. What it accepts is one line of JSON, and is accepted again unchanged.
 #![no_main]
 
-use atlas_model::{Event, EventReader, Footprint, Subject};
+use atlas_model::plan::Footprint;
+use atlas_model::{Event, EventReader, Subject};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for event in EventReader::new(bytes, 10_000).flatten().map(|input| input.event) {

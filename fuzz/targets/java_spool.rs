@@ -2,7 +2,7 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the rest reads folders")]
-#[path = "../../atlas-cli/src/spool/import/java.rs"]
+#[path = "../../atlas-hook/src/admin/import/java.rs"]
 mod java;
 
 use atlas_model::{Event, EventReader};

@@ -2,12 +2,16 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../atlas-hook/src/security/jaas.rs"]
+#[path = "../../atlas-hook/src/login/jaas.rs"]
 mod jaas;
-#[path = "../../atlas-hook/src/security/java_store.rs"]
+#[path = "../../atlas-hook/src/login/java_store.rs"]
 mod java_store;
+#[path = "../../atlas-hook/src/config/keys.rs"]
+mod keys;
 #[path = "../../atlas-hook/src/config/properties.rs"]
 mod properties;
+#[path = "../../atlas-hook/src/config/setting.rs"]
+mod setting;
 #[path = "../../atlas-hook/src/config/values.rs"]
 mod values;
 
@@ -20,7 +24,7 @@ impl Error {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let text = properties::decode(bytes);
+    let text = atlas_model::text::decode(bytes);
     let values = values::Values::new(Default::default(), properties::parse(&text, "file"));
     for (_, setting) in values.under("atlas.") {
         assert!(!setting.text().contains(properties::LITERAL_COMMA));

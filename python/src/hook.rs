@@ -1,6 +1,6 @@
 //! The hook.
 
-use atlas_hook::internal::Refused;
+use atlas_hook::Unserializable;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 
@@ -27,7 +27,7 @@ impl Hook {
         for event in &events {
             // Once the hook is sure to refuse the batch, the rest only has to be counted.
             let event = if bytes > MAX_BYTES {
-                Err(Refused(format!("the batch is over {MAX_BYTES} bytes")))
+                Err(Unserializable(format!("the batch is over {MAX_BYTES} bytes")))
             } else {
                 to_event(event)?
             };
@@ -53,12 +53,14 @@ impl Hook {
     }
 }
 
-fn to_event(event: &Bound<'_, PyAny>) -> PyResult<Result<Vec<u8>, Refused>> {
+fn to_event(event: &Bound<'_, PyAny>) -> PyResult<Result<Vec<u8>, Unserializable>> {
     Ok(if let Ok(bytes) = event.cast::<PyBytes>() {
         Ok(bytes.as_bytes().into())
     } else if let Ok(text) = event.cast::<PyString>() {
-        text.to_cow().map(|text| text.into_owned().into()).map_err(|_| Refused("the text has a lone surrogate".into()))
+        text.to_cow()
+            .map(|text| text.into_owned().into())
+            .map_err(|_| Unserializable("the text has a lone surrogate".into()))
     } else {
-        json::write(event)?.map_err(Refused)
+        json::write(event)?.map_err(Unserializable)
     })
 }

@@ -1,6 +1,7 @@
 //! `atlas_hook._native`: values and errors, converted. The package's Python half has the API.
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod arguments;
 mod client;
 mod errors;
 mod hook;
@@ -41,7 +42,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_class::<hook::Hook>()?;
     module.add_class::<client::Client>()?;
-    module.add_class::<client::Pages>()?;
+    module.add_class::<arguments::Pages>()?;
     module.add_class::<server::Server>()?;
     module.add_class::<subscriber::Subscriber>()
 }

@@ -4,7 +4,7 @@ use atlas_hook::client::Client;
 use atlas_model::{EntityList, EntityWithReferred, Value};
 use pyo3::prelude::*;
 
-use crate::client::{Arguments, text};
+use crate::arguments::{Arguments, text};
 use crate::errors::bad_argument;
 
 macro_rules! argument {

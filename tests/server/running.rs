@@ -118,3 +118,17 @@ fn it_refuses_the_stock_password_off_loopback_and_a_folder_that_is_newer_or_in_u
     std::fs::write(&path, bytes).unwrap();
     assert_contains(site.run("serve --listen 0 --data data").exits(1).stderr, &["version 2"]);
 }
+
+#[test]
+fn a_request_without_a_login_is_refused_before_its_body_is_read() {
+    use std::io::{Read, Write};
+
+    let server = atlas_server::Server::start().unwrap();
+    let mut stream = std::net::TcpStream::connect(server.url().trim_start_matches("http://")).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let head = "POST /api/atlas/v2/entity HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100000000\r\n\r\n";
+    stream.write_all(head.as_bytes()).unwrap();
+    let mut status = [0; 12];
+    stream.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 401");
+}

@@ -44,10 +44,9 @@ fn each_sample_gives_its_stated_result() {
         ["sasl_ssl", "PLAIN", "$ConnectionString", "***"]
     );
     assert!(!report.to_string().contains("SharedAccessKey"));
-    let values = atlas_hook::Config::from_file(shared("samples/config/event-hubs.properties")).load().unwrap();
-    let login = atlas_hook::internal::KafkaSettings::read(&values.into()).unwrap().unwrap().login().unwrap();
+    let config = atlas_hook::Config::from_file(shared("samples/config/event-hubs.properties"));
     assert_eq!(
-        login.keys["sasl.password"],
+        config.kafka_client_config().unwrap().get("sasl.password").unwrap(),
         "Endpoint=sb://atlas-hub.example.com/;SharedAccessKeyName=example;SharedAccessKey=ZXhhbXBsZQ=="
     );
 

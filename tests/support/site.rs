@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::{NamedQueue, Settings};
 use atlas_hook::{Config, Hook};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -110,7 +110,7 @@ impl Site {
     }
 
     pub fn queue_dir(&self) -> PathBuf {
-        Settings::load(&self.config()).unwrap().own_queue().dir().into()
+        NamedQueue::own(&Settings::load(&self.config()).unwrap()).dir().into()
     }
 
     /// The arguments are split at spaces.

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use atlas_hook::{Config, ErrorKind, Subscriber};
 use atlas_model::catalog::Change;
-use atlas_spool::{Clock, SystemClock};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{brief, name_of, print_json, time};
@@ -36,7 +35,10 @@ pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<Exit> {
             config.clone().with("atlas.kafka.auto.offset.reset", if is_early { "earliest" } else { "latest" })
         }
     };
-    let group = arguments.group.clone().unwrap_or_else(|| format!("atlas-hook-watch-{}", SystemClock.now_ns()));
+    let group = arguments
+        .group
+        .clone()
+        .unwrap_or_else(|| format!("atlas-hook-watch-{}", jiff::Timestamp::now().as_nanosecond()));
     let mut subscriber = Subscriber::open(config, &group)?;
     let watched = watch(arguments, &mut subscriber);
     subscriber.close(Duration::from_secs(3));

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::Context;
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::{QueueStatus, Queues, Settings};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -14,7 +14,6 @@ use axum::routing::{get, post};
 use super::metrics;
 use super::openlineage::{self, Receiver};
 use crate::output::printable;
-use crate::report::{Queues, Report};
 
 type Refusal = (StatusCode, String);
 
@@ -40,10 +39,13 @@ pub fn serve(address: SocketAddr, settings: Arc<Settings>) -> anyhow::Result<Arc
 }
 
 /// With the number of private folders.
-async fn reports(settings: Arc<Settings>) -> Result<(Vec<Report>, usize), Refusal> {
+async fn reports(settings: Arc<Settings>) -> Result<(Vec<QueueStatus>, usize), Refusal> {
     let read = move || {
         let queues = Queues::find(&settings)?;
-        anyhow::Ok((queues.readable.iter().map(|queue| Report::of(queue, &settings)).collect(), queues.private.len()))
+        anyhow::Ok((
+            queues.readable.iter().map(|queue| QueueStatus::of(queue, &settings)).collect(),
+            queues.private.len(),
+        ))
     };
     let reports = tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into()));
     reports.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))
@@ -52,7 +54,7 @@ async fn reports(settings: Arc<Settings>) -> Result<(Vec<Report>, usize), Refusa
 async fn readiness(State(settings): State<Arc<Settings>>) -> Result<&'static str, Refusal> {
     let stuck = reports(settings).await?.0.into_iter().filter(|report| report.is_stuck);
     let why =
-        |report: Report| printable(&format!("{}: {}", report.queue, report.not_moving.unwrap_or_default())) + "\n";
+        |report: QueueStatus| printable(&format!("{}: {}", report.queue, report.not_moving.unwrap_or_default())) + "\n";
     let reasons: String = stuck.map(why).collect();
     if reasons.is_empty() { Ok("ok\n") } else { Err((StatusCode::SERVICE_UNAVAILABLE, reasons)) }
 }

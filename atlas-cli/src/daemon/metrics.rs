@@ -1,8 +1,8 @@
 //! Prometheus's text format. The counts are kept in the spool, and so outlive the daemon.
 
-use crate::report::Report;
+use atlas_hook::admin::QueueStatus;
 
-type Metric = (&'static str, &'static str, fn(&Report) -> f64);
+type Metric = (&'static str, &'static str, fn(&QueueStatus) -> f64);
 
 /// A name that ends in `_total` is a counter, and any other a gauge.
 const METRICS: [Metric; 12] = [
@@ -20,7 +20,7 @@ const METRICS: [Metric; 12] = [
     ("stuck", "1 while events wait and cannot be delivered", |it| u8::from(it.is_stuck).into()),
 ];
 
-pub fn render(reports: &[Report], private_folders: usize) -> String {
+pub fn render(reports: &[QueueStatus], private_folders: usize) -> String {
     let mut text = format!(
         "# HELP atlas_hook_private_folders Folders in the spool dir that the daemon may not read.\n\
          # TYPE atlas_hook_private_folders gauge\natlas_hook_private_folders {private_folders}\n"

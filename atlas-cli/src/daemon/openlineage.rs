@@ -4,9 +4,9 @@ use std::io::Read;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::Settings;
 use atlas_hook::{ErrorKind, Hook};
-use atlas_model::build::Draft;
+use atlas_model::Submission;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -25,14 +25,14 @@ pub struct Receiver {
     key: Option<String>,
     /// Opened by the first event, so that a daemon that gets none makes no queue. The daemon's shipper delivers for it.
     hook: OnceLock<Hook>,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl Receiver {
     pub fn new(settings: &Settings) -> anyhow::Result<Arc<Self>> {
         let (key, mut settings) = (settings.openlineage_key()?, settings.clone());
         settings.is_shipping_wanted = false;
-        Ok(Arc::new(Self { settings: settings.into(), key, hook: OnceLock::new(), turns: Semaphore::new(AT_ONCE) }))
+        Ok(Arc::new(Self { settings: settings.into(), key, hook: OnceLock::new(), permits: Semaphore::new(AT_ONCE) }))
     }
 
     pub fn has_key(&self) -> bool {
@@ -41,7 +41,7 @@ impl Receiver {
 
     /// Syncs, and refuses events from now on.
     pub fn close(&self) -> anyhow::Result<()> {
-        self.turns.close();
+        self.permits.close();
         Ok(self.hook.get().map_or(Ok(()), |hook| hook.close(Duration::ZERO).map(drop))?)
     }
 
@@ -63,7 +63,10 @@ impl Receiver {
             "" | "identity" | "gzip" | "x-gzip"
         ) {
             Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "the only Content-Encoding is gzip".into()))
-        } else if text(header::CONTENT_LENGTH).parse().is_ok_and(|bytes: usize| bytes > self.settings.max_event_bytes) {
+        } else if text(header::CONTENT_LENGTH)
+            .parse()
+            .is_ok_and(|bytes: usize| bytes > self.settings.emit.max_event_bytes)
+        {
             Err(self.too_large())
         } else {
             Ok(())
@@ -72,10 +75,10 @@ impl Receiver {
 
     async fn receive(self: Arc<Self>, request: Request) -> Result<(), Refusal> {
         self.admit(request.headers())?;
-        let _turn = self.turns.acquire().await.map_err(|_| unavailable("the daemon is stopping"))?;
+        let _permit = self.permits.acquire().await.map_err(|_| unavailable("the daemon is stopping"))?;
         let body = tokio::time::timeout(
             BODY_TIMEOUT,
-            axum::body::to_bytes(request.into_body(), self.settings.max_event_bytes),
+            axum::body::to_bytes(request.into_body(), self.settings.emit.max_event_bytes),
         );
         let body = body
             .await
@@ -89,15 +92,16 @@ impl Receiver {
         let (bad, mut unpacked) = (|why| (StatusCode::BAD_REQUEST, why), Vec::new());
         let is_gzip = body.starts_with(b"\x1F\x8B");
         if is_gzip {
-            let mut reader = flate2::read::MultiGzDecoder::new(body).take(self.settings.max_event_bytes as u64 + 1);
+            let mut reader =
+                flate2::read::MultiGzDecoder::new(body).take(self.settings.emit.max_event_bytes as u64 + 1);
             if reader.read_to_end(&mut unpacked).map_err(|error| bad(format!("the gzip is damaged: {error}")))?
-                > self.settings.max_event_bytes
+                > self.settings.emit.max_event_bytes
             {
                 return Err(self.too_large());
             }
         }
-        let event =
-            Draft::openlineage(if is_gzip { &unpacked } else { body }).map_err(|error| bad(error.to_string()))?;
+        let event = Submission::parse_openlineage(if is_gzip { &unpacked } else { body })
+            .map_err(|error| bad(error.to_string()))?;
         let open = || Hook::with_settings(self.settings.clone()).map(|hook| self.hook.get_or_init(|| hook));
         self.hook.get().map_or_else(open, Ok).and_then(|hook| hook.emit(&event)).map_err(|error| match error.kind() {
             ErrorKind::InvalidEvent => bad(error.to_string()),
@@ -108,7 +112,10 @@ impl Receiver {
     fn too_large(&self) -> Refusal {
         (
             StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the event is over {} bytes, which is atlas.hook.max.event.bytes", self.settings.max_event_bytes),
+            format!(
+                "the event is over {} bytes, which is atlas.hook.max.event.bytes",
+                self.settings.emit.max_event_bytes
+            ),
         )
     }
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::{NamedQueue, QueueStatus, Settings};
 use atlas_hook::{Config, Hook};
-use atlas_model::Event;
+use atlas_model::{Event, Submission};
 use atlas_server::Server;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -24,7 +24,7 @@ use crate::output::{self, count, line};
 const TOPIC: &str = "ATLAS_HOOK";
 /// The embedded broker keeps only its last 5 MiB, so no more than this is ever left unread.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         demo.show_spool()?;
     }
     let start = Instant::now();
-    while demo.hook.stats().outage.is_none() && start.elapsed() < PATIENCE {
+    while demo.hook.stats().outage.is_none() && start.elapsed() < TIMEOUT {
         std::thread::sleep(Duration::from_millis(20));
     }
 
@@ -78,10 +78,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     demo.read_back()?;
     demo.emit_and_read(total)?;
     demo.show_spool()?;
-    demo.hook.close(PATIENCE)?;
+    demo.hook.close(TIMEOUT)?;
 
     line("4. The server has applied the events. Lineage that arrived:")?;
-    ensure!(server.wait_until_applied(PATIENCE * 20), "the server did not apply the events in time");
+    ensure!(server.wait_until_applied(TIMEOUT * 20), "the server did not apply the events in time");
     arrival::show(&server)?;
 
     line("5. The topic, read back and compared with what was emitted:")?;
@@ -105,13 +105,13 @@ fn events(arguments: &Arguments, settings: &Settings) -> anyhow::Result<(u64, Ev
         let history = warehouse::history()?;
         return Ok((history.len() as u64, Box::new(history.into_iter().map(|it| Ok(Event::try_from(&it)?)))));
     };
-    let file = CheckedFile::check(path, settings.max_event_bytes)?;
+    let file = CheckedFile::check(path, settings.emit.max_event_bytes)?;
     if file.events == 0 {
         return Err(BadInput(format!("{} has no event", file.name)).into());
     }
-    let events = file.read()?.map(|read| {
-        read.map(|input| input.event)
-            .map_err(|bad| BadInput(format!("the demo takes only Atlas's own events: {bad}")).into())
+    let events = file.read()?.map(|read| match read.map_err(|bad| BadInput(bad.to_string()))? {
+        (_, Submission::Event(event)) => Ok(event),
+        (line, _) => Err(BadInput(format!("the demo takes only Atlas's own events: line {line} is not one")).into()),
     });
     Ok((file.events, Box::new(events)))
 }
@@ -140,13 +140,14 @@ impl Demo {
     fn read_back(&mut self) -> anyhow::Result<()> {
         let start = Instant::now();
         while !self.hook.flush(Duration::from_millis(20)) {
-            ensure!(start.elapsed() < PATIENCE, "events were not delivered in {} s", PATIENCE.as_secs());
+            ensure!(start.elapsed() < TIMEOUT, "events were not delivered in {} s", TIMEOUT.as_secs());
         }
-        self.tally.read_to_end(PATIENCE)
+        self.tally.read_to_end(TIMEOUT)
     }
 
     fn show_spool(&self) -> anyhow::Result<()> {
-        let (stats, status) = (self.hook.stats(), self.settings.own_queue().status()?);
+        let (stats, status) =
+            (self.hook.stats(), QueueStatus::of(&NamedQueue::own(&self.settings), &self.settings).counts);
         let size = output::bytes(status.pending_bytes);
         line(format!(
             "   {} accepted, {} delivered, {} in the spool ({size})",

@@ -42,10 +42,10 @@ impl Tally {
         self.awaited.push(Some(hash(json)));
     }
 
-    pub fn read_to_end(&mut self, patience: Duration) -> anyhow::Result<()> {
+    pub fn read_to_end(&mut self, timeout: Duration) -> anyhow::Result<()> {
         let (start, mut marks) = (Instant::now(), None);
         while marks.is_none_or(|(_, end)| self.next_offset < end) {
-            ensure!(start.elapsed() < patience, "the embedded broker does not answer");
+            ensure!(start.elapsed() < timeout, "the embedded broker does not answer");
             // Errors are those of the outage, which is over.
             marks = marks.or_else(|| self.consumer.fetch_watermarks(self.topic, 0, Duration::from_millis(200)).ok());
             ensure!(

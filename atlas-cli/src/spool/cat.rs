@@ -2,15 +2,13 @@
 
 use std::io::IsTerminal;
 
-use atlas_hook::internal::Settings;
-use atlas_model::envelope::Encoder;
-use atlas_model::{Event, Value};
+use atlas_hook::admin::{Area, Settings};
 use indicatif::ProgressBar;
 
 use super::Scope;
-use super::filter::{Chosen, Filter, Shelf};
+use super::filter::Filter;
 use crate::exit::Exit;
-use crate::output;
+use crate::output::{self, Reporter};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,28 +25,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
-    let shelf = match (arguments.dead, arguments.archive) {
-        (true, _) => Shelf::Dead,
-        (_, true) => Shelf::Archive,
-        _ => Shelf::Pending,
+    let area = match (arguments.dead, arguments.archive) {
+        (true, _) => Area::DeadLetters,
+        (_, true) => Area::Archive,
+        _ => Area::Pending,
     };
     let bar = if std::io::stdout().is_terminal() { ProgressBar::hidden() } else { output::progress("reading", 0) };
-    let mut exit = Exit::Done;
-    for found in arguments.scope.queues(settings)? {
-        exit = exit.max(arguments.filter.for_each(&found.queue, shelf, &bar, print)?);
+    let (filter, reporter) = (arguments.filter.build(), Reporter::new(bar));
+    for queue in arguments.scope.queues(settings)? {
+        filter.for_each(&queue, area, &reporter, |selected| output::json_text(&selected.to_json()))?;
     }
-    Ok(exit)
-}
-
-/// An envelope, so that `emit` keeps the time and the source.
-fn print(Chosen { event, reason, .. }: Chosen<'_>) -> anyhow::Result<()> {
-    let envelope = |json| {
-        let wrapped = Encoder::wrap(json, &event.stamp());
-        format!(r#"{{"topic":{},{}"#, Value::from(event.topic), String::from_utf8_lossy(&wrapped[1..]))
-    };
-    let Some(reason) = reason.map(Value::from) else { return output::json_text(&envelope(event.json)) };
-    output::json_text(&match Event::parse(event.json, usize::MAX) {
-        Ok(good) => format!(r#"{{"reason":{reason},{}"#, &envelope(good.json().as_bytes())[1..]),
-        Err(_) => format!(r#"{{"reason":{reason},"text":{}}}"#, Value::from(&*String::from_utf8_lossy(event.json))),
-    })
+    Ok(reporter.finish())
 }

@@ -1,12 +1,12 @@
-//! `spool drop`: write delete deltas. No segment is rewritten.
+//! `spool drop`.
 
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::{self, Area, Settings};
 use serde_json::json;
 
 use super::Scope;
-use super::filter::{Filter, Shelf};
+use super::filter::Filter;
 use crate::exit::{BadInput, Exit};
-use crate::output::{self, count};
+use crate::output::{self, Reporter, count};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -28,28 +28,18 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
-    if arguments.filter.is_empty() && !arguments.all {
+    let filter = arguments.filter.build();
+    if filter.is_empty() && !arguments.all {
         return Err(
             BadInput("say which events: --since, --until, --source, --topic, --type, --name or --all".into()).into()
         );
     }
-    let (mut dropped, mut exit, bar) = (0, Exit::Done, output::progress("choosing", 0));
-    for found in arguments.scope.queues(settings)? {
-        let (shelf, target) = match arguments.dead {
-            true => (Shelf::Dead, found.queue.dead_letters()),
-            false => (Shelf::Pending, found.queue.clone()),
-        };
-        let (mut dropper, dropped_before) = (target.dropper(), dropped);
-        exit = exit.max(arguments.filter.for_each(&found.queue, shelf, &bar, |chosen| {
-            dropped += 1;
-            Ok(if arguments.dry_run { Ok(()) } else { dropper.add(chosen.record.span()) }?)
-        })?);
-        dropper.commit()?;
-        if !arguments.dry_run && dropped > dropped_before {
-            target.sweep()?;
-        }
+    let area = if arguments.dead { Area::DeadLetters } else { Area::Pending };
+    let (mut dropped, reporter) = (0, Reporter::new(output::progress("choosing", 0)));
+    for queue in arguments.scope.queues(settings)? {
+        dropped += admin::drop_events(&queue, area, &filter, arguments.dry_run, &reporter)?;
     }
-    drop(bar);
+    let exit = reporter.finish();
     match (arguments.scope.json, arguments.dry_run) {
         (true, dry_run) => output::json(&json!({ "dropped": dropped, "dry_run": dry_run }))?,
         (false, true) => output::line(format!("{} would be dropped", count(dropped, "event")))?,

@@ -1,14 +1,8 @@
-//! Choosing events, and walking through those that are chosen.
+//! The options that choose events.
 
-use atlas_hook::internal::{DeadLetter, Stored};
-use atlas_model::Subject;
-use atlas_spool::{Entry, Queue, Record};
-use indicatif::ProgressBar;
+use atlas_hook::admin;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use regex::Regex;
-
-use crate::exit::Exit;
-use crate::output;
 
 const TYPES: [&str; 8] = [
     "ENTITY_CREATE_V2",
@@ -45,104 +39,16 @@ pub struct Filter {
     name: Option<Regex>,
 }
 
-/// Which of a queue's events.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shelf {
-    Pending,
-    Dead,
-    /// Those that have left the queue, and are still on disk.
-    Archive,
-}
-
-pub struct Chosen<'a> {
-    pub record: &'a Record,
-    pub event: Stored<'a>,
-    /// Why it is a dead letter.
-    pub reason: Option<&'a str>,
-}
-
 impl Filter {
-    pub fn is_empty(&self) -> bool {
-        self.since.or(self.until).is_none()
-            && [&self.source, &self.topic, &self.kind] == [&None; 3]
-            && self.name.is_none()
-    }
-
-    /// Calls `visit` for each chosen event, oldest first. What is damaged, unreadable or evicted is
-    /// logged and makes the result a failure, after all the rest.
-    pub fn for_each(
-        &self,
-        queue: &Queue,
-        shelf: Shelf,
-        bar: &ProgressBar,
-        mut visit: impl FnMut(Chosen<'_>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Exit> {
-        let status = queue.status()?;
-        let totals = status.totals;
-        let (entries, total): (Box<dyn Iterator<Item = _>>, _) = match shelf {
-            Shelf::Pending => (Box::new(queue.pending()?), status.pending),
-            Shelf::Dead => (Box::new(queue.dead_letters().pending()?), status.dead_letters),
-            Shelf::Archive => {
-                (Box::new(queue.confirmed()?), totals.delivered + totals.dead + totals.dropped + totals.damaged)
-            }
-        };
-        bar.inc_length(total);
-        let (mut exit, mut damage, mut seen, mut oldest_ns) = (Exit::Done, Vec::new(), 0, None);
-        let mut report = |text: String| {
-            bar.suspend(|| tracing::error!("{text}"));
-            exit = Exit::Failed;
-        };
-        for entry in entries {
-            seen += entry.as_ref().map_or(0, |entry| entry.span().end - entry.span().start);
-            match entry {
-                Ok(Entry::Record(record)) => {
-                    bar.inc(1);
-                    oldest_ns.get_or_insert(record.time_ns);
-                    // What lies before the chosen time is not missed.
-                    damage.drain(..).filter(|_| self.is_since(record.time_ns)).for_each(&mut report);
-                    let letter = DeadLetter::read(&record).filter(|_| shelf == Shelf::Dead);
-                    let reason = letter.as_ref().map(|letter| letter.reason);
-                    let event = letter.map(|letter| letter.event).or_else(|| Stored::read(&record));
-                    // The archive has its original, and sending both would repeat a whole run.
-                    let event = event.filter(|event| shelf != Shelf::Archive || !event.is_copy);
-                    let chosen = event.map(|event| Chosen { record: &record, event, reason });
-                    chosen.filter(|chosen| self.matches(chosen)).map_or(Ok(()), &mut visit)?;
-                }
-                Ok(Entry::Damaged(found)) => {
-                    damage.push(format!(
-                        "{} damaged or missing in {}",
-                        output::count(found.records(), "event"),
-                        found.file
-                    ));
-                }
-                Ok(Entry::Dropped(_)) => {}
-                Err(error) => report(error.to_string()),
-            }
+    pub fn build(&self) -> admin::Filter {
+        admin::Filter {
+            since_ns: self.since,
+            until_ns: self.until,
+            source: self.source.clone(),
+            topic: self.topic.clone(),
+            notification_type: self.kind.clone(),
+            name: self.name.clone(),
         }
-        damage.into_iter().for_each(&mut report);
-        let is_short = self.since.is_some() && oldest_ns.is_none_or(|oldest_ns| self.is_since(oldest_ns));
-        if shelf == Shelf::Archive && seen < total && is_short {
-            let start =
-                oldest_ns.map_or("is empty".into(), |oldest_ns| format!("starts at {}", output::time(oldest_ns)));
-            report(format!("the archive of {} {start}, and what was before is evicted", queue.dir().display()));
-        }
-        Ok(exit)
-    }
-
-    fn is_since(&self, time_ns: u64) -> bool {
-        self.since.is_none_or(|since| i128::from(time_ns) >= since)
-    }
-
-    fn matches(&self, Chosen { record, event, .. }: &Chosen<'_>) -> bool {
-        let is_about_it = |subject: Subject| {
-            self.kind.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(&subject.notification_type))
-                && self.name.as_ref().is_none_or(|name| subject.qualified_names.iter().any(|it| name.is_match(it)))
-        };
-        self.is_since(record.time_ns)
-            && self.until.is_none_or(|until| i128::from(record.time_ns) < until)
-            && self.source.as_ref().is_none_or(|source| source == event.source)
-            && self.topic.as_ref().is_none_or(|topic| topic == event.topic)
-            && ((self.kind.is_none() && self.name.is_none()) || is_about_it(Subject::of(event.json)))
     }
 }
 

@@ -8,10 +8,9 @@ mod requeue;
 mod status;
 mod verify;
 
-use atlas_hook::internal::Settings;
+use atlas_hook::admin::{NamedQueue, Queues, Settings, require_spool};
 
 use crate::exit::{BadInput, Exit};
-use crate::report::{NamedQueue, Queues, is_queue};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -54,21 +53,6 @@ pub fn run(command: &Command, settings: &Settings) -> anyhow::Result<Exit> {
     }
 }
 
-pub fn require_spool(settings: &Settings) -> Result<(), BadInput> {
-    let dir = &settings.spool_dir;
-    if !settings.is_durable {
-        return Err(BadInput("atlas.hook.spool.enabled is false, so there is no spool on disk".into()));
-    }
-    if !settings.is_default_dir && !dir.exists() {
-        tracing::warn!("the spool dir {} does not exist yet", dir.display());
-    }
-    // It would look empty, and a drain would report success.
-    if is_queue(dir).unwrap_or(false) {
-        return Err(BadInput(format!("{} is one queue; atlas.hook.spool.dir is the folder above it", dir.display())));
-    }
-    Ok(())
-}
-
 impl Scope {
     fn queues(&self, settings: &Settings) -> anyhow::Result<Vec<NamedQueue>> {
         let Queues { mut readable, private } = Queues::find(settings)?;
@@ -78,7 +62,7 @@ impl Scope {
         };
         readable.retain(|found| found.name == *name);
         if readable.is_empty() {
-            let dir = settings.spool_dir.display();
+            let dir = settings.spool.dir.display();
             return Err(BadInput(format!("{dir} has no queue {name} that this user may read")).into());
         }
         Ok(readable)

@@ -1,16 +1,12 @@
-//! `spool requeue`: accept events again, behind all that waits.
+//! `spool requeue`.
 
 use anyhow::Context;
-use atlas_hook::internal::{Settings, Stored};
-use atlas_model::Event;
-use atlas_spool::{Batch, Queue};
-use indicatif::ProgressBar;
-use serde::Serialize;
+use atlas_hook::admin::{self, Area, Requeued, Settings};
 
 use super::Scope;
-use super::filter::{Filter, Shelf};
+use super::filter::Filter;
 use crate::exit::Exit;
-use crate::output::{self, count};
+use crate::output::{self, Reporter, count};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -32,22 +28,15 @@ pub struct Arguments {
     filter: Filter,
 }
 
-#[derive(Default, Serialize)]
-struct Outcome {
-    requeued: u64,
-    still_bad: u64,
-    ignored: u64,
-    dry_run: bool,
-}
-
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
-    let mut outcome = Outcome { dry_run: arguments.dry_run, ..Outcome::default() };
-    let (mut exit, bar) = (Exit::Done, output::progress("requeueing", 0));
-    for found in arguments.scope.queues(settings)? {
-        let requeued = requeue(arguments, settings, &found.queue, &bar, &mut outcome);
-        exit = exit.max(requeued.with_context(|| format!("stopped after {}", count(outcome.requeued, "event")))?);
+    let area = if arguments.archive { Area::Archive } else { Area::DeadLetters };
+    let mut outcome = Requeued { dry_run: arguments.dry_run, ..Requeued::default() };
+    let (filter, reporter) = (arguments.filter.build(), Reporter::new(output::progress("requeueing", 0)));
+    for queue in arguments.scope.queues(settings)? {
+        let requeued = admin::requeue(settings, &queue, area, &filter, &reporter, &mut outcome);
+        requeued.with_context(|| format!("stopped after {}", count(outcome.requeued, "event")))?;
     }
-    drop(bar);
+    let exit = reporter.finish();
     if arguments.scope.json {
         output::json(&outcome)?;
     } else {
@@ -55,55 +44,4 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
         output::line(format!("{} {done}, {} still bad", count(outcome.requeued, "event"), outcome.still_bad))?;
     }
     Ok(if outcome.still_bad > 0 { Exit::BadInput } else { exit })
-}
-
-fn requeue(
-    arguments: &Arguments,
-    settings: &Settings,
-    queue: &Queue,
-    bar: &ProgressBar,
-    outcome: &mut Outcome,
-) -> anyhow::Result<Exit> {
-    let dead = queue.dead_letters();
-    let shelf = if arguments.archive { Shelf::Archive } else { Shelf::Dead };
-    if shelf == Shelf::Dead && dead.status()?.pending == 0 {
-        return Ok(Exit::Done);
-    }
-    let takes_letters = shelf == Shelf::Dead && !arguments.dry_run;
-    // Two at once would each send them.
-    let lock =
-        takes_letters.then(|| dead.try_consume()?.context("another command is at the dead letters")).transpose()?;
-    let writer = (!arguments.dry_run).then(|| queue.writer()).transpose()?;
-    let mut taken = Vec::new();
-    let walked = arguments.filter.for_each(queue, shelf, bar, |chosen| {
-        let checked = Event::parse(chosen.event.json, settings.max_event_bytes).map_err(atlas_hook::Error::from);
-        match checked.and_then(|event| settings.without_ignored(event)) {
-            Ok(Some(event)) => {
-                let mut batch = Batch::default();
-                Stored { spooled: true, is_copy: chosen.event.is_copy || arguments.archive, ..chosen.event }
-                    .with_event(&event)
-                    .push_to(&mut batch);
-                writer.as_ref().map(|writer| writer.append(batch)).transpose()?;
-                outcome.requeued += 1;
-            }
-            Ok(None) => outcome.ignored += 1,
-            Err(error) => {
-                bar.suspend(|| tracing::error!("the event of {} is bad: {error}", output::time(chosen.record.time_ns)));
-                outcome.still_bad += 1;
-                return Ok(());
-            }
-        }
-        taken.extend(takes_letters.then(|| chosen.record.span()));
-        Ok(())
-    });
-    // The copies are synced before the letters go, also when the walk stopped halfway.
-    writer.map(|writer| writer.close()).transpose()?;
-    if takes_letters {
-        let mut dropper = dead.dropper();
-        taken.into_iter().try_for_each(|span| dropper.add(span))?;
-        dropper.commit()?;
-        drop(lock);
-        dead.sweep()?;
-    }
-    walked
 }

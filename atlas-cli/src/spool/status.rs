@@ -1,42 +1,44 @@
 //! `spool status` and `spool list`.
 
-use std::path::Path;
 use std::time::Duration;
 
-use atlas_hook::internal::Settings;
-use atlas_spool::SegmentState;
+use atlas_hook::admin::{self, Counts, QueueStatus, Settings};
+use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::Scope;
 use crate::exit::Exit;
-use crate::output::{self, bytes, count, line};
-use crate::report::{Counts, Report, is_queue};
+use crate::output::{self, Reporter, bytes, count, line};
 
 #[derive(Serialize)]
 struct Status<'a> {
     spool_dir: String,
     #[serde(flatten)]
     totals: Counts,
-    queues: &'a [Report],
+    queues: &'a [QueueStatus],
 }
 
 pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
-    let reports: Vec<_> = scope.queues(settings)?.iter().map(|queue| Report::of(queue, settings)).collect();
-    let spool_dir = settings.spool_dir.display().to_string();
+    let reports: Vec<_> = scope.queues(settings)?.iter().map(|queue| QueueStatus::of(queue, settings)).collect();
+    let spool_dir = settings.spool.dir.display().to_string();
     if scope.json {
-        let totals = reports.iter().fold(Counts::default(), |sum, report| sum.add(&report.counts));
+        let totals = reports.iter().fold(Counts::default(), |sum, report| sum.plus(&report.counts));
         output::json(&Status { spool_dir, totals, queues: &reports })?;
     } else {
         line(format!("Spool {spool_dir}{}", if reports.is_empty() { " has no queue" } else { "" }))?;
         reports.iter().try_for_each(describe)?;
     }
-    if reports.is_empty() && settings.is_default_dir {
-        point_at_other_spools(&settings.spool_dir);
+    if reports.is_empty() {
+        for other in admin::other_default_spools(settings) {
+            tracing::info!("another destination has a spool: -D atlas.hook.spool.dir={}", other.display());
+        }
     }
     Ok(Exit::Done)
 }
 
-fn describe(Report { queue, counts, shipper, not_moving, problems, warnings, .. }: &Report) -> anyhow::Result<()> {
+fn describe(
+    QueueStatus { queue, counts, shipper, not_moving, problems, warnings, .. }: &QueueStatus,
+) -> anyhow::Result<()> {
     let row = |label: &str, text: &str| line(format!("  {label:<13}{text}"));
     line("")?;
     line(format!("Queue {queue}"))?;
@@ -64,54 +66,12 @@ fn describe(Report { queue, counts, shipper, not_moving, problems, warnings, .. 
     other_problems.chain(warnings).try_for_each(|text| row("warning", text))
 }
 
-/// The default dir follows the destination, so leaving that out finds an empty spool.
-fn point_at_other_spools(dir: &Path) {
-    let folders = |dir: &Path| std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    for other in dir.parent().into_iter().flat_map(folders) {
-        if folders(&other).any(|queue| is_queue(&queue).unwrap_or(false)) {
-            tracing::info!("another destination has a spool: -D atlas.hook.spool.dir={}", other.display());
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct Segment {
-    queue: String,
-    state: &'static str,
-    events: u64,
-    pending: u64,
-    first: String,
-    last: String,
-    disk_bytes: u64,
-    is_compressed: bool,
-    file: String,
-}
-
 pub fn list(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
-    let (mut segments, mut exit) = (Vec::new(), Exit::Done);
-    for found in scope.queues(settings)? {
-        let status = found.queue.status()?;
-        for problem in &status.problems {
-            tracing::error!("{problem}");
-            exit = Exit::Failed;
-        }
-        segments.extend(status.segments.into_iter().map(|segment| Segment {
-            queue: found.name.clone(),
-            state: match segment.state {
-                SegmentState::Writing => "writing",
-                SegmentState::Reading => "reading",
-                SegmentState::Done => "done",
-                _ => "pending",
-            },
-            events: segment.records,
-            pending: segment.pending,
-            first: output::time(segment.first_ns),
-            last: output::time(segment.last_ns),
-            disk_bytes: segment.disk_bytes,
-            is_compressed: segment.is_compressed,
-            file: segment.file,
-        }));
+    let (mut segments, reporter) = (Vec::new(), Reporter::new(ProgressBar::hidden()));
+    for queue in scope.queues(settings)? {
+        segments.extend(admin::list_segments(&queue, &reporter)?);
     }
+    let exit = reporter.finish();
     if scope.json {
         return output::json(&segments).map(|()| exit);
     }

@@ -1,47 +1,15 @@
-//! `spool verify`. It changes nothing.
+//! `spool verify`.
 
-use atlas_hook::internal::Settings;
-use atlas_spool::Entry;
-use serde::Serialize;
+use atlas_hook::admin::{self, Settings, Verified};
 
 use super::Scope;
 use crate::exit::Exit;
-use crate::output::{self, count};
-
-#[derive(Default, Serialize)]
-struct Findings {
-    /// Events and dead letters that are whole.
-    whole: u64,
-    damaged: u64,
-    problems: Vec<String>,
-}
+use crate::output::{self, Reporter, count};
 
 pub fn run(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
-    let (mut findings, bar) = (Findings::default(), output::progress("verifying", 0));
-    for found in scope.queues(settings)? {
-        let status = found.queue.status()?;
-        bar.inc_length(status.pending + status.dead_letters);
-        for queue in [found.queue.clone(), found.queue.dead_letters()] {
-            for entry in queue.pending()? {
-                match entry {
-                    Ok(Entry::Record(_)) => findings.whole += 1,
-                    Ok(Entry::Dropped(_)) => {}
-                    Ok(Entry::Damaged(damage)) => {
-                        findings.damaged = findings.damaged.saturating_add(damage.records());
-                        let (path, lost) = (queue.dir().join(&damage.file), count(damage.records(), "event"));
-                        findings.problems.push(format!(
-                            "{}: {lost} lost at byte {}",
-                            path.display(),
-                            damage.bytes.start
-                        ));
-                    }
-                    Err(error) => findings.problems.push(error.to_string()),
-                }
-                bar.set_position(findings.whole);
-            }
-        }
-    }
-    drop(bar);
+    let (mut findings, reporter) = (Verified::default(), Reporter::new(output::progress("verifying", 0)));
+    scope.queues(settings)?.iter().try_for_each(|queue| admin::verify(queue, &reporter, &mut findings))?;
+    reporter.finish();
     if scope.json {
         output::json(&findings)?;
     } else {

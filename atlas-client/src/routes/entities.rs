@@ -21,7 +21,7 @@ impl Client {
 
     /// Any number of entities. One unknown guid fails the call.
     pub fn entities(&self, guids: impl IntoIterator<Item = impl AsRef<str>>) -> Call<EntityList> {
-        self.get("v2/entity/bulk", &[]).in_shares(guid_pairs(guids), join_lists)
+        self.get("v2/entity/bulk", &[]).in_chunks(guid_pairs(guids), join_lists)
     }
 
     /// Any number of entities of one type, each by its unique attributes. Misses are left out, and
@@ -30,7 +30,7 @@ impl Client {
         let pairs = attributes.iter().enumerate().map(|(index, one)| unique_pairs(&format!("attr_{index}"), one));
         let mut call = self.get("v2/entity/bulk/uniqueAttribute/type/{}", &[type_name]);
         let pairs = pairs.collect::<Result<Vec<_>, _>>().map_err(|error| call.request = Err(error));
-        call.in_shares(pairs.unwrap_or_default(), join_lists)
+        call.in_chunks(pairs.unwrap_or_default(), join_lists)
     }
 
     /// Creates an entity, or updates the one with its guid or unique attribute.
@@ -67,7 +67,7 @@ impl Client {
 
     /// The same for any number, in transactions of about 140.
     pub fn delete_entities(&self, guids: impl IntoIterator<Item = impl AsRef<str>>) -> Call<Mutation> {
-        self.json(Method::DELETE, "v2/entity/bulk", &[]).repeatable().in_shares(guid_pairs(guids), join_mutations)
+        self.json(Method::DELETE, "v2/entity/bulk", &[]).repeatable().in_chunks(guid_pairs(guids), join_mutations)
     }
 }
 

@@ -1,6 +1,8 @@
-//! Where settings come from.
+//! Reading settings: where they come from, their syntax, and their values.
 
+pub mod keys;
 mod properties;
+mod setting;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -8,9 +10,10 @@ mod values;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use properties::decode;
+pub use keys::Key;
+pub use setting::Setting;
 use values::Sources;
-pub use values::{Setting, Values};
+pub use values::Values;
 
 use crate::Error;
 
@@ -53,14 +56,6 @@ impl Config {
     pub fn with(mut self, key: impl Into<String>, value: impl ToString) -> Self {
         self.overrides.push((key.into(), value.to_string()));
         self
-    }
-
-    /// A REST client for `atlas.rest.address`, with the login and the timeouts of these settings.
-    ///
-    /// # Errors
-    /// If there is no address, or a setting is wrong.
-    pub fn client(&self) -> Result<atlas_client::Client, Error> {
-        crate::rest::client(&self.load()?)
     }
 
     #[doc(hidden)]

@@ -32,7 +32,7 @@ fn read_into(path: &Path, depth: usize, bytes_left: &mut usize, lines: &mut Vec<
     read.map_err(|error| format!("cannot read the settings in {}: {error}", path.display()))?;
     let too_large = || format!("{}: settings may have no more than {MAX_BYTES} bytes", path.display());
     *bytes_left = bytes_left.checked_sub(bytes.len()).ok_or_else(too_large)?;
-    let text = decode(&bytes);
+    let text = atlas_model::text::decode(&bytes);
     if text.contains('\0') {
         return Err(format!("{} is not a text file of settings", path.display()));
     }
@@ -53,22 +53,6 @@ fn read_into(path: &Path, depth: usize, bytes_left: &mut usize, lines: &mut Vec<
         }
     }
     Ok(())
-}
-
-/// Atlas read ISO-8859-1 up to 2.5, and the JVM's charset since. Valid UTF-8 was meant as such.
-pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
-        _ => {
-            let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
-            str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Into::into)
-        }
-    };
-    text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub fn parse(text: &str, file: &str) -> Vec<Line> {

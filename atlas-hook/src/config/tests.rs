@@ -4,7 +4,8 @@ use atlas_model::{Entity, Event, Notification};
 
 use super::*;
 use crate::ErrorKind;
-use crate::settings::{Destination, Settings};
+use crate::settings::Settings;
+use crate::transport::Destination;
 
 /// Loads a folder of files, the first of which is the settings file.
 fn load(files: &[(&str, &[u8])], variables: &[(&str, &str)]) -> Result<Values, Error> {
@@ -15,7 +16,7 @@ fn load(files: &[(&str, &[u8])], variables: &[(&str, &str)]) -> Result<Values, E
 }
 
 fn text_of(file: &str) -> String {
-    load(&[("main", file.as_bytes())], &[("HOST", "h")]).unwrap().get("atlas.key").unwrap().text()
+    load(&[("main", file.as_bytes())], &[("HOST", "h")]).unwrap().named("atlas.key").unwrap().text()
 }
 
 fn settings(file: &str) -> Result<Settings, Error> {
@@ -55,7 +56,7 @@ fn a_list_is_split_at_commas_but_not_inside_a_regex() {
         &[],
     )
     .unwrap();
-    assert_eq!(values.get("atlas.key").unwrap().list(), ["a{1,3}", "b,c", "[,d]"]);
+    assert_eq!(values.named("atlas.key").unwrap().list(), ["a{1,3}", "b,c", "[,d]"]);
 }
 
 #[test]
@@ -68,7 +69,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         text.encode_utf16().skip(1).flat_map(u16::to_be_bytes).collect(),
         b"atlas.key=caf\xE9".into(),
     ] {
-        assert_eq!(load(&[("main", &saved)], &[]).unwrap().get("atlas.key").unwrap().text(), "café");
+        assert_eq!(load(&[("main", &saved)], &[]).unwrap().named("atlas.key").unwrap().text(), "café");
     }
 }
 
@@ -76,7 +77,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 fn includes_are_read_in_place_and_bad_ones_are_named() {
     let main = b"includeoptional=absent\ninclude=more\natlas.key=late";
     let values = load(&[("main", main), ("more", b"\natlas.key=early")], &[]).unwrap();
-    let setting = values.get("atlas.key").unwrap();
+    let setting = values.named("atlas.key").unwrap();
     assert_eq!((setting.text(), setting.origin.ends_with("/more:2")), ("early".into(), true));
     for (file, cause) in [("include=absent", "absent"), ("include=main", "circle"), ("include=/dev/zero", "bytes")] {
         let error = load(&[("main", file.as_bytes())], &[]).err().unwrap().to_string();
@@ -89,8 +90,8 @@ fn what_is_given_beats_the_environment_which_beats_the_file() {
     let file = b"atlas.given=file\natlas.in.both=file\natlas.alias=file";
     let variables = [("ATLAS_GIVEN", "variable"), ("ATLAS_IN_BOTH", "variable")];
     let values = load(&[("main", file)], &variables).unwrap();
-    assert_eq!(["atlas.given", "atlas.in.both"].map(|key| values.get(key).unwrap().text()), ["given", "variable"]);
-    assert_eq!(values.get_either("atlas.alias", "atlas.in.both").unwrap().text(), "variable");
+    assert_eq!(["atlas.given", "atlas.in.both"].map(|key| values.named(key).unwrap().text()), ["given", "variable"]);
+    assert_eq!(values.get(Key { alias: "atlas.in.both", ..Key::new("atlas.alias") }).unwrap().text(), "variable");
 }
 
 #[test]
@@ -129,7 +130,7 @@ fn only_a_producers_harmless_keys_reach_the_kafka_client() {
     let keys = &kafka.keys;
     assert_eq!([&keys["bootstrap.servers"], &keys["socket.send.buffer.bytes"]], ["a:1,b:2", "4096"]);
     assert!(["zookeeper.connect", "key.serializer", "acks"].iter().all(|key| !keys.contains_key(*key)));
-    assert_eq!(settings.max_backoff, Duration::from_millis(16));
+    assert_eq!(settings.ship.max_backoff, Duration::from_millis(16));
     assert!(!format!("{settings:?} {:?}", Config::new().with("password", "hunter2")).contains("hunter2"));
 }
 
@@ -138,7 +139,7 @@ fn an_ignore_pattern_must_match_the_whole_name() {
     let settings = settings(r"atlas.hook.entity.ignore.pattern=tmp\..*, scratch").unwrap();
     let is_kept = |name: &str| {
         let notification = Notification::create([Entity::new("t").with_attribute("qualifiedName", name)]);
-        settings.without_ignored(Event::try_from(&notification).unwrap()).unwrap().is_some()
+        settings.emit.without_ignored(Event::try_from(&notification).unwrap()).unwrap().is_some()
     };
     assert_eq!(["tmp.a@x", "scratch", "my_tmp.a@x", "scratch@x"].map(is_kept), [false, false, true, true]);
 }
@@ -170,6 +171,6 @@ fn a_variable_is_never_syntax_and_a_stray_backslash_swallows_no_setting() {
         "atlas.kafka.sasl.jaas.config=M required password=\"${env:P}\";\natlas.a=dir\\\natlas.b.password=${env:P}";
     std::fs::write(dir.path().join(FILE_NAME), file).unwrap();
     let values = Config::from_file(dir.path()).load_with(&[("P".into(), secret.into())]).unwrap();
-    assert_eq!(crate::security::LoginModule::read(&values).unwrap().option("password"), Some(secret));
-    assert_eq!(["atlas.a", "atlas.b.password"].map(|key| values.get(key).unwrap().text()), ["dir", secret]);
+    assert_eq!(crate::login::LoginModule::read(&values).unwrap().option("password"), Some(secret));
+    assert_eq!(["atlas.a", "atlas.b.password"].map(|key| values.named(key).unwrap().text()), ["dir", secret]);
 }

@@ -1,12 +1,14 @@
-//! All sources of settings, merged, and read by type.
+//! All sources of settings, merged.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
-use super::properties::{self, LITERAL_COMMA, Line};
+use super::keys::{self, Key};
+use super::properties::{self, Line};
+use super::setting::Setting;
 use crate::Error;
 
 /// How many `${...}` one value may expand, which ends circles and bombs.
@@ -19,7 +21,7 @@ pub struct Values {
     settings: BTreeMap<String, Setting>,
 }
 
-/// As they were at first: the host may change its folder and its environment, under our threads.
+/// The sources as they were when the hook was opened. The host may change its folder and its environment later.
 #[derive(Clone, Default)]
 pub struct Sources {
     pub file: Option<PathBuf>,
@@ -28,21 +30,13 @@ pub struct Sources {
     pub overrides: Vec<(String, String)>,
 }
 
-#[derive(Clone)]
-pub struct Setting {
-    pub key: String,
-    /// More than one if a file repeats the key.
-    values: Vec<String>,
-    /// The file and line, or the variable.
-    pub origin: String,
-    /// The value that was read, if any was.
-    used: OnceLock<String>,
-    /// It has been read before, so its warnings have been given.
-    is_quiet: bool,
-}
-
 fn normal(key: &str) -> String {
     key.to_ascii_lowercase().replace(['_', '-'], ".")
+}
+
+/// The names in the table of keys, by their normal form.
+fn known_keys() -> BTreeMap<String, &'static str> {
+    keys::ALL.iter().flat_map(|key| key.names()).map(|name| (normal(name), name)).collect()
 }
 
 impl Values {
@@ -61,13 +55,8 @@ impl Values {
         let raw =
             Self { sources: Sources::default(), settings: in_file.clone().into_iter().chain(given.clone()).collect() };
         // Only Atlas's own keys are ever read, which bounds the work on a hostile file too.
-        in_file.retain(|key, _| {
-            key.starts_with("atlas.")
-                || key.contains("store")
-                || key.starts_with("hadoop.")
-                || key == "password"
-                || key == "client.auth.enabled"
-        });
+        let known = known_keys();
+        in_file.retain(|key, _| key.starts_with("atlas.") || known.contains_key(key));
         let mut bytes_left = 16 << 20;
         // In a JAAS text, a variable's quotes are part of the password.
         let escaped = |(name, value): &(String, String)| {
@@ -104,7 +93,7 @@ impl Values {
         self.sources.variables.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
-    /// Those that have been read, with what was read.
+    /// The settings that have been read, each with the value that was read.
     pub fn used(&self) -> impl Iterator<Item = (&Setting, String)> {
         self.settings.values().filter_map(|setting| Some((setting, setting.used.get()?.clone())))
     }
@@ -148,22 +137,58 @@ impl Values {
         done + text
     }
 
-    /// The setting, unless it is missing or empty.
-    pub fn get(&self, key: &str) -> Option<&Setting> {
-        self.settings.get(&normal(key)).filter(|setting| setting.values.iter().any(|value| !value.is_empty()))
-    }
-
-    /// The one of two names for a key that comes from the stronger source; the first, if equal.
-    pub fn get_either(&self, key: &str, alias: &str) -> Option<&Setting> {
+    /// The setting, unless it is missing or empty. If its alias is set too, the stronger source wins.
+    pub fn get(&self, key: Key) -> Option<&Setting> {
         let strength = |setting: &&Setting| (setting.origin == "-D", setting.origin.starts_with('$'));
-        self.get(alias).into_iter().chain(self.get(key)).max_by_key(strength)
+        [key.alias, key.name].into_iter().filter_map(|name| self.named(name)).max_by_key(strength)
     }
 
-    /// The settings under `prefix`, empty ones too, each with the rest of its key.
+    /// The setting, even if it is empty.
+    pub fn get_even_if_empty(&self, key: Key) -> Option<&Setting> {
+        self.settings.get(&normal(key.name))
+    }
+
+    /// For a name that is only known at run time.
+    pub fn named(&self, name: &str) -> Option<&Setting> {
+        let is_set = |setting: &&Setting| !name.is_empty() && setting.values.iter().any(|value| !value.is_empty());
+        self.settings.get(&normal(name)).filter(is_set)
+    }
+
+    /// The setting, or else its default.
+    pub fn or_default(&self, key: Key) -> Cow<'_, Setting> {
+        let default = || Cow::Owned(Setting::new(key.name.into(), vec![key.default.into()], "default".into()));
+        self.get(key).map_or_else(default, Cow::Borrowed)
+    }
+
+    pub fn text(&self, key: Key) -> String {
+        self.or_default(key).text()
+    }
+
+    pub fn boolean(&self, key: Key) -> Result<bool, Error> {
+        self.or_default(key).boolean()
+    }
+
+    pub fn number(&self, key: Key, allowed: RangeInclusive<u64>) -> Result<u64, Error> {
+        self.or_default(key).number(allowed)
+    }
+
+    /// The settings whose keys start with `prefix`, empty ones too, each with the rest of its key.
     pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a Setting)> + use<'a> {
         let (start, length) = (normal(prefix), prefix.len());
         let inside = self.settings.range(start.clone()..).take_while(move |(key, _)| key.starts_with(&start));
         inside.filter_map(move |(_, setting)| Some((setting.key.get(length..)?, setting)))
+    }
+
+    /// Warns of each key that is not ours, but is within two typing errors of one that is.
+    pub fn warn_of_near_misses(&self) {
+        let known = known_keys();
+        for (key, setting) in self.settings.iter().filter(|(key, _)| !known.contains_key(*key)) {
+            let candidates = known.iter().filter(|(known, _)| known.len().abs_diff(key.len()) <= 2);
+            let nearest = candidates.map(|(known, name)| (strsim::osa_distance(key, known), name)).min();
+            if let Some((1..=2, meant)) = nearest {
+                setting.warn(format!("is not a setting; did you mean {meant}?"));
+            }
+        }
     }
 }
 
@@ -171,87 +196,5 @@ impl Values {
 impl fmt::Debug for Values {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Values").field("file", &self.file()).finish_non_exhaustive()
-    }
-}
-
-impl Setting {
-    fn new(key: String, values: Vec<String>, origin: String) -> Self {
-        Self { key, values, origin, used: OnceLock::new(), is_quiet: false }
-    }
-
-    fn read(&self, value: Option<&String>) -> String {
-        let text = value.map(|value| value.replace(LITERAL_COMMA, ",")).unwrap_or_default();
-        self.used.get_or_init(|| text.clone());
-        text
-    }
-
-    /// The first of repeated values, as in Atlas. A comma is part of the text.
-    pub fn text(&self) -> String {
-        self.read(self.values.iter().find(|value| !value.is_empty()))
-    }
-
-    pub fn last_text(&self) -> String {
-        self.read(self.values.last())
-    }
-
-    /// Split at commas, except those inside brackets, as in the regex `a{1,3}`.
-    pub fn list(&self) -> Vec<String> {
-        self.read(Some(&self.values.join(",")));
-        let items = self.values.iter().flat_map(|value| {
-            let (mut depth, mut is_escaped) = (0usize, false);
-            value.split(move |c| {
-                match c {
-                    '(' | '[' | '{' if !is_escaped => depth += 1,
-                    ')' | ']' | '}' if !is_escaped => depth = depth.saturating_sub(1),
-                    _ => {}
-                }
-                is_escaped = !is_escaped && c == '\\';
-                c == ',' && depth == 0
-            })
-        });
-        items.map(|item| item.trim().replace(LITERAL_COMMA, ",")).filter(|item| !item.is_empty()).collect()
-    }
-
-    pub fn boolean(&self) -> Result<bool, Error> {
-        match self.word(self.text()).as_str() {
-            "true" | "yes" | "on" | "t" | "y" | "1" => Ok(true),
-            "false" | "no" | "off" | "f" | "n" | "0" => Ok(false),
-            _ => Err(self.bad_value("true or false")),
-        }
-    }
-
-    pub fn number(&self, allowed: RangeInclusive<u64>) -> Result<u64, Error> {
-        let word = self.word(self.text());
-        let number = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16));
-        let wanted = || format!("a whole number from {} to {}, with no unit", allowed.start(), allowed.end());
-        number.ok().filter(|number| allowed.contains(number)).ok_or_else(|| self.bad_value(wanted()))
-    }
-
-    /// For a value that cannot hold a `#`: in lower case, and without a comment after it.
-    pub fn word(&self, text: String) -> String {
-        let Some((word, _)) = text.split_once('#') else { return text.trim().to_ascii_lowercase() };
-        self.warn("the comment after its value is dropped; Atlas's own hook would fail on it");
-        word.trim().to_ascii_lowercase()
-    }
-
-    pub fn warn(&self, what: impl Display) {
-        if !self.is_quiet {
-            tracing::warn!("{self}: {what}");
-        }
-    }
-
-    pub fn error(&self, what: impl Display) -> Error {
-        Error::settings(format!("{self}: {what}"))
-    }
-
-    /// Not for secrets: it shows the value.
-    pub fn bad_value(&self, wanted: impl Display) -> Error {
-        self.error(format!("{:?} is not {wanted}", self.text().chars().take(100).collect::<String>()))
-    }
-}
-
-impl Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.origin, self.key.escape_debug())
     }
 }

@@ -2,45 +2,44 @@
 
 use atlas_model::Notification;
 use atlas_model::build::Context;
-use atlas_model::build::hive::{Report, Rules};
+use atlas_model::engines::hive::{Report, Rules};
 use regex::RegexSet;
 
 use crate::Error;
-use crate::config::Values;
-use crate::settings::{boolean, number, patterns};
+use crate::config::{Setting, Values, keys};
 
-/// The sources of the two hooks.
-pub const SERVER: &str = "hive_server2";
-pub const METASTORE: &str = "hive_metastore";
+/// The `atlas.hook.source` of each of the two hooks.
+pub const HIVE_SERVER: &str = "hive_server2";
+pub const HIVE_METASTORE: &str = "hive_metastore";
 
 #[derive(Debug, Clone)]
 pub struct HiveSettings {
-    /// To ignore, and to prune.
-    patterns: [RegexSet; 2],
+    ignored: RegexSet,
+    pruned: RegexSet,
     rules: Rules,
 }
 
 impl HiveSettings {
     pub fn read(values: &Values) -> Result<Self, Error> {
-        let setting = |key: &str| values.get(&format!("atlas.hook.hive.{key}"));
-        let set = |key| setting(key).map_or(Ok(RegexSet::empty()), patterns);
-        let threshold = number(setting("skip.hive_column_lineage.hive-20633.inputs.threshold"), 0..=1 << 30, 15)?;
+        let patterns = |key| values.get(key).map_or(Ok(RegexSet::empty()), Setting::patterns);
+        let threshold = values.number(keys::HIVE_WIDE_LINEAGE_INPUTS, 0..=1 << 30)? as usize;
         Ok(Self {
-            patterns: [set("hive_table.ignore.pattern")?, set("hive_table.prune.pattern")?],
+            ignored: patterns(keys::HIVE_IGNORE_PATTERN)?,
+            pruned: patterns(keys::HIVE_PRUNE_PATTERN)?,
             rules: Rules {
-                skips_temporary: boolean(setting("skip.temp.tables"), true)?,
-                skips_external_temporary: boolean(setting("skip.all.temp.tables"), false)?,
-                leaves_ddl_to_metastore: boolean(setting("hs2.ignore.ddl.operations"), false)?,
-                max_mean_lineage_inputs: boolean(setting("skip.hive_column_lineage.hive-20633"), false)?
-                    .then_some(threshold as usize),
-                fills_deprecated_attributes: boolean(setting("hive_process.populate.deprecated.attributes"), false)?,
-                lowers_hdfs_paths: boolean(setting("hdfs_path.convert_to_lowercase"), false)?,
+                skips_temporary: values.boolean(keys::HIVE_SKIP_TEMPORARY)?,
+                skips_external_temporary: values.boolean(keys::HIVE_SKIP_ALL_TEMPORARY)?,
+                leaves_ddl_to_metastore: values.boolean(keys::HIVE_IGNORE_DDL)?,
+                max_mean_lineage_inputs: values.boolean(keys::HIVE_SKIP_WIDE_LINEAGE)?.then_some(threshold),
+                fills_deprecated_attributes: values.boolean(keys::HIVE_DEPRECATED_ATTRIBUTES)?,
+                lowers_hdfs_paths: values.boolean(keys::HIVE_LOWERCASE_PATHS)?,
             },
         })
     }
 
     pub fn notifications(&self, report: &Report, context: &Context) -> Result<Vec<Notification>, Error> {
-        let [ignored, pruned] = &self.patterns;
-        Ok(report.notifications(context, self.rules, &|name| ignored.is_match(name), &|name| pruned.is_match(name))?)
+        let (is_ignored, is_pruned) =
+            (|name: &str| self.ignored.is_match(name), |name: &str| self.pruned.is_match(name));
+        Ok(report.notifications(context, self.rules, &is_ignored, &is_pruned)?)
     }
 }

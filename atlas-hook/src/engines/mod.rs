@@ -1,7 +1,50 @@
-//! The settings and the state with which engines' own events become Atlas's.
+//! Each engine's settings and state, with which its own reports become Atlas's notifications.
 
 mod hive;
 mod openlineage;
 
-pub use hive::{HiveSettings, METASTORE, SERVER};
-pub use openlineage::{Lineage, aliases, unknown_datasets};
+use atlas_model::build::Context;
+use atlas_spool::{Clock, SystemClock};
+pub use hive::{HIVE_METASTORE, HIVE_SERVER, HiveSettings};
+pub use openlineage::{OpenLineageMemory, unknown_datasets};
+
+use crate::Error;
+use crate::config::{Values, keys};
+
+#[derive(Debug, Clone)]
+pub struct EngineSettings {
+    /// Only read for the Hive hooks, so that no other program fails on their settings.
+    pub hive: Option<HiveSettings>,
+    /// OpenLineage namespaces, each with the one that it stands for.
+    pub aliases: Vec<(String, String)>,
+    namespace: String,
+    user: String,
+}
+
+impl EngineSettings {
+    pub fn read(values: &Values, source: &str, user: &str) -> Result<Self, Error> {
+        Ok(Self {
+            hive: [HIVE_SERVER, HIVE_METASTORE].contains(&source).then(|| HiveSettings::read(values)).transpose()?,
+            aliases: openlineage::aliases(values)?,
+            namespace: namespace(values),
+            user: user.into(),
+        })
+    }
+
+    /// What builders and mappers need to know of the sender, as of now.
+    pub fn context(&self) -> Context {
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        Context::new(&self.namespace, &self.user, host.to_string_lossy(), (SystemClock.now_ns() / 1_000_000) as i64)
+    }
+}
+
+/// As in Atlas, the newer key takes the last of a list, and the older one the first.
+fn namespace(values: &Values) -> String {
+    let newer = values.get(keys::NAMESPACE).map(|setting| (setting, setting.list().pop()));
+    let older = || values.get(keys::CLUSTER_NAME).map(|setting| (setting, setting.list().into_iter().next()));
+    let Some((setting, Some(name))) = newer.or_else(older) else { return keys::NAMESPACE.default.into() };
+    if name.contains(" #") {
+        setting.warn("what follows the # is part of the name, as it is for Atlas's own hook");
+    }
+    name
+}

@@ -1,12 +1,12 @@
 //! The OpenLineage mapper's memory, in the queue's memo: a line with the [`Head`], and a line with the rest.
 
 use atlas_model::Notification;
-use atlas_model::build::openlineage::{Event, Memory};
+use atlas_model::build::Context;
+use atlas_model::engines::openlineage::{Event, Memory};
 use atlas_spool::{Memo, Queue};
 use serde::{Deserialize, Serialize};
 
-use crate::config::Values;
-use crate::settings::Settings;
+use crate::config::{Values, keys};
 use crate::{Error, ErrorKind};
 
 const VERSION: u32 = 1;
@@ -19,8 +19,8 @@ struct Head {
     unknown_datasets: u64,
 }
 
-/// The memory, held for one batch.
-pub struct Lineage {
+/// The memory, locked while one batch is mapped and appended.
+pub struct OpenLineageMemory {
     memo: Memo,
     stored: Vec<u8>,
     head: Head,
@@ -28,7 +28,7 @@ pub struct Lineage {
 }
 
 pub fn aliases(values: &Values) -> Result<Vec<(String, String)>, Error> {
-    let Some(setting) = values.get("atlas.hook.openlineage.namespace.aliases") else { return Ok(Vec::new()) };
+    let Some(setting) = values.get(keys::OPENLINEAGE_ALIASES) else { return Ok(Vec::new()) };
     let pair = |item: &String| {
         item.split_once('=')
             .map(|(from, to)| (from.trim().to_owned(), to.trim().to_owned()))
@@ -46,8 +46,8 @@ fn head(bytes: &[u8]) -> Option<Head> {
     serde_json::from_slice(bytes.split(|byte| *byte == b'\n').next()?).ok()
 }
 
-impl Lineage {
-    pub fn hold(queue: &Queue) -> Result<Self, Error> {
+impl OpenLineageMemory {
+    pub fn lock(queue: &Queue) -> Result<Self, Error> {
         let (memo, stored, dir) = (queue.hold_memo()?, queue.read_memo(MAX_BYTES)?, queue.dir().display());
         let head = head(&stored).unwrap_or_default();
         if head.version > VERSION {
@@ -63,8 +63,13 @@ impl Lineage {
         Ok(Self { memo, stored, head: Head { version: VERSION, ..head }, memory: memory.unwrap_or_default() })
     }
 
-    pub fn map(&mut self, event: &Event, settings: &Settings) -> Result<Vec<Notification>, Error> {
-        let mapped = event.map(&mut self.memory, &settings.aliases, &settings.context())?;
+    pub fn map(
+        &mut self,
+        event: &Event,
+        aliases: &[(String, String)],
+        context: &Context,
+    ) -> Result<Vec<Notification>, Error> {
+        let mapped = event.map(&mut self.memory, aliases, context)?;
         self.head.unknown_datasets = self.head.unknown_datasets.saturating_add(mapped.unknown_datasets);
         for namespace in mapped.unknown_namespaces.iter().take(10) {
             tracing::warn!(

@@ -1,90 +1,89 @@
-//! From the spool to the transport and back: read, envelope, send, confirm. It never waits, but
-//! says what for.
+//! From the spool to the transport and back: read, wrap, send, confirm. It never waits, but says what to wait for.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use atlas_model::Footprint;
 use atlas_model::envelope::{Encoder, Records};
+use atlas_model::plan::Footprint;
 use atlas_spool::{Clock, Consumer, Entry, Outcome, Queue, Record, SystemClock};
 
-use super::transport::{Failure, Part, Transport, Trouble};
+use super::outage::OutageTracker;
+use super::part_size::PartSize;
 use super::window::Window;
-use crate::settings::Settings;
-use crate::stored::{DeadLetter, Stored};
+use crate::queue::{DeadLetter, StoredEvent};
+use crate::settings::ShipSettings;
+use crate::transport::{Cause, Failure, Part, Transport};
 
-/// Also how much is sent between two looks at the acknowledgements.
+/// How much is read at once, and so how much is sent between two looks at the acknowledgements.
 const READ_BYTES: usize = 256 << 10;
-/// After this, full-size parts are tried again: the limit may have been raised.
-const LOWERED_FOR: Duration = Duration::from_secs(600);
-const SECOND_NS: u64 = 1_000_000_000;
+/// A client that fails more often than this in a row is an outage.
+const MAX_CLIENT_RESTARTS: u32 = 2;
 
-/// What a step ended on.
+/// What the pipeline needs before it can go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Next {
-    /// There is more to do at once.
+    /// Nothing: there is more to do at once.
     Work,
-    /// Parts are on their way.
+    /// Answers for the parts in flight.
     Acknowledgements,
-    /// All that the spool had is delivered.
+    /// New events: all that the spool had is delivered.
     Events,
-    /// The pause after an outage.
+    /// The rest of the pause after an outage.
     Pause(Duration),
 }
 
-/// What a shipper learns about its destination, and keeps from one turn at the queue to the next.
-pub struct Link {
+/// The connection to the destination, and what is known of it. It outlasts a session.
+pub struct Sender {
     pub transport: Box<dyn Transport>,
-    /// By topic, the size that parts were halved to, and when.
-    pub lowered: HashMap<String, (usize, Instant)>,
-    /// No shipper has seen the events that were accepted after this.
-    pub unseen_after_ns: u64,
-    /// Events that were accepted before this have waited through an outage or a restart.
-    pub spooled_before_ns: u64,
-    /// When the last outage ended.
-    pub back_ns: u64,
-    pub is_down: bool,
+    pub outage: OutageTracker,
+    /// The destination, in words.
+    pub destination: String,
+    pub settings: ShipSettings,
+    part_size: PartSize,
 }
 
 pub struct Pipeline<'a> {
     pub consumer: Consumer,
-    pub link: &'a mut Link,
-    /// Whether the destination has acknowledged something since this was last cleared.
-    pub has_delivered: bool,
-    settings: Arc<Settings>,
+    pub sender: &'a mut Sender,
     dead_letters: Queue,
-    unsent: VecDeque<Entry>,
-    /// Of the first of `unsent`.
+    read_ahead: VecDeque<Entry>,
+    /// The footprint of the first of `read_ahead`, kept while that waits for a fence.
     footprint: Option<Footprint>,
-    /// The event whose parts are being sent, and those that are left.
+    /// The event whose parts are being sent, and the parts that are left.
     sending: Option<(Record, Records)>,
-    /// The last event to be started, while it is the only one in the window.
-    lone: Option<Record>,
+    /// The event in flight, if it is the only one. A refusal can then only be meant for it.
+    only_in_flight: Option<Record>,
     topic: String,
     window: Window,
-    /// How many more parts go one at a time. The first always does: only then does a broker know
-    /// the producer, and refuse what follows a refused record.
-    careful_parts: usize,
-    breakdowns: u32,
+    /// How many more parts are sent one at a time. The first after a reset always is: only then does a broker know the
+    /// producer, and refuse what follows a refused record.
+    parts_to_send_singly: usize,
+    client_restarts: u32,
+}
+
+impl Sender {
+    pub fn new(transport: Box<dyn Transport>, destination: String, settings: ShipSettings) -> Self {
+        let outage = OutageTracker::new(Arc::new(SystemClock));
+        Self { transport, outage, destination, part_size: PartSize::new(settings.max_message_bytes), settings }
+    }
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(consumer: Consumer, queue: &Queue, link: &'a mut Link, settings: Arc<Settings>) -> Self {
+    pub fn new(consumer: Consumer, queue: &Queue, sender: &'a mut Sender) -> Self {
         Self {
             consumer,
-            link,
-            has_delivered: false,
-            settings,
+            sender,
             dead_letters: queue.dead_letters(),
-            unsent: VecDeque::new(),
+            read_ahead: VecDeque::new(),
             footprint: None,
             sending: None,
-            lone: None,
+            only_in_flight: None,
             topic: String::new(),
             window: Window::default(),
-            careful_parts: 1,
-            breakdowns: 0,
+            parts_to_send_singly: 1,
+            client_restarts: 0,
         }
     }
 
@@ -92,191 +91,210 @@ impl<'a> Pipeline<'a> {
         !self.window.is_empty()
     }
 
-    /// After an error it starts again from the first unconfirmed event.
-    pub fn step(&mut self) -> Result<Next, Trouble> {
-        let stepped = self.collect().and_then(|()| self.send_some());
-        stepped.or_else(|failure| self.recover(failure).map(|()| Next::Work))
-    }
-
-    pub fn rewind(&mut self) {
-        self.link.transport.reset();
-        self.read_again(Next::Work);
-        self.window.abandon();
-        (self.sending, self.lone) = (None, None);
-        self.careful_parts = self.careful_parts.max(1);
+    /// Takes in the answers, and sends what it can. After a failure it starts again from the first unconfirmed event.
+    pub fn step(&mut self) -> Result<Next, Cause> {
+        let stepped = self.take_answers().and_then(|()| self.send_some());
+        let stepped = stepped.or_else(|failure| self.recover(failure).map(|()| Next::Work));
+        match &stepped {
+            Ok(Next::Events) => drop(self.sender.outage.on_success()),
+            Ok(_) => {}
+            Err(cause) => self.sender.outage.on_failure(cause),
+        }
+        stepped
     }
 
     /// Confirms what is acknowledged.
-    pub fn collect(&mut self) -> Result<(), Failure> {
-        let progress = self.link.transport.poll();
-        self.window.acknowledge(progress.acknowledged, |span, outcome| self.consumer.confirm(span, outcome));
-        if progress.acknowledged > 0 {
-            (self.has_delivered, self.breakdowns) = (true, 0);
-            self.careful_parts = self.careful_parts.saturating_sub(progress.acknowledged as usize);
+    pub fn take_answers(&mut self) -> Result<(), Failure> {
+        let answers = self.sender.transport.poll();
+        self.window.acknowledge(answers.acknowledged, |span, outcome| self.consumer.confirm(span, outcome));
+        if answers.acknowledged > 0 {
+            if self.sender.outage.on_success() {
+                tracing::info!("delivering again to {}", self.sender.destination);
+            }
+            self.client_restarts = 0;
+            self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(answers.acknowledged as usize);
         }
-        progress.failure.map_or(Ok(()), Err)
+        answers.failure.map_or(Ok(()), Err)
+    }
+
+    /// Abandons what is in flight, and goes back to the first unconfirmed event.
+    pub fn rewind(&mut self) {
+        self.sender.transport.reset();
+        self.discard_read_ahead();
+        self.window.abandon();
+        self.sending = None;
+        self.only_in_flight = None;
+        self.send_next_part_singly();
+    }
+
+    /// Discards the read-ahead, so that events dropped during a long wait are not sent. Call only with nothing in flight.
+    fn discard_read_ahead(&mut self) {
+        self.consumer.rewind();
+        self.read_ahead.clear();
+        self.footprint = None;
+    }
+
+    fn send_next_part_singly(&mut self) {
+        self.parts_to_send_singly = self.parts_to_send_singly.max(1);
     }
 
     fn send_some(&mut self) -> Result<Next, Failure> {
-        if self.unsent.is_empty() && self.sending.is_none() {
-            self.unsent = self.consumer.read(READ_BYTES).map_err(spool_failure)?.into();
-            if self.unsent.is_empty() {
+        if self.read_ahead.is_empty() && self.sending.is_none() {
+            self.read_ahead = self.consumer.read(READ_BYTES)?.into();
+            if self.read_ahead.is_empty() {
                 return Ok(if self.window.is_empty() { Next::Events } else { Next::Acknowledgements });
             }
         }
         loop {
-            let is_careful = self.careful_parts > 0 || !self.link.transport.may_pipeline();
-            if self.window.is_full() || (is_careful && !self.window.is_empty()) {
+            let is_one_at_a_time = self.parts_to_send_singly > 0 || !self.sender.transport.may_pipeline();
+            if self.window.is_full() || (is_one_at_a_time && !self.window.is_empty()) {
                 return Ok(Next::Acknowledgements);
             }
-            if let Some((record, parts)) = &mut self.sending {
-                let (span, value) = (record.span(), parts.next().unwrap_or_default());
-                self.link.transport.send(Part { span, value: &value });
-                let completes = self.sending.take_if(|(_, parts)| parts.len() == 0).map(|_| (span, Outcome::Delivered));
-                self.window.push(value.len(), completes);
+            if self.send_next_part() {
                 continue;
             }
-            match self.unsent.front().cloned() {
+            match self.read_ahead.front().cloned() {
                 None => return Ok(Next::Work),
                 Some(Entry::Dropped(span)) => self.window.push(0, Some((span, Outcome::Dropped))),
                 Some(Entry::Damaged(damage)) => self.window.push(0, Some((damage.span, Outcome::Damaged))),
                 Some(Entry::Record(record)) => {
-                    if let Some(next) = self.start(record)? {
+                    if let Break(next) = self.start_event(record)? {
                         return Ok(next);
                     }
                 }
             }
-            self.unsent.pop_front();
+            self.read_ahead.pop_front();
             self.footprint = None;
             self.window.acknowledge(0, |span, outcome| self.consumer.confirm(span, outcome));
         }
     }
 
-    /// Makes `record` the one being sent, or says what that waits for.
-    fn start(&mut self, record: Record) -> Result<Option<Next>, Failure> {
-        let stored = Stored::read(&record);
-        let footprint =
-            self.footprint.get_or_insert_with(|| stored.as_ref().map_or(Footprint::Alone, |it| Footprint::of(it.json)));
-        if self.window.needs_fence_before(footprint) || stored.as_ref().is_none_or(|stored| stored.topic != self.topic)
-        {
-            if !self.window.is_empty() {
-                return Ok(Some(Next::Acknowledgements));
+    /// Says whether there was one.
+    fn send_next_part(&mut self) -> bool {
+        let Some((record, parts)) = &mut self.sending else { return false };
+        let part = Part { span: record.span(), value: parts.next().unwrap_or_default() };
+        let was_last = self.sending.take_if(|(_, parts)| parts.len() == 0).is_some();
+        self.window.push(part.value.len(), was_last.then_some((part.span, Outcome::Delivered)));
+        self.sender.transport.send(part);
+        true
+    }
+
+    /// Makes `record` the event being sent, or breaks with what it has to wait for.
+    fn start_event(&mut self, record: Record) -> Result<ControlFlow<Next>, Failure> {
+        let event = StoredEvent::read(&record);
+        if let Break(next) = self.fence_if_needed(event.as_ref())? {
+            return Ok(Break(next));
+        }
+        let Some(mut event) = event else {
+            return self.dead_letter(&record, "the record holds no event").map(Continue).map_err(Failure::Outage);
+        };
+        if let Break(next) = self.connect(event.topic)? {
+            return Ok(Break(next));
+        }
+        if self.sender.outage.is_backlog(record.time_ns) {
+            event.spooled = true;
+            if let Break(next) = self.pause_if_needed(&record, &event) {
+                return Ok(Break(next));
             }
-            self.consumer.save().map_err(spool_failure)?;
+        }
+        let parts = self.encode(&record, &event)?;
+        self.window.admit(&self.footprint.take().unwrap_or(Footprint::Alone));
+        self.only_in_flight = self.window.is_empty().then(|| record.clone());
+        self.sending = Some((record, parts));
+        Ok(Continue(()))
+    }
+
+    /// A fence waits for every acknowledgement, and then syncs the position. A change of topic needs one too.
+    fn fence_if_needed(&mut self, event: Option<&StoredEvent<'_>>) -> Result<ControlFlow<Next>, Failure> {
+        let footprint =
+            self.footprint.get_or_insert_with(|| event.map_or(Footprint::Alone, |it| Footprint::of(it.json)));
+        if self.window.needs_fence_before(footprint) || event.is_none_or(|event| event.topic != self.topic) {
+            if !self.window.is_empty() {
+                return Ok(Break(Next::Acknowledgements));
+            }
+            self.consumer.save()?;
             self.window.pass_fence();
         }
-        let Some(mut stored) = stored else {
-            return self.bury(&record, "the record holds no event").map(|()| None).map_err(Failure::Outage);
-        };
-        if stored.topic != self.topic {
-            (self.topic, self.careful_parts) = (stored.topic.into(), self.careful_parts.max(1));
+        Ok(Continue(()))
+    }
+
+    /// Gets the transport ready for `topic`. After an outage, this is the probe.
+    fn connect(&mut self, topic: &str) -> Result<ControlFlow<Next>, Failure> {
+        if !self.window.is_empty() {
+            return Ok(Continue(()));
         }
-        if self.window.is_empty()
-            && self.link.lowered.extract_if(|_, (_, since)| since.elapsed() > LOWERED_FOR).count() > 0
-        {
-            self.careful_parts = self.careful_parts.max(1);
+        if self.sender.part_size.restore_if_due() || topic != self.topic {
+            self.topic = topic.into();
+            self.send_next_part_singly();
         }
-        let max_bytes = self.max_bytes();
-        if self.window.is_empty() && !self.link.transport.connect(&self.topic, max_bytes, self.link.is_down)? {
-            return Ok(Some(Next::Work));
+        let must_probe = self.sender.outage.needs_probe();
+        if !self.sender.transport.connect(topic, self.sender.part_size.max_bytes(topic), must_probe)? {
+            return Ok(Break(Next::Work));
         }
-        if std::mem::take(&mut self.link.is_down) {
-            self.link.back_ns = SystemClock.now_ns();
-            self.link.spooled_before_ns = self.link.back_ns;
-            return Ok(Some(self.read_again(Next::Work)));
+        if must_probe {
+            self.sender.outage.on_probe_success();
+            self.discard_read_ahead();
+            return Ok(Break(Next::Work));
         }
-        if record.time_ns < self.link.spooled_before_ns {
-            stored.spooled = true;
-            if let Some(left) = self.pause_left(&record, &stored) {
-                return Ok(Some(if self.window.is_empty() {
-                    self.read_again(Next::Pause(left))
-                } else {
-                    Next::Acknowledgements
-                }));
+        Ok(Continue(()))
+    }
+
+    /// Lineage waits after an outage, so that the metastore's events, from another host, get to Atlas first.
+    fn pause_if_needed(&mut self, record: &Record, event: &StoredEvent<'_>) -> ControlFlow<Next> {
+        let pause_secs = event.pause_secs.max(self.sender.settings.pause_secs);
+        if pause_secs == 0 || event.source == self.sender.settings.metastore_source {
+            return Continue(());
+        }
+        match self.sender.outage.pause_left(record.time_ns, pause_secs) {
+            None => Continue(()),
+            Some(_) if !self.window.is_empty() => Break(Next::Acknowledgements),
+            Some(left) => {
+                self.discard_read_ahead();
+                Break(Next::Pause(left))
             }
         }
-        // New at each try, so that a late part of an abandoned one cannot mix with these.
+    }
+
+    fn encode(&self, record: &Record, event: &StoredEvent<'_>) -> Result<Records, Failure> {
+        // New at each try, so that a late part of an abandoned try cannot mix with these.
         let message_id = || format!("{}_{}_{}", record.writer, record.sequence, SystemClock.now_ns());
-        let encoder = Encoder::new(max_bytes, self.settings.compresses_messages);
-        let parts = encoder
-            .encode(stored.json, &stored.stamp(), message_id)
-            .map_err(|error| Failure::Broken(error.to_string()))?;
-        self.window.admit(&self.footprint.take().unwrap_or(Footprint::Alone));
-        self.lone = self.window.is_empty().then(|| record.clone());
-        self.sending = Some((record, parts));
-        Ok(None)
+        let encoder =
+            Encoder::new(self.sender.part_size.max_bytes(&self.topic), self.sender.settings.compresses_messages);
+        encoder.encode(event.json, &event.stamp(), message_id).map_err(|error| Failure::Client(error.to_string()))
     }
 
-    fn max_bytes(&self) -> usize {
-        self.link.lowered.get(&self.topic).map_or(self.settings.max_message_bytes, |(bytes, _)| *bytes)
-    }
-
-    /// Around a long wait with nothing on its way, since an operator may drop events meanwhile.
-    fn read_again(&mut self, next: Next) -> Next {
-        self.consumer.rewind();
-        self.unsent.clear();
-        self.footprint = None;
-        next
-    }
-
-    /// Lineage holds back after an outage, so that the metastore's events, from another host, get
-    /// to Atlas first.
-    fn pause_left(&mut self, record: &Record, stored: &Stored<'_>) -> Option<Duration> {
-        let pause_ns = u64::from(stored.pause_secs.max(self.settings.pause_secs)) * SECOND_NS;
-        if pause_ns == 0 || stored.source == self.settings.metastore_source {
-            return None;
-        }
-        let now_ns = SystemClock.now_ns();
-        if record.time_ns > self.link.back_ns.max(self.link.unseen_after_ns)
-            && record.time_ns + SECOND_NS < self.link.spooled_before_ns
-        {
-            // It waited while nobody shipped, which is an outage that nobody saw.
-            self.link.back_ns = now_ns;
-        }
-        let waited_ns = now_ns.checked_sub(self.link.back_ns).filter(|_| record.time_ns <= self.link.back_ns)?;
-        pause_ns.checked_sub(waited_ns).map(Duration::from_nanos)
-    }
-
-    fn recover(&mut self, failure: Failure) -> Result<(), Trouble> {
-        let (lone, parts) = (self.lone.take(), self.window.len());
+    /// Rewinds, and acts on the failure. An error is an outage.
+    fn recover(&mut self, failure: Failure) -> Result<(), Cause> {
+        let (only_in_flight, parts_in_flight) = (self.only_in_flight.take(), self.window.len());
         self.rewind();
-        match (failure, lone) {
-            (Failure::Outage(trouble), _) => {
-                self.link.is_down = true;
-                return Err(trouble);
+        match (failure, only_in_flight) {
+            (Failure::Outage(cause), _) => return Err(cause),
+            (Failure::TooLarge(why), _) if self.sender.part_size.can_halve(&self.topic) => {
+                self.sender.part_size.halve(&self.topic, &why);
             }
-            (Failure::TooLarge(why), _) if self.max_bytes() > Encoder::MIN_BYTES => {
-                if !self.link.lowered.contains_key(&self.topic) {
-                    tracing::warn!(
-                        "sending smaller parts, since atlas.notification.message.max.length.bytes is over the \
-                         destination's limit: {why}"
-                    );
-                }
-                let halved = (self.max_bytes() / 2).max(Encoder::MIN_BYTES);
-                self.link.lowered.insert(self.topic.clone(), (halved, Instant::now()));
+            (Failure::TooLarge(why) | Failure::Refused(why), Some(record)) => {
+                self.dead_letter(&record, &why)?;
+                // The position has moved since the rewind.
+                self.discard_read_ahead();
             }
-            (Failure::TooLarge(why) | Failure::Refused(why), Some(record)) => self.bury(&record, &why)?,
-            // One at a time, to learn which it was.
-            (Failure::TooLarge(_) | Failure::Refused(_), None) => self.careful_parts = parts.max(1),
-            (Failure::Broken(detail), _) => {
-                self.breakdowns += 1;
-                if self.breakdowns > 2 {
-                    self.link.is_down = true;
-                    return Err(Trouble { what: "the client keeps failing", detail });
+            // Send them one at a time, to learn which one was refused.
+            (Failure::TooLarge(_) | Failure::Refused(_), None) => self.parts_to_send_singly = parts_in_flight.max(1),
+            (Failure::Client(detail), _) => {
+                self.client_restarts += 1;
+                if self.client_restarts > MAX_CLIENT_RESTARTS {
+                    return Err(Cause { summary: "the client keeps failing", detail });
                 }
                 tracing::debug!("starting a new client: {detail}");
             }
         }
-        // Again, for a record that was buried.
-        self.consumer.rewind();
         Ok(())
     }
 
     /// Syncs a record to the dead letters, and only then moves past it.
-    fn bury(&mut self, record: &Record, reason: &str) -> Result<(), Trouble> {
-        let event = Stored::read(record).unwrap_or(Stored { json: &record.payload, ..self.settings.template() });
-        let letter = DeadLetter { reason, writer: record.writer.into(), event: Stored { is_copy: true, ..event } };
-        self.dead_letters.writer()?.append(letter.to_batch())?;
+    fn dead_letter(&mut self, record: &Record, reason: &str) -> Result<(), Cause> {
+        let unreadable = StoredEvent { topic: &self.topic, json: &record.payload, ..StoredEvent::default() };
+        let event = StoredEvent { is_copy: true, ..StoredEvent::read(record).unwrap_or(unreadable) };
+        self.dead_letters.writer()?.append(DeadLetter { reason, writer: record.writer.into(), event }.to_batch())?;
         tracing::error!(
             "an event was refused for good, and is kept in {}: {reason}",
             self.dead_letters.dir().display()
@@ -284,8 +302,4 @@ impl<'a> Pipeline<'a> {
         self.consumer.confirm(record.span(), Outcome::Dead);
         Ok(self.consumer.save()?)
     }
-}
-
-fn spool_failure(error: atlas_spool::Error) -> Failure {
-    Failure::Outage(error.into())
 }

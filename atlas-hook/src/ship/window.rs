@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use atlas_model::Footprint;
+use atlas_model::plan::Footprint;
 use atlas_spool::{Outcome, Span};
 
 /// With the next, bounds the shipper's memory and what a crash sends twice.
@@ -25,7 +25,9 @@ pub struct Window {
     /// In the order of sending.
     slots: VecDeque<Slot>,
     bytes: usize,
+    /// Whether any event was sent since the last fence.
     is_used: bool,
+    /// Whether one of those conflicts with every event.
     is_exclusive: bool,
     writes: HashSet<u64>,
     parents: HashSet<u64>,
@@ -33,7 +35,7 @@ pub struct Window {
 
 #[derive(Debug)]
 struct Slot {
-    /// 0 for an entry that needs no sending, and only waits for its turn to be confirmed.
+    /// 0 for an entry that needs no sending, and is confirmed once those before it are.
     bytes: usize,
     /// What is confirmed when this is done; nothing for a part that is not the last.
     completes: Option<(Span, Outcome)>,
@@ -52,6 +54,7 @@ impl Window {
             || parents.iter().any(|name| self.writes.contains(name))
     }
 
+    /// Notes that an event with this footprint is being sent.
     pub fn admit(&mut self, footprint: &Footprint) {
         self.is_used = true;
         match footprint {

@@ -15,10 +15,10 @@ const MAX_NAME_BYTES: usize = 3000;
 /// What builders need to know of the sender. A hook fills it in from its settings.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Context {
-    pub(super) namespace: String,
-    pub(super) user: String,
-    pub(super) host: String,
-    pub(super) now_ms: i64,
+    pub(crate) namespace: String,
+    pub(crate) user: String,
+    pub(crate) host: String,
+    pub(crate) now_ms: i64,
 }
 
 impl Context {
@@ -145,15 +145,15 @@ pub fn malformed(text: &str, wanted: &str) -> Error {
 
 impl Entity {
     /// Empty text was not stated, and so must not clear what Atlas has.
-    pub(super) fn with_text(self, name: &str, text: &str) -> Self {
+    pub(crate) fn with_text(self, name: &str, text: &str) -> Self {
         if text.is_empty() { self } else { self.with_attribute(name, text) }
     }
 
-    pub(super) fn with_link(self, name: &str, id: &ObjectId, relationship: &str) -> Self {
+    pub(crate) fn with_link(self, name: &str, id: &ObjectId, relationship: &str) -> Self {
         self.with_relationship(name, id.clone().with_relationship_type(relationship))
     }
 
-    pub(super) fn with_links(self, name: &str, mut ids: Vec<ObjectId>, relationship: &str) -> Self {
+    pub(crate) fn with_links(self, name: &str, mut ids: Vec<ObjectId>, relationship: &str) -> Self {
         let mut seen = std::collections::HashSet::new();
         ids.retain(|id| seen.insert((id.guid.clone(), name_of(id).to_owned())));
         self.with_relationship(
@@ -162,7 +162,7 @@ impl Entity {
         )
     }
 
-    pub(super) fn with_extras(mut self, extras: &Extras) -> Self {
+    pub(crate) fn with_extras(mut self, extras: &Extras) -> Self {
         self.attributes.extend(extras.attributes.clone().into_iter().filter(|(name, _)| name != QUALIFIED_NAME));
         self.classifications.extend(extras.classifications.iter().map(Classification::new));
         self

@@ -15,16 +15,13 @@
 //! A builder sends only what it was told, and Atlas keeps the rest. But a list of columns is whole:
 //! Atlas deletes those that it leaves out.
 
-mod description;
-mod draft;
+pub(crate) mod description;
 pub mod falcon;
 mod generic;
-mod graph;
+pub(crate) mod graph;
 pub mod hbase;
 pub mod hive;
 pub mod kafka;
-#[doc(hidden)]
-pub mod openlineage;
 mod path;
 pub mod rdbms;
 pub mod sqoop;
@@ -33,8 +30,6 @@ pub mod storm;
 mod tests;
 
 pub use description::Description;
-#[doc(hidden)]
-pub use draft::Draft;
 pub use generic::{Column, Item, Job};
 pub use graph::Context;
 pub use path::Path;
@@ -52,11 +47,11 @@ macro_rules! builder {
         #[derive(Debug, Clone, PartialEq, Eq, Default)]
         #[must_use]
         pub struct $name {
-            $(pub(in crate::build) $required: String,)+
-            $($(pub(in crate::build) $text: String,)+)?
-            $($(pub(in crate::build) $list: Vec<$item>,)+)?
-            $($(pub(in crate::build) $time: Option<i64>,)+)?
-            pub(in crate::build) extras: $crate::build::graph::Extras,
+            $(pub(crate) $required: String,)+
+            $($(pub(crate) $text: String,)+)?
+            $($(pub(crate) $list: Vec<$item>,)+)?
+            $($(pub(crate) $time: Option<i64>,)+)?
+            pub(crate) extras: $crate::build::graph::Extras,
         }
 
         impl $name {

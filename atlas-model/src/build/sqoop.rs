@@ -57,7 +57,7 @@ impl Build for Transfer {
 }
 
 /// Without `user:password@`, Oracle's `user/password@`, or an option such as `password=`.
-pub(super) fn without_login(url: &str) -> String {
+pub(crate) fn without_login(url: &str) -> String {
     let is_secret = |option: &&str| {
         let key = option.split_once('=').map(|(key, _)| key.to_lowercase()).unwrap_or_default();
         ["password", "pwd", "secret", "token"].iter().any(|word| key.contains(word))

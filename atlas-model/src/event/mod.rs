@@ -16,10 +16,7 @@ pub use subject::Subject;
 use crate::envelope::{Decoder, Envelope, Reassembled, Stamp};
 use crate::json::{Document, Kind, Node};
 use crate::notification::{CREATE, Type};
-use crate::{Error, Notification};
-
-/// How deep a notification's objects and lists may nest.
-pub const MAX_DEPTH: usize = 128;
+use crate::{Error, MAX_DEPTH, Notification};
 
 /// A notification that Atlas will not discard unread, as one line of JSON.
 ///
@@ -37,8 +34,8 @@ impl<'a> Event<'a> {
     /// # Errors
     /// If it is over `max_bytes`, or Atlas would discard or misapply it. The error names the field.
     pub fn parse(json: &'a [u8], max_bytes: usize) -> Result<Self, Error> {
-        Self::decode(json, &mut Decoder::new(max_bytes), max_bytes)?
-            .ok_or_else(|| Error::invalid("this is only one part of a split message"))
+        let document = parse_record(json, max_bytes)?;
+        Self::decode(document.root(), &mut Decoder::new(max_bytes), max_bytes)?.ok_or_else(Error::only_a_part)
     }
 
     /// The bare notification.
@@ -69,13 +66,9 @@ impl<'a> Event<'a> {
     }
 
     /// Reads one JSON value. `None` means that it was a part of a split message, but not the last.
-    fn decode(json: &'a [u8], decoder: &mut Decoder, max_bytes: usize) -> Result<Option<Self>, Error> {
-        if json.len() > Decoder::max_record_bytes(max_bytes) {
-            return Err(Error::too_large(max_bytes));
-        }
-        let document = Document::parse(json.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(json))?;
-        let event = match Envelope::read(document.root())? {
-            None => Self::checked(document.root(), Stamp::default())?,
+    pub(crate) fn decode(root: Node<'_, 'a>, decoder: &mut Decoder, max_bytes: usize) -> Result<Option<Self>, Error> {
+        let event = match Envelope::read(root)? {
+            None => Self::checked(root, Stamp::default())?,
             Some(outer) if outer.is_plain() => Self::checked(outer.message, outer.stamp)?,
             Some(outer) => match decoder.reassemble(&outer)? {
                 Some(inner) => Self::from_inner(&inner, outer.stamp)?,
@@ -141,6 +134,14 @@ impl<'a> Event<'a> {
         }
         Ok(Self { json: node.one_line(), stamp })
     }
+}
+
+/// Parses the JSON of one event or envelope, unless it is too long to hold an event of `max_bytes`.
+pub(crate) fn parse_record(json: &[u8], max_bytes: usize) -> Result<Document<'_>, Error> {
+    if json.len() > Decoder::max_record_bytes(max_bytes) {
+        return Err(Error::too_large(max_bytes));
+    }
+    Document::parse(crate::text::without_bom(json))
 }
 
 impl TryFrom<&Notification> for Event<'static> {

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::io::{BufReader, Read};
 
-use super::Event;
 use super::splitter::{Piece, Splitter};
+use super::{Event, parse_record};
 use crate::envelope::Decoder;
 use crate::json::Document;
-use crate::{Error, ErrorKind, Utf8};
+use crate::text::Utf8;
+use crate::{Error, ErrorKind};
 
 /// An event, and where it was found.
 #[derive(Debug)]
@@ -73,25 +74,24 @@ impl<'a> EventReader<'a> {
         Self { is_log: true, ..Self::new(input, max_bytes) }
     }
 
-    fn decode(&mut self, text: &[u8]) -> Result<Option<Event<'static>>, Error> {
-        // The notification endpoint's body is a list of strings, each of which holds a record.
-        if text.starts_with(b"\"{") {
-            let record = Document::parse(text)?.root().text().unwrap_or_default();
-            return self.decode(record.as_bytes()).map_err(|error| error.at(None));
-        }
-        Ok(Event::decode(text, &mut self.decoder, self.max_bytes)?.map(Event::into_owned))
-    }
-
-    fn end(&mut self, line: Option<u64>, error: Error) -> Option<Result<Input, Rejected>> {
+    fn end<T>(&mut self, line: Option<u64>, error: Error) -> Option<Result<T, Rejected>> {
         self.ended = true;
         line.map(|line| Err(Rejected { line, error, text: std::mem::take(&mut self.unfinished_text) }))
     }
-}
 
-impl Iterator for EventReader<'_> {
-    type Item = Result<Input, Rejected>;
-
-    fn next(&mut self) -> Option<Self::Item> {
+    /// The next value as `decode` reads it, with its line. `decode` gives `None` for a part of a split message.
+    pub(crate) fn next_with<T>(
+        &mut self,
+        decode: impl Fn(&[u8], &mut Decoder) -> Result<Option<T>, Error>,
+    ) -> Option<Result<(u64, T), Rejected>> {
+        let decode = |text: &[u8], decoder: &mut Decoder| {
+            if !text.starts_with(b"\"{") {
+                return decode(text, decoder);
+            }
+            // The notification endpoint's body is a list of strings, each of which holds a record.
+            let record = Document::parse(text)?.root().text().unwrap_or_default();
+            decode(record.as_bytes(), decoder).map_err(|error| error.at(None))
+        };
         while !self.ended {
             let piece = if self.is_log { self.splitter.next_in_log() } else { self.splitter.next() };
             let Piece { text, line, fault } = match piece {
@@ -106,15 +106,15 @@ impl Iterator for EventReader<'_> {
                     return self.end(Some(self.splitter.line()), error);
                 }
             };
-            let decoded = fault.map_or_else(|| self.decode(&text), Err);
+            let decoded = fault.map_or_else(|| decode(&text, &mut self.decoder), Err);
             self.unfinished_line = (self.decoder.unfinished() > 0).then(|| self.unfinished_line.unwrap_or(line));
             if self.unfinished_line.is_none() {
                 self.unfinished_text = Vec::new();
-            } else if decoded == Ok(None) && self.unfinished_text.len() < self.max_bytes {
+            } else if matches!(decoded, Ok(None)) && self.unfinished_text.len() < self.max_bytes {
                 self.unfinished_text.extend([text.trim_ascii(), b"\n"].concat());
             }
             match decoded {
-                Ok(Some(event)) => return Some(Ok(Input { line, event })),
+                Ok(Some(value)) => return Some(Ok((line, value))),
                 Ok(None) => {}
                 Err(error) => {
                     let before = text.trim_ascii_end().iter().take(error.offset().unwrap_or(0));
@@ -124,5 +124,17 @@ impl Iterator for EventReader<'_> {
             }
         }
         None
+    }
+}
+
+impl Iterator for EventReader<'_> {
+    type Item = Result<Input, Rejected>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let max_bytes = self.max_bytes;
+        let read = self.next_with(|json, decoder| {
+            Ok(Event::decode(parse_record(json, max_bytes)?.root(), decoder, max_bytes)?.map(Event::into_owned))
+        });
+        Some(read?.map(|(line, event)| Input { line, event }))
     }
 }

@@ -1,19 +1,10 @@
 //! What a transaction has changed: for its reply, and for `ATLAS_ENTITIES`.
 
-use std::collections::BTreeMap;
-
 use atlas_model::catalog::Mutation;
 
 use crate::fault::Result;
 use crate::json::{fields, object};
 use crate::store::{Node, Tx};
-
-#[derive(Default)]
-pub struct Changes {
-    /// Such as `CREATE`, by entity. Each is under one.
-    pub operations: BTreeMap<i64, &'static str>,
-    pub guids: BTreeMap<String, String>,
-}
 
 impl Tx<'_> {
     /// The first word on an entity counts, unless it is then deleted.

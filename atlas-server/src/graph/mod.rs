@@ -9,10 +9,11 @@ mod prepare;
 mod relationships;
 mod search;
 mod tags;
+mod types;
 mod upsert;
 mod view;
 
-pub use changes::Changes;
 pub use filter::matches;
 pub use prepare::Origin;
 pub use tags::LabelChange;
+pub use types::TypeChange;

@@ -1,52 +1,71 @@
 //! The routes under `admin`, and the notification endpoint.
 
 use atlas_model::{Json, Value};
+use axum::routing::MethodFilter;
 
-use super::{Answer, Request, no_route, some};
-use crate::Shared;
-use crate::fault::refuse;
+use super::reply::{Answer, some};
+use super::request::{GET, POST, PUT, Request};
+use crate::fault::{Result, refuse};
 use crate::json::{convert, object, plain};
+use crate::shared::Shared;
+use crate::store::Tx;
 
 /// Of a failed message, for the page.
 const SHOWN_CHARS: usize = 4000;
 
-pub fn answer(shared: &Shared, request: &Request<'_>, route: &[&str]) -> Answer {
-    let (store, user) = (&shared.store, &shared.store.settings.user);
-    match (request.method, route) {
-        ("GET", ["admin", "version"]) => some(object! {
-            "Name": "atlas-hook", "Version": env!("CARGO_PKG_VERSION"), "Revision": "release",
-            "Description": "The reference server of atlas-hook, which follows Apache Atlas's master branch",
-        }),
-        ("PUT", ["admin", "purge"]) => some(shared.purger.purge(store, request.json()?, "PURGE", user)?),
-        ("POST", ["admin", "audits"]) => {
-            let body: Value = request.json()?;
-            let filter = body.get("auditFilters").filter(|filter| **filter != Value::Null).map(convert).transpose()?;
-            let number =
-                |key| body.get(key).and_then(|number| plain(number).parse::<usize>().ok()).filter(|number| *number > 0);
-            let rows = store.run(user, |tx| tx.admin_audits(&filter.unwrap_or_default()))?;
-            some(
-                rows.into_iter()
-                    .skip(number("offset").unwrap_or(0))
-                    .take(number("limit").unwrap_or(100))
-                    .collect::<Vec<_>>(),
-            )
-        }
-        ("GET", ["admin", "audit", guid, "summary"]) => some(store.run(user, |tx| tx.purge_summary(guid))?),
-        ("GET", ["admin", "audit", guid, "batches"]) => some(store.run(user, |tx| tx.purge_batches(guid))?),
-        ("GET", ["admin", "audit", guid, "details"]) => {
-            let (offset, limit) = (request.number("offset")?.unwrap_or(0), request.number("limit")?.unwrap_or(10));
-            some(store.run(user, |tx| tx.purge_details(guid, offset, limit))?)
-        }
-        // Our own.
-        ("GET", ["admin", "failures"]) => {
-            let failures = store.run(user, |tx| tx.failures(200))?.into_iter().rev().map(|it| {
-                object! { "time": it.time_ms, "reason": it.reason, "message": it.message.chars().take(SHOWN_CHARS).collect::<String>() }
-            });
-            some(failures.collect::<Vec<_>>())
-        }
-        ("POST", ["v2", "notification", "topic", topic]) => notify(shared, topic, request.body),
-        _ => no_route(request),
-    }
+/// These open their own transactions.
+type Route = (MethodFilter, &'static str, fn(&Shared, &Request) -> Answer);
+
+pub const ROUTES: &[Route] = &[
+    (GET, "admin/version", version),
+    (PUT, "admin/purge", purge),
+    (POST, "admin/audits", audits),
+    (GET, "admin/audit/{guid}/summary", |shared, request| {
+        some(read(shared, |tx| tx.purge_summary(request.path("guid")))?)
+    }),
+    (GET, "admin/audit/{guid}/batches", |shared, request| {
+        some(read(shared, |tx| tx.purge_batches(request.path("guid")))?)
+    }),
+    (GET, "admin/audit/{guid}/details", purge_details),
+    // Atlas has no such route. It is for the page.
+    (GET, "admin/failures", failures),
+    (POST, "v2/notification/topic/{topic}", |shared, request| notify(shared, request.path("topic"), &request.body)),
+];
+
+fn read<T>(shared: &Shared, work: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
+    shared.store.run(&shared.store.settings.user, work)
+}
+
+fn version(_: &Shared, _: &Request) -> Answer {
+    some(object! {
+        "Name": "atlas-hook", "Version": env!("CARGO_PKG_VERSION"), "Revision": "release",
+        "Description": "The reference server of atlas-hook, which follows Apache Atlas's master branch",
+    })
+}
+
+fn purge(shared: &Shared, request: &Request) -> Answer {
+    some(shared.purger.purge(&shared.store, request.json()?, "PURGE", &shared.store.settings.user)?)
+}
+
+fn audits(shared: &Shared, request: &Request) -> Answer {
+    let body: Value = request.json()?;
+    let filter = body.get("auditFilters").filter(|filter| **filter != Value::Null).map(convert).transpose()?;
+    let number =
+        |key| body.get(key).and_then(|number| plain(number).parse::<usize>().ok()).filter(|number| *number > 0);
+    let rows = read(shared, |tx| tx.admin_audits(&filter.unwrap_or_default()))?;
+    some(rows.into_iter().skip(number("offset").unwrap_or(0)).take(number("limit").unwrap_or(100)).collect::<Vec<_>>())
+}
+
+fn purge_details(shared: &Shared, request: &Request) -> Answer {
+    let (offset, limit) = (request.number("offset")?.unwrap_or(0), request.number("limit")?.unwrap_or(10));
+    some(read(shared, |tx| tx.purge_details(request.path("guid"), offset, limit))?)
+}
+
+fn failures(shared: &Shared, _: &Request) -> Answer {
+    let failures = read(shared, |tx| tx.failures(200))?.into_iter().rev().map(|it| {
+        object! { "time": it.time_ms, "reason": it.reason, "message": it.message.chars().take(SHOWN_CHARS).collect::<String>() }
+    });
+    some(failures.collect::<Vec<_>>())
 }
 
 /// As in Atlas, nothing is checked here. The records go straight to where those of the topic do.

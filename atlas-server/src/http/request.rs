@@ -1,33 +1,49 @@
+//! What a route is given.
+
 use std::str::FromStr;
 
 use atlas_model::{Json, Object};
-use axum::http::request::Parts;
+use axum::body::Bytes;
+use axum::extract::RawPathParams;
+use axum::http::Uri;
+use axum::routing::MethodFilter;
 
+use super::reply::Answer;
 use crate::fault::{BAD_PARAMETERS, Fault, Result};
+use crate::store::Tx;
 
-pub struct Request<'a> {
-    pub method: &'a str,
+pub const GET: MethodFilter = MethodFilter::GET;
+pub const POST: MethodFilter = MethodFilter::POST;
+pub const PUT: MethodFilter = MethodFilter::PUT;
+pub const DELETE: MethodFilter = MethodFilter::DELETE;
+
+/// A method, a path, and the handler, which runs in one transaction.
+pub type Route = (MethodFilter, &'static str, fn(&mut Tx<'_>, &Request) -> Answer);
+
+pub struct Request {
+    pub uri: Uri,
     pub query: Vec<(String, String)>,
-    pub body: &'a [u8],
-    /// Decoded, and without the empty ones that stock clients send.
-    segments: Vec<String>,
+    pub body: Bytes,
+    path_parameters: Vec<(String, String)>,
 }
 
-impl<'a> Request<'a> {
-    pub fn new(head: &'a Parts, body: &'a [u8]) -> Self {
-        let segments = head.uri.path().split('/').filter(|segment| !segment.is_empty());
-        let segments =
-            segments.map(|segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy().into()).collect();
-        let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-        Self { method: head.method.as_str(), query, body, segments }
+impl Request {
+    pub fn new(uri: Uri, path: &RawPathParams, body: Bytes) -> Self {
+        Self {
+            query: form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+            path_parameters: path.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            uri,
+            body,
+        }
     }
 
-    pub fn path(&self) -> Vec<&str> {
-        self.segments.iter().map(String::as_str).collect()
+    /// What stands for `{name}` in the route's path; empty if the route has no such part.
+    pub fn path(&self, name: &str) -> &str {
+        self.path_parameters.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
     }
 
     pub fn json<T: Json>(&self) -> Result<T> {
-        Ok(T::parse(self.body)?)
+        Ok(T::parse(&self.body)?)
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {

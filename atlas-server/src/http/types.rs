@@ -2,54 +2,64 @@
 
 use atlas_model::catalog::{TypeDef, TypeDefs};
 
-use super::{Answer, Request, no_route, some};
+use super::reply::{Answer, no_route, some};
+use super::request::{DELETE, GET, POST, PUT, Request, Route};
 use crate::fault::{UNKNOWN_TYPE, refuse};
+use crate::graph::TypeChange;
 use crate::json::object;
 use crate::store::Tx;
-use crate::types::Change;
+use crate::types::Registry;
 
-pub fn answer(tx: &mut Tx<'_>, request: &Request<'_>, route: &[&str]) -> Answer {
-    let types = tx.types;
-    let chosen = || types.defs.values().map(|(_, def)| def).filter(|def| is_chosen(def, request, types));
-    match (request.method, route) {
-        ("GET", ["typedefs"]) => some(types.views(chosen().map(|def| &def.name))?),
-        ("GET", ["typedefs", "headers"]) => {
-            let header = |def: &TypeDef| object! { "guid": def.guid.clone(), "name": &def.name, "category": def.category.clone() };
-            some(chosen().map(header).collect::<Vec<_>>())
-        }
-        ("GET", [kind, key @ ("name" | "guid"), wanted]) if kind.ends_with("def") => {
-            let is_it =
-                |def: &&TypeDef| if *key == "name" { def.name == *wanted } else { def.guid.as_deref() == Some(wanted) };
-            match types
-                .defs
-                .values()
-                .map(|(_, def)| def)
-                .find(is_it)
-                .filter(|def| *kind == "typedef" || is_kind(def, kind.trim_end_matches("def")))
-            {
-                Some(def) => some(types.view(&def.name)?),
-                None if *key == "name" => refuse!(UNKNOWN_TYPE, "Given typename {wanted} was invalid"),
-                None => refuse!("404-00-002", "Given type guid {wanted} was invalid"),
-            }
-        }
-        ("POST", ["typedefs"]) => some(tx.change_types(Change::Create, &request.json()?)?),
-        ("PUT", ["typedefs"]) => some(tx.change_types(Change::Update, &request.json()?)?),
-        ("DELETE", ["typedefs"]) => tx.change_types(Change::Delete, &request.json()?).map(|_| None),
-        ("DELETE", ["typedef", "name", name]) => {
-            let mut one = TypeDefs::default();
-            let def = types.view(name)?;
-            types.category(name).into_iter().for_each(|category| one.push(category, def.clone()));
-            tx.change_types(Change::Delete, &one).map(|_| None)
-        }
-        _ => no_route(request),
+pub const ROUTES: &[Route] = &[
+    (GET, "/typedefs", |tx, request| some(tx.types.views(chosen(tx.types, request).map(|def| &def.name))?)),
+    (GET, "/typedefs/headers", headers),
+    (GET, "/{kind}/name/{name}", one),
+    (GET, "/{kind}/guid/{guid}", one),
+    (POST, "/typedefs", |tx, request| some(tx.change_types(TypeChange::Create, &request.json()?)?)),
+    (PUT, "/typedefs", |tx, request| some(tx.change_types(TypeChange::Update, &request.json()?)?)),
+    (DELETE, "/typedefs", |tx, request| tx.change_types(TypeChange::Delete, &request.json()?).map(|_| None)),
+    (DELETE, "/{kind}/name/{name}", delete_one),
+];
+
+fn chosen<'a>(types: &'a Registry, request: &Request) -> impl Iterator<Item = &'a TypeDef> {
+    types.defs.values().map(|(_, def)| def).filter(|def| is_chosen(def, request, types))
+}
+
+fn headers(tx: &mut Tx<'_>, request: &Request) -> Answer {
+    let header =
+        |def: &TypeDef| object! { "guid": def.guid.clone(), "name": &def.name, "category": def.category.clone() };
+    some(chosen(tx.types, request).map(header).collect::<Vec<_>>())
+}
+
+/// By name or by guid.
+fn one(tx: &mut Tx<'_>, request: &Request) -> Answer {
+    let (name, guid) = (request.path("name"), request.path("guid"));
+    let Some(kind) = request.path("kind").strip_suffix("def") else { return no_route("GET", request.uri.path()) };
+    let mut defs = tx.types.defs.values().map(|(_, def)| def);
+    let found = defs.find(|def| def.name == name || def.guid.as_deref() == Some(guid));
+    match found.filter(|def| kind == "type" || is_kind(def, kind)) {
+        Some(def) => some(tx.types.view(&def.name)?),
+        None if guid.is_empty() => refuse!(UNKNOWN_TYPE, "Given typename {name} was invalid"),
+        None => refuse!("404-00-002", "Given type guid {guid} was invalid"),
     }
+}
+
+fn delete_one(tx: &mut Tx<'_>, request: &Request) -> Answer {
+    if request.path("kind") != "typedef" {
+        return no_route("DELETE", request.uri.path());
+    }
+    let (def, mut one) = (tx.types.view(request.path("name"))?, TypeDefs::default());
+    if let Some(category) = tx.types.category(&def.name) {
+        one.push(category, def);
+    }
+    tx.change_types(TypeChange::Delete, &one).map(|_| None)
 }
 
 fn is_kind(def: &TypeDef, kind: &str) -> bool {
     def.category.as_ref().is_some_and(|own| own.replace('_', "").eq_ignore_ascii_case(&kind.replace('_', "")))
 }
 
-fn is_chosen(def: &TypeDef, request: &Request<'_>, types: &crate::types::Registry) -> bool {
+fn is_chosen(def: &TypeDef, request: &Request, types: &Registry) -> bool {
     request.query.iter().all(|(key, value)| {
         let (is_negated, key) = key.strip_prefix("not").map_or((false, key.as_str()), |key| (true, key));
         is_negated

@@ -3,6 +3,7 @@
 mod links;
 mod nodes;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,7 +18,6 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, Params, Row};
 
 use crate::fault::{Cause, Fault, Result};
-use crate::graph::Changes;
 use crate::settings::Settings;
 use crate::types::{CATEGORIES, Defs, Registry};
 
@@ -28,11 +28,23 @@ pub struct Store {
     pub settings: Settings,
     pub is_stopping: AtomicBool,
     dir: Option<PathBuf>,
+    before_commit: BeforeCommit,
     /// `None` once it is closed.
     inner: Mutex<Option<(Connection, Registry)>>,
     /// Counts the commits that changed something, for the threads that wait for work.
     commits: (Mutex<u64>, Condvar),
 }
+
+/// What a transaction has changed.
+#[derive(Default)]
+pub struct Changes {
+    /// Such as `CREATE`, by entity. Each is under one.
+    pub operations: BTreeMap<i64, &'static str>,
+    pub guids: BTreeMap<String, String>,
+}
+
+/// Runs at the end of every transaction, inside it.
+pub type BeforeCommit = fn(&mut Tx<'_>) -> Result<()>;
 
 pub struct Tx<'a> {
     pub sql: &'a Connection,
@@ -50,7 +62,12 @@ pub fn now_ms() -> i64 {
 
 impl Store {
     /// In memory, if there is no `dir`.
-    pub fn open(dir: Option<&Path>, settings: Settings, mut defs: Defs) -> Result<Self, String> {
+    pub fn open(
+        dir: Option<&Path>,
+        settings: Settings,
+        mut defs: Defs,
+        before_commit: BeforeCommit,
+    ) -> Result<Self, String> {
         let place = dir.map_or("memory".into(), |dir| dir.join(FILE).display().to_string());
         let fault = |error: rusqlite::Error| match error.sqlite_error_code() {
             Some(rusqlite::ErrorCode::DatabaseBusy) => format!("another server is using {place}"),
@@ -105,7 +122,14 @@ impl Store {
             return Err(format!("{place} has entities of the type {missing}; start it with the same models as before"));
         }
         let (is_stopping, commits) = Default::default();
-        Ok(Self { settings, is_stopping, dir: dir.map(Into::into), inner: Mutex::new(Some((sql, types))), commits })
+        Ok(Self {
+            before_commit,
+            settings,
+            is_stopping,
+            dir: dir.map(Into::into),
+            inner: Mutex::new(Some((sql, types))),
+            commits,
+        })
     }
 
     /// One transaction, which is rolled back if `work` fails.
@@ -116,12 +140,12 @@ impl Store {
     /// The same, but a long wait for another transaction is a lock conflict.
     pub fn run_within<T>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         user: &str,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T>,
     ) -> Result<T> {
         let conflict = || Fault::internal(Cause::LockConflict, "another transaction holds the lock");
-        self.run_with(self.inner.try_lock_for(patience).ok_or_else(conflict)?, user, work)
+        self.run_with(self.inner.try_lock_for(timeout).ok_or_else(conflict)?, user, work)
     }
 
     fn run_with<T>(
@@ -135,7 +159,7 @@ impl Store {
         let (settings, changes) = (&self.settings, Changes::default());
         let mut tx = Tx { sql: &transaction, types, settings, user, now_ms: now_ms(), changes, new_types: None };
         let result = work(&mut tx)?;
-        tx.publish_changes()?;
+        (self.before_commit)(&mut tx)?;
         let new_types = tx.new_types;
         transaction.commit()?;
         new_types.into_iter().for_each(|new| *types = new);

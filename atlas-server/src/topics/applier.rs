@@ -14,7 +14,7 @@ use crate::store::{Store, Tx, now_ms};
 
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// As in Atlas, a split message that lacks parts for this long is given up on.
-const SPLIT_PATIENCE_MS: i64 = 900_000;
+const SPLIT_TIMEOUT_MS: i64 = 900_000;
 
 /// A hook message that could not be applied.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,8 +55,7 @@ impl Applier {
                 })
             });
             let Some((row, time_ms, record)) = next.unwrap_or_default().pop() else {
-                for (id, (_, rows)) in
-                    unfinished.extract_if(|_, (since_ms, _)| now_ms() - *since_ms > SPLIT_PATIENCE_MS)
+                for (id, (_, rows)) in unfinished.extract_if(|_, (since_ms, _)| now_ms() - *since_ms > SPLIT_TIMEOUT_MS)
                 {
                     give_up(store, &rows, &format!("the last parts of the split message {id} never came"), "", false);
                 }

@@ -17,8 +17,8 @@ use crate::store::{Store, now_ms};
 
 pub const CLIENT_ID: &str = "atlas-reference-server";
 /// No wait is longer, so that a stop is noticed soon.
-const SLICE: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const TIMEOUT: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 4 << 20;
 
 pub struct Connection {
@@ -70,7 +70,7 @@ impl Connection {
         let end = |partition: &i32| {
             Some((
                 *partition,
-                self.producer.client().fetch_watermarks(&store.settings.hook_topic, *partition, PATIENCE).ok()?.1,
+                self.producer.client().fetch_watermarks(&store.settings.hook_topic, *partition, TIMEOUT).ok()?.1,
             ))
         };
         let Some(ends) = partitions.keys().map(end).collect::<Option<Vec<_>>>().filter(|ends| !ends.is_empty()) else {
@@ -80,7 +80,7 @@ impl Connection {
         loop {
             if ends.iter().all(|(partition, end)| self.stored.lock().get(partition) >= Some(end)) {
                 return true;
-            } else if start.elapsed() > PATIENCE || !store.wait(&mut seen, SLICE) {
+            } else if start.elapsed() > TIMEOUT || !store.wait(&mut seen, POLL_INTERVAL) {
                 return false;
             }
         }
@@ -94,7 +94,9 @@ impl Connection {
                 (cluster, looked) = (self.assign(store).or(cluster), Instant::now());
             }
             let (mut records, mut bytes) = (Vec::new(), 0);
-            while let Some(Ok(record)) = self.consumer.poll(if records.is_empty() { SLICE } else { Duration::ZERO }) {
+            while let Some(Ok(record)) =
+                self.consumer.poll(if records.is_empty() { POLL_INTERVAL } else { Duration::ZERO })
+            {
                 bytes += record.payload_len() + 100;
                 records.push(record.detach());
                 if bytes > BATCH_BYTES {
@@ -113,14 +115,14 @@ impl Connection {
     /// Starts on the partitions that are new. Returns the cluster's id, under which offsets are kept.
     fn assign(&self, store: &Store) -> Option<String> {
         let (topic, mut new) = (&store.settings.hook_topic, TopicPartitionList::new());
-        let metadata = self.consumer.fetch_metadata(Some(topic), PATIENCE).ok()?;
+        let metadata = self.consumer.fetch_metadata(Some(topic), TIMEOUT).ok()?;
         let (partitions, cluster) =
-            (metadata.topics().first()?.partitions(), self.consumer.client().fetch_cluster_id(PATIENCE)?);
+            (metadata.topics().first()?.partitions(), self.consumer.client().fetch_cluster_id(TIMEOUT)?);
         let mut starts = BTreeMap::new();
         for partition in
             partitions.iter().map(|partition| partition.id()).filter(|id| !self.stored.lock().contains_key(id))
         {
-            let (oldest, end) = self.consumer.fetch_watermarks(topic, partition, PATIENCE).ok()?;
+            let (oldest, end) = self.consumer.fetch_watermarks(topic, partition, TIMEOUT).ok()?;
             let saved = store.run("", |tx| tx.meta(&offset_key(&cluster, topic, partition))).ok()?;
             // An offset past the end is of an earlier topic of this name.
             let start = saved.filter(|saved| *saved <= end).unwrap_or(oldest);
@@ -142,7 +144,7 @@ impl Connection {
             // Offsets also jump over a transaction's markers.
             let is_dropped = || {
                 self.consumer
-                    .fetch_watermarks(topic, record.partition(), PATIENCE)
+                    .fetch_watermarks(topic, record.partition(), TIMEOUT)
                     .is_ok_and(|(oldest, _)| oldest > expected)
             };
             gaps.extend((record.offset() > expected && is_dropped()).then(|| record.offset() - expected));
@@ -178,9 +180,9 @@ impl Connection {
                 None => store.wait(&mut seen, Duration::from_secs(60)),
                 Some((last, _)) if self.send(store, &changes) => {
                     store.run("", |tx| tx.execute("DELETE FROM outbox WHERE id <= ?", [last])).is_ok()
-                        || store.sleep(PATIENCE)
+                        || store.sleep(TIMEOUT)
                 }
-                Some(_) => store.sleep(PATIENCE),
+                Some(_) => store.sleep(TIMEOUT),
             };
             if !goes_on || !store.is_running() {
                 return;
@@ -206,7 +208,7 @@ impl Connection {
             self.producer.poll(Duration::from_millis(2));
         }
         let has_dropped =
-            || self.producer.client().fetch_watermarks(topic, 0, PATIENCE).is_ok_and(|(oldest, _)| oldest > 0);
+            || self.producer.client().fetch_watermarks(topic, 0, TIMEOUT).is_ok_and(|(oldest, _)| oldest > 0);
         if self.is_embedded && !self.has_dropped_changes.load(SeqCst) && has_dropped() {
             self.has_dropped_changes.store(true, SeqCst);
             tracing::warn!(

@@ -1,7 +1,6 @@
 //! The types, with their inheritance and relationships worked out.
 
 pub mod builtin;
-mod change;
 pub mod models;
 mod values;
 
@@ -9,9 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use atlas_model::Value;
 use atlas_model::catalog::{AttributeDef, TypeCategory, TypeDef, TypeDefs};
-pub use change::Change;
 use uuid::Uuid;
-pub use values::is_reference;
+pub use values::{is_primitive, is_reference};
 
 use crate::fault::{BAD_REQUEST, Fault, Result, UNKNOWN_TYPE, refuse};
 use crate::json::{NO_LIST, convert, fields, fill, is_true, object, text};

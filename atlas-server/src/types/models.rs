@@ -4,7 +4,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use atlas_model::catalog::TypeDefs;
-use atlas_model::{Json, Utf8, Value};
+use atlas_model::text::Utf8;
+use atlas_model::{Json, Value};
 
 use super::{Defs, merge};
 use crate::json::{convert, is_true, items, text};
@@ -48,7 +49,7 @@ fn for_each_file(dir: &Path, mut take: impl FnMut(&[u8]) -> Result<(), atlas_mod
         let read =
             std::fs::File::open(path).and_then(|file| Utf8::new(file).take(MAX_FILE_BYTES).read_to_end(&mut json));
         read.map_err(|error| fault(&error))?;
-        take(json.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&json)).map_err(|error| fault(&error))?;
+        take(&json).map_err(|error| fault(&error))?;
     }
     Ok(())
 }

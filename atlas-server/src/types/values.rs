@@ -22,7 +22,7 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-pub(super) fn is_primitive(type_name: &str) -> bool {
+pub fn is_primitive(type_name: &str) -> bool {
     matches!(type_name, "string" | "boolean" | "objectid") || is_number(type_name)
 }
 

@@ -115,7 +115,9 @@ impl File for MemoryFile {
         if others > 0 && (content.is_exclusive || wanted == Lock::Exclusive) {
             return Ok(false);
         }
-        (content.holders, content.is_exclusive, *is_locked) = (others + 1, wanted == Lock::Exclusive, true);
+        content.holders = others + 1;
+        content.is_exclusive = wanted == Lock::Exclusive;
+        *is_locked = true;
         Ok(true)
     }
 }

@@ -13,7 +13,7 @@ pub const MAX_HEADER_BYTES: u64 = 512;
 const CLOSED: u64 = 1;
 const COMPRESSED: u64 = 2;
 
-/// Sums up a segment as far as `end_offset`. It is rewritten in place after a sync, so it vouches
+/// Sums up a segment as far as `end_offset`. It is rewritten in place after a sync, so it proves
 /// that the batches up to there were once whole. It may lag or be lost: the records say the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Index {

@@ -4,9 +4,9 @@ use std::fmt;
 
 use crate::{Span, WriterId};
 
-/// Never deleted: two shippers could then each lock a file of this name.
 pub const MEMO: &str = "memo";
 pub const MEMO_LOCK: &str = "memo.lock";
+/// Never deleted: two shippers could then each lock a file of this name.
 pub const SHIPPER_LOCK: &str = "shipper.lock";
 pub const REFUSED: &str = "refused.count";
 pub const POSITIONS_SUFFIX: &str = ".pos";
@@ -58,19 +58,19 @@ impl Delta {
 
 /// A file that is still being made.
 #[derive(Debug, Clone, Copy)]
-pub struct Draft {
+pub struct TempName {
     pub time_ns: u64,
     pub nonce: u64,
 }
 
-impl Draft {
+impl TempName {
     pub fn parse(file: &str) -> Option<Self> {
         let (time_ns, nonce) = file.strip_suffix(".tmp")?.split_once('-')?;
         Some(Self { time_ns: time_ns.parse().ok()?, nonce: hex(nonce)? })
     }
 }
 
-impl fmt::Display for Draft {
+impl fmt::Display for TempName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-{:016x}.tmp", self.time_ns, self.nonce)
     }

@@ -31,7 +31,7 @@ pub fn unseal<'a>(bytes: &'a [u8], path: &Path) -> Result<Option<&'a [u8]>, Erro
         return Ok(None);
     }
     match u32_at(bytes, 8) {
-        version if version > VERSION => Err(Error::NewerFormat { path: path.into(), version }),
+        version if version > VERSION => Err(Error::NewerFormat { path: path.into(), version, supported: VERSION }),
         _ => Ok(Some(&bytes[HEAD_BYTES..end])),
     }
 }

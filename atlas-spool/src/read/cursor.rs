@@ -177,12 +177,12 @@ impl Cursor {
         };
         let is_final = segment.is_closed() || self.place.writer_is == Writing::OverAndListed;
         let chunk = segment.read(self.place.offset, chunk_bytes, is_final)?;
-        let is_stuck = chunk.end_offset == self.place.offset;
+        let is_at_end = chunk.end_offset == self.place.offset;
         self.place_of_ready = self.place.clone();
         self.place.offset = chunk.end_offset;
         self.queue_up(name, chunk.pieces, limit.unwrap_or(u64::MAX), &mask);
         self.mask = Some(mask);
-        if !is_stuck {
+        if !is_at_end {
             return Ok(None);
         }
 

@@ -26,7 +26,7 @@ pub struct Reader {
     /// Where writers start that have no cursor yet.
     positions: BTreeMap<WriterId, u64>,
     cursors: BTreeMap<WriterId, Cursor>,
-    turns: BinaryHeap<Reverse<(u64, WriterId)>>,
+    heap: BinaryHeap<Reverse<(u64, WriterId)>>,
     ready_bytes: u64,
     /// The time just before the last listing. A record accepted later waits for the next one, since
     /// an older record may have been accepted from a writer that this one missed.
@@ -35,12 +35,12 @@ pub struct Reader {
 
 impl Reader {
     pub(crate) fn new(folder: Folder, positions: BTreeMap<WriterId, u64>, is_consumer: bool) -> Self {
-        let (cursors, turns) = Default::default();
-        Self { folder, is_consumer, positions, cursors, turns, ready_bytes: 0, horizon_ns: 0 }
+        let (cursors, heap) = Default::default();
+        Self { folder, is_consumer, positions, cursors, heap, ready_bytes: 0, horizon_ns: 0 }
     }
 
     pub(crate) fn is_exhausted(&self) -> bool {
-        self.turns.is_empty()
+        self.heap.is_empty()
     }
 
     /// Moves the horizon to now.
@@ -83,14 +83,14 @@ impl Reader {
             cursor.update(files);
         }
         let busy = self.cursors.iter().filter(|(_, cursor)| cursor.has_segments());
-        self.turns = busy.map(|(writer, cursor)| Reverse((cursor.time_ns, *writer))).collect();
+        self.heap = busy.map(|(writer, cursor)| Reverse((cursor.time_ns, *writer))).collect();
         self.ready_bytes = self.cursors.values().map(|cursor| cursor.ready_bytes).sum();
         Ok(())
     }
 
-    /// Gives one writer its turn.
+    /// Takes this writer's next entry, if it is the oldest of all.
     fn step(&mut self, writer: WriterId) -> Result<Option<Entry>, Error> {
-        let chunk_bytes = (READ_AHEAD_BYTES / (self.turns.len() as u64 + 1)).clamp(8 << 10, CHUNK_BYTES);
+        let chunk_bytes = (READ_AHEAD_BYTES / (self.heap.len() as u64 + 1)).clamp(8 << 10, CHUNK_BYTES);
         let Some(cursor) = self.cursors.get_mut(&writer) else { return Ok(None) };
         let others_bytes = self.ready_bytes.saturating_sub(cursor.ready_bytes);
         match cursor.advance(&self.folder, chunk_bytes, self.is_consumer)? {
@@ -98,17 +98,17 @@ impl Reader {
             Next::Nothing => return Ok(None),
             Next::NeedsListing => return self.list().map(|()| None),
         }
-        let turn = Reverse((cursor.time_ns, writer));
+        let entry_key = Reverse((cursor.time_ns, writer));
         // A record from the future means that the clock stepped back; holding it could take days.
         let is_held = cursor.time_ns > self.horizon_ns && cursor.time_ns <= self.folder.clock.now_ns();
-        let is_oldest = self.turns.peek().is_none_or(|other| *other <= turn);
+        let is_oldest = self.heap.peek().is_none_or(|other| *other <= entry_key);
         let entry = if is_oldest && !is_held { cursor.take() } else { None };
         if entry.is_none() && others_bytes + cursor.ready_bytes > 2 * READ_AHEAD_BYTES {
             cursor.unload();
         }
         self.ready_bytes = others_bytes + cursor.ready_bytes;
         if !is_held {
-            self.turns.push(turn);
+            self.heap.push(entry_key);
         }
         Ok(entry)
     }
@@ -119,7 +119,7 @@ impl Iterator for Reader {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let Reverse((_, writer)) = self.turns.pop()?;
+            let Reverse((_, writer)) = self.heap.pop()?;
             if let Some(result) = self.step(writer).transpose() {
                 return Some(result);
             }

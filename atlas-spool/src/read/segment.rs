@@ -37,7 +37,7 @@ pub struct Chunk {
     pub is_doubtful: bool,
 }
 
-/// What starts at an offset: one record where the index vouches for it, and a batch elsewhere.
+/// What starts at an offset: one record where the index covers it, and a batch elsewhere.
 enum Unit {
     Whole { bytes: usize },
     Short { needed_bytes: usize },
@@ -92,12 +92,12 @@ impl OpenSegment {
 
     /// Also says how many bytes the next unit needs, if `bytes` end inside it and the file does not.
     fn parse(&self, bytes: &Bytes, base: u64, chunk_bytes: u64, is_end: bool, is_final: bool) -> (Chunk, Option<u64>) {
-        let vouched_end = self.index.filter(|_| !self.is_cut()).map_or(0, |index| index.end_offset);
-        let is_vouched = |at: usize| base + (at as u64) < vouched_end;
+        let indexed_end = self.index.filter(|_| !self.is_cut()).map_or(0, |index| index.end_offset);
+        let is_indexed = |at: usize| base + (at as u64) < indexed_end;
         let (mut pieces, mut at, mut yielded_bytes) = (Vec::new(), 0, 0);
         let (mut needed, mut is_doubtful) = (None, false);
         while at < bytes.len() && yielded_bytes < chunk_bytes {
-            match unit(&bytes[at..], self.writer, is_vouched(at)) {
+            match unit(&bytes[at..], self.writer, is_indexed(at)) {
                 Unit::Whole { bytes: length } => {
                     let mark = pieces.len();
                     match unpack(bytes.slice(at..at + length), self.writer, true, &mut pieces) {
@@ -115,8 +115,8 @@ impl OpenSegment {
                     break;
                 }
                 // Still being written, or never accepted. Without a header, it may as well be a cut.
-                Unit::Short { .. } if !self.is_cut() && !is_vouched(at) && self.index.is_some() => break,
-                _ if !is_final && !is_vouched(at) => {
+                Unit::Short { .. } if !self.is_cut() && !is_indexed(at) && self.index.is_some() => break,
+                _ if !is_final && !is_indexed(at) => {
                     is_doubtful = true;
                     break;
                 }
@@ -125,13 +125,13 @@ impl OpenSegment {
             let mut starts = memmem::find_iter(&bytes[at + 1..], MAGIC).map(|found| at + 1 + found);
             let next = starts.find(|start| {
                 let head = Head::decode(&bytes[*start..], self.writer);
-                head.is_some_and(|head| head.flags & FIRST != 0 || is_vouched(*start))
+                head.is_some_and(|head| head.flags & FIRST != 0 || is_indexed(*start))
             });
             // The last bytes of a chunk may be the start of a head.
             let none = if is_end { bytes.len() } else { bytes.len() + 1 - HEAD_BYTES };
             let mut next = next.unwrap_or(none);
-            if is_vouched(at) {
-                next = next.min((vouched_end - base) as usize);
+            if is_indexed(at) {
+                next = next.min((indexed_end - base) as usize);
             }
             pieces.push(Piece::Damage(base + at as u64..base + next as u64));
             at = next;
@@ -140,14 +140,14 @@ impl OpenSegment {
     }
 }
 
-fn unit(bytes: &[u8], writer: WriterId, is_vouched: bool) -> Unit {
+fn unit(bytes: &[u8], writer: WriterId, is_indexed: bool) -> Unit {
     let (mut at, mut next_sequence) = (0, None);
     loop {
         if bytes.len() < at + HEAD_BYTES {
             return Unit::Short { needed_bytes: at + HEAD_BYTES };
         }
         let Some(head) = Head::decode(&bytes[at..], writer) else { return Unit::Broken };
-        let is_in_place = next_sequence.map_or(is_vouched || head.flags & FIRST != 0, |next| head.sequence == next);
+        let is_in_place = next_sequence.map_or(is_indexed || head.flags & FIRST != 0, |next| head.sequence == next);
         let end = at.saturating_add(head.record_bytes());
         if !is_in_place || end > 2 * Batch::MAX_BYTES {
             return Unit::Broken;
@@ -155,7 +155,7 @@ fn unit(bytes: &[u8], writer: WriterId, is_vouched: bool) -> Unit {
         match bytes.get(at + HEAD_BYTES..end) {
             None => return Unit::Short { needed_bytes: end },
             Some(payload) if crc32fast::hash(payload) != head.payload_crc => return Unit::Broken,
-            Some(_) if is_vouched || head.flags & LAST != 0 => return Unit::Whole { bytes: end },
+            Some(_) if is_indexed || head.flags & LAST != 0 => return Unit::Whole { bytes: end },
             Some(_) => (at, next_sequence) = (end, Some(head.sequence.wrapping_add(1))),
         }
     }

@@ -135,7 +135,7 @@ fn a_lost_position_is_reported_and_one_damaged_slot_is_not_a_loss() {
         append_each(&writer, 0..7, 10);
         writer.maintain().unwrap();
         assert_eq!(drain(&queue), range(0..7));
-        queue.try_consume().unwrap().unwrap().leave_note(b"").unwrap();
+        queue.try_consume().unwrap().unwrap().publish_status(b"").unwrap();
         append_each(&writer, [7], 10);
         let path = files(&queue, ".pos").remove(0);
         harms.get(case).map_or_else(|| flip(&path, 20 + (case - 3) * (16 << 10)), |harm| harm(&path));
@@ -156,7 +156,7 @@ fn a_newer_segment_is_refused_by_name_and_holds_up_only_its_writer() {
     fs::write(&path, &newer).unwrap();
     let mut consumer = queue.try_consume().unwrap().unwrap();
     assert_eq!(drain_with(&mut consumer), [2, 3]);
-    assert!(matches!(consumer.blocked(), Some(Error::NewerFormat { path: named, version: 2 }) if *named == path));
+    assert!(matches!(consumer.blocked(), Some(Error::NewerFormat { path: named, version: 2, .. }) if *named == path));
     assert!(!queue.compressor().compress_one().unwrap());
     assert_eq!((fs::read(&path).unwrap(), queue.status().unwrap().problems.len()), (newer, 1));
 }

@@ -54,7 +54,7 @@ fn drain_with(consumer: &mut Consumer) -> Vec<u64> {
             };
             consumer.confirm(entry.span(), outcome);
         }
-        consumer.tidy().unwrap();
+        consumer.clean_up().unwrap();
         if entries.is_empty() {
             return all;
         }

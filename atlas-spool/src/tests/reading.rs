@@ -69,8 +69,8 @@ fn a_queue_has_one_consumer_and_the_next_starts_at_the_saved_position() {
     entries[..4].iter().for_each(|entry| first.confirm(entry.span(), Outcome::Delivered));
     first.save().unwrap();
     first.confirm(entries[4].span(), Outcome::Delivered);
-    first.leave_note(b"here").unwrap();
-    assert_eq!(queue.consumer_note().unwrap(), (true, Some(b"here".to_vec())));
+    first.publish_status(b"here").unwrap();
+    assert_eq!(queue.consumer_status().unwrap(), (true, Some(b"here".to_vec())));
     drop(first);
 
     let status = queue.status().unwrap();

@@ -16,7 +16,7 @@ use crate::{Access, Clock, Disk, File, FileStat, Lock};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum SyncOf {
     Segment,
-    Draft,
+    TempFile,
     Positions,
     Folder,
 }
@@ -275,7 +275,7 @@ impl File for SimFile {
                 == match name.and_then(|(path, _)| path.extension()?.to_str()) {
                     Some("seg") => SyncOf::Segment,
                     Some("pos") => SyncOf::Positions,
-                    _ => SyncOf::Draft,
+                    _ => SyncOf::TempFile,
                 }
         });
         if !self.disk.is_dead() && !is_ignored {

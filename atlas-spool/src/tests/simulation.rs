@@ -206,9 +206,9 @@ impl Simulation {
             0..4 => return self.read([1, 3000, 1 << 20][self.rng.clone().usize(..3)]).map(drop),
             4..7 => self.confirm(self.rng.clone().usize(..12)),
             7 => self.save(Consumer::save),
-            8 => self.save(Consumer::tidy),
+            8 => self.save(Consumer::clean_up),
             _ if self.rng.bool() => self.rewind(),
-            _ => self.save(Consumer::tidy),
+            _ => self.save(Consumer::clean_up),
         }
         Ok(())
     }
@@ -300,7 +300,7 @@ impl Simulation {
             require!(round < 100, "reading does not end");
             let count = self.read(1 << 20)?;
             self.confirm(usize::MAX);
-            self.save(Consumer::tidy);
+            self.save(Consumer::clean_up);
             if count == 0 {
                 break;
             }
@@ -338,7 +338,7 @@ fn the_promises_hold_through_kills_power_cuts_and_failing_calls() {
 
 #[test]
 fn the_simulation_notices_when_any_kind_of_sync_is_left_out() {
-    for sync in [SyncOf::Segment, SyncOf::Draft, SyncOf::Positions, SyncOf::Folder] {
+    for sync in [SyncOf::Segment, SyncOf::TempFile, SyncOf::Positions, SyncOf::Folder] {
         assert!((0..5000).any(|seed| Simulation::new(seed, Some(sync)).run().is_err()), "{sync:?} went unnoticed");
     }
 }

@@ -9,20 +9,20 @@ const LONGEST_GATHERING: Duration = Duration::from_millis(1);
 
 /// How far the records are synced, and below which sequence the disk may have lost them.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Reach {
+pub struct SyncedEnd {
     pub end: u64,
     pub doubtful_end: u64,
 }
 
 #[derive(Debug, Default)]
-pub struct Group {
+pub struct GroupCommit {
     state: Mutex<State>,
     has_synced: Condvar,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    reach: Reach,
+    synced_end: SyncedEnd,
     is_syncing: bool,
     /// Threads that have come since the last sync began.
     arrived: usize,
@@ -31,20 +31,20 @@ struct State {
     last_sync: Duration,
 }
 
-impl Group {
+impl GroupCommit {
     /// Returns once the records below `end` are synced, by this thread's `sync` or by another's.
-    pub fn reach(&self, end: u64, sync: impl FnOnce() -> Result<Reach, Error>) -> Result<Reach, Error> {
+    pub fn sync_to(&self, end: u64, sync: impl FnOnce() -> Result<SyncedEnd, Error>) -> Result<SyncedEnd, Error> {
         let mut state = lock(&self.state);
         state.arrived += 1;
-        let must_wait = |state: &mut State| state.is_syncing && state.reach.end < end;
+        let must_wait = |state: &mut State| state.is_syncing && state.synced_end.end < end;
         let mut state = self.has_synced.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
-        if state.reach.end >= end {
-            return Ok(state.reach);
+        if state.synced_end.end >= end {
+            return Ok(state.synced_end);
         }
         state.is_syncing = true;
         // The threads that the last sync let go are about to come back, and would otherwise need one of their own.
-        let (start, patience) = (Instant::now(), (state.last_sync / 2).min(LONGEST_GATHERING));
-        while state.arrived < state.expected && start.elapsed() < patience {
+        let (start, longest_wait) = (Instant::now(), (state.last_sync / 2).min(LONGEST_GATHERING));
+        while state.arrived < state.expected && start.elapsed() < longest_wait {
             drop(state);
             std::thread::yield_now();
             state = lock(&self.state);
@@ -53,8 +53,10 @@ impl Group {
         drop(state);
         let synced = sync();
         let mut state = lock(&self.state);
-        (state.is_syncing, state.expected, state.last_sync) = (false, served + state.arrived, start.elapsed());
-        state.reach = *synced.as_ref().unwrap_or(&state.reach);
+        state.is_syncing = false;
+        state.expected = served + state.arrived;
+        state.last_sync = start.elapsed();
+        state.synced_end = *synced.as_ref().unwrap_or(&state.synced_end);
         drop(state);
         self.has_synced.notify_all();
         synced
@@ -69,20 +71,20 @@ mod tests {
 
     #[test]
     fn no_thread_returns_before_a_sync_that_began_after_its_write_and_a_failure_is_only_its_own_threads() {
-        let (group, [written, synced, calls, failures]) = (Group::default(), [0; 4].map(AtomicU64::new));
+        let (group, [written, synced, calls, failures]) = (GroupCommit::default(), [0; 4].map(AtomicU64::new));
         let sync = || {
             let end = written.load(SeqCst);
             std::thread::yield_now();
             if calls.fetch_add(1, SeqCst) % 10 == 0 {
-                return Err(Error::BatchTooLarge { bytes: 0 });
+                return Err(Error::BatchTooLarge { bytes: 0, max_bytes: 0 });
             }
             synced.store(end, SeqCst);
-            Ok(Reach { end, doubtful_end: 0 })
+            Ok(SyncedEnd { end, doubtful_end: 0 })
         };
         let work = || {
             for _ in 0..500 {
                 let end = written.fetch_add(1, SeqCst) + 1;
-                match group.reach(end, sync) {
+                match group.sync_to(end, sync) {
                     Ok(_) => assert!(synced.load(SeqCst) >= end),
                     Err(_) => _ = failures.fetch_add(1, SeqCst),
                 }

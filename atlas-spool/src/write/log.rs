@@ -17,14 +17,14 @@ pub struct Log {
     next_number: u64,
     quota: Quota,
     /// Oldest first. Only the last can be open; the others wait for their sync.
-    pub held: Vec<Held>,
+    pub held: Vec<LockedSegment>,
     /// A sync failed, and its records are not yet copied.
-    pub is_tainted: bool,
+    pub has_failed_sync: bool,
 }
 
 /// A segment that the writer has locked.
 #[derive(Debug, Clone)]
-pub struct Held {
+pub struct LockedSegment {
     pub file: Arc<Handle>,
     pub number: u64,
     first_time_ns: u64,
@@ -34,7 +34,7 @@ pub struct Held {
     pub indexed: Index,
 }
 
-impl Held {
+impl LockedSegment {
     pub fn is_dirty(&self) -> bool {
         self.synced.end_offset < self.written.end_offset
     }
@@ -43,7 +43,7 @@ impl Held {
 impl Log {
     pub fn new(queue: Queue, writer: WriterId) -> Self {
         let (quota, held) = Default::default();
-        Self { queue, writer, next_sequence: 0, next_number: 0, quota, held, is_tainted: false }
+        Self { queue, writer, next_sequence: 0, next_number: 0, quota, held, has_failed_sync: false }
     }
 
     pub fn append(&mut self, batch: &mut Batch) -> Result<(), Error> {
@@ -74,16 +74,23 @@ impl Log {
             // Part of the batch may be there, so nothing may follow it in this file.
             Some(last) => last.file.write(batch.bytes(), last.written.end_offset).inspect_err(|_| self.close_last())?,
             None => {
-                let (draft, empty) = (self.queue.folder.draft()?, Index::empty(self.next_sequence));
-                draft.file.write(&empty.encode(), 0)?;
-                draft.file.write(batch.bytes(), HEADER_BYTES)?;
+                let (temp_file, empty) = (self.queue.folder.temp_file()?, Index::empty(self.next_sequence));
+                temp_file.file.write(&empty.encode(), 0)?;
+                temp_file.file.write(batch.bytes(), HEADER_BYTES)?;
                 let name = self.next_name(now_ns, self.next_sequence);
-                let file = Arc::new(draft.publish(&name.file)?);
+                let file = Arc::new(temp_file.publish(&name.file)?);
                 let (written, synced, indexed) = (empty, empty, empty);
-                self.held.push(Held { file, number: name.number, first_time_ns: now_ns, written, synced, indexed });
+                self.held.push(LockedSegment {
+                    file,
+                    number: name.number,
+                    first_time_ns: now_ns,
+                    written,
+                    synced,
+                    indexed,
+                });
             }
         }
-        if let Some(Held { written, .. }) = self.held.last_mut() {
+        if let Some(LockedSegment { written, .. }) = self.held.last_mut() {
             written.end_offset += batch.bytes().len() as u64;
             written.end_sequence += batch.records();
             written.payload_bytes += batch.payload_bytes();
@@ -99,7 +106,7 @@ impl Log {
     }
 
     pub fn close_if_old(&mut self) {
-        let age_ns = |last: &Held| self.queue.folder.clock.now_ns().abs_diff(last.first_time_ns);
+        let age_ns = |last: &LockedSegment| self.queue.folder.clock.now_ns().abs_diff(last.first_time_ns);
         if self.held.last().is_some_and(|last| u128::from(age_ns(last)) >= self.queue.options.rollover.as_nanos()) {
             self.close_last();
         }
@@ -109,24 +116,24 @@ impl Log {
     /// This copies the unsynced records to a new segment, which replaces them for readers, and only
     /// then lets go of the old ones. It saves the records of a deleted file in the same way.
     pub fn copy_unsynced(&mut self) -> Result<(), Error> {
-        self.is_tainted = true;
+        self.has_failed_sync = true;
         self.close_last();
-        let dirty: Vec<Held> = self.held.iter().filter(|held| held.is_dirty()).cloned().collect();
+        let dirty: Vec<LockedSegment> = self.held.iter().filter(|held| held.is_dirty()).cloned().collect();
         let mut lost = None;
         if let Some(first) = dirty.first() {
             self.queue.create()?;
-            let draft = self.queue.folder.draft()?;
+            let temp_file = self.queue.folder.temp_file()?;
             let mut index = Index { is_closed: true, ..Index::empty(self.next_sequence) };
-            for Held { file, synced, written, .. } in &dirty {
-                draft.file.copy_from(file, synced.end_offset..written.end_offset, index.end_offset)?;
+            for LockedSegment { file, synced, written, .. } in &dirty {
+                temp_file.file.copy_from(file, synced.end_offset..written.end_offset, index.end_offset)?;
                 index.end_offset += written.end_offset - synced.end_offset;
                 index.payload_bytes += written.payload_bytes - synced.payload_bytes;
                 index.last_time_ns = written.last_time_ns;
             }
-            draft.file.write(&index.encode(), 0)?;
+            temp_file.file.write(&index.encode(), 0)?;
             let time_ns = first.synced.last_time_ns.max(first.first_time_ns);
             let name = self.next_name(time_ns, first.synced.end_sequence);
-            let copy = OpenSegment::new(draft.publish_synced(&name.file)?, self.writer)?;
+            let copy = OpenSegment::new(temp_file.publish_synced(&name.file)?, self.writer)?;
             copy.for_each(HEADER_BYTES, |piece| {
                 if matches!(piece, Piece::Damage(_)) {
                     let advice = "the disk lost records that were accepted and not yet synced";
@@ -136,7 +143,7 @@ impl Log {
             })?;
         }
         self.held.clear();
-        self.is_tainted = false;
+        self.has_failed_sync = false;
         lost.map_or(Ok(()), Err)
     }
 

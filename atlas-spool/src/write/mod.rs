@@ -10,8 +10,8 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use group::{Group, Reach};
-use log::{Held, Log};
+use group::{GroupCommit, SyncedEnd};
+use log::{LockedSegment, Log};
 
 use crate::folder::Handle;
 use crate::format::header::{HEADER_BYTES, Index};
@@ -29,9 +29,9 @@ pub struct Writer {
     queue: Queue,
     id: WriterId,
     log: Mutex<Log>,
-    /// The sequences below this are synced. Held during a sync, so that `log` stays free for appends.
+    /// The sequences below this are synced. LockedSegment during a sync, so that `log` stays free for appends.
     synced: Mutex<Synced>,
-    group: Group,
+    group: GroupCommit,
     /// Refusals that are not yet in the queue's count.
     refused: AtomicU64,
 }
@@ -47,8 +47,15 @@ struct Synced {
     anchor: Option<Handle>,
 }
 
+impl Queue {
+    /// A new writer. It makes the queue if need be, and its first segment with its first record.
+    pub fn writer(&self) -> Result<Writer, Error> {
+        Writer::new(self)
+    }
+}
+
 impl Writer {
-    pub(crate) fn new(queue: &Queue) -> Result<Self, Error> {
+    fn new(queue: &Queue) -> Result<Self, Error> {
         queue.create()?;
         if !queue.is_nested && queue.folder.size(REFUSED)? == 0 {
             // A full disk would not give these files the room that they need then. If it is full
@@ -64,7 +71,7 @@ impl Writer {
             id,
             log: Mutex::new(Log::new(queue.clone(), id)),
             synced,
-            group: Group::default(),
+            group: GroupCommit::default(),
             refused,
         })
     }
@@ -92,10 +99,10 @@ impl Writer {
 
     fn try_append(&self, batch: &mut Batch) -> Result<Span, Error> {
         if batch.bytes().len() > Batch::MAX_BYTES {
-            return Err(Error::BatchTooLarge { bytes: batch.bytes().len() });
+            return Err(Error::BatchTooLarge { bytes: batch.bytes().len(), max_bytes: Batch::MAX_BYTES });
         }
         let mut log = lock(&self.log);
-        if log.is_tainted || log.held.len() > MAX_HELD {
+        if log.has_failed_sync || log.held.len() > MAX_HELD {
             drop(log);
             self.sync_and_index()?;
             log = lock(&self.log);
@@ -112,9 +119,9 @@ impl Writer {
                 if synced.end < span.end {
                     self.sync(&mut synced)?;
                 }
-                Ok(Reach { end: synced.end, doubtful_end: synced.doubtful_end })
+                Ok(SyncedEnd { end: synced.end, doubtful_end: synced.doubtful_end })
             };
-            if span.start < self.group.reach(span.end, sync)?.doubtful_end {
+            if span.start < self.group.sync_to(span.end, sync)?.doubtful_end {
                 let cause = io::Error::other("the disk lost what was written");
                 return Err(Error::Io { action: "sync", path: self.queue.dir().into(), cause });
             }
@@ -165,23 +172,19 @@ impl Writer {
 
     fn sync(&self, synced: &mut Synced) -> Result<(), Error> {
         self.check_anchor(synced);
-        let (dirty, mut end, is_tainted) = {
-            let log = lock(&self.log);
-            (
-                log.held.iter().filter(|held| held.is_dirty()).cloned().collect::<Vec<_>>(),
-                log.next_sequence,
-                log.is_tainted,
-            )
-        };
-        let failure = if is_tainted { None } else { self.sync_files(&dirty).err() };
+        let log = lock(&self.log);
+        let dirty: Vec<LockedSegment> = log.held.iter().filter(|held| held.is_dirty()).cloned().collect();
+        let (mut end, has_failed_sync) = (log.next_sequence, log.has_failed_sync);
+        drop(log);
+        let failure = if has_failed_sync { None } else { self.sync_files(&dirty).err() };
         let mut log = lock(&self.log);
-        if is_tainted || failure.is_some() {
+        if has_failed_sync || failure.is_some() {
             if let Some(error) = failure {
                 tracing::warn!("copying the unsynced events to a new file: {error}");
             }
             end = log.next_sequence;
             if let Err(error) = log.copy_unsynced() {
-                if !log.is_tainted {
+                if !log.has_failed_sync {
                     (synced.end, synced.doubtful_end) = (end, end);
                 }
                 return Err(error);
@@ -196,7 +199,7 @@ impl Writer {
         Ok(())
     }
 
-    fn sync_files(&self, dirty: &[Held]) -> Result<(), Error> {
+    fn sync_files(&self, dirty: &[LockedSegment]) -> Result<(), Error> {
         if self.queue.options.sync != SyncMode::Never {
             dirty.iter().try_for_each(|held| held.file.sync())?;
             // A power cut takes a new file's name, however well its data is synced.

@@ -10,15 +10,18 @@ use atlas_spool::{Batch, Entry, MemoryDisk, Options, Writer};
 
 use super::pipeline::{Next, Pipeline};
 use super::*;
-use crate::stored::{DeadLetter, Stored};
-use crate::{Config, lock};
+use crate::Config;
+use crate::queue::{DeadLetter, StoredEvent};
+use crate::settings::Settings;
+use crate::signal::lock;
+use crate::transport::{Answers, Cause, Failure, Part, Transport};
 
 #[derive(Default)]
 struct Wire {
     /// Every part, by its event's sequence.
     sent: Vec<(u64, Vec<u8>)>,
     in_flight: Vec<u64>,
-    progress: Progress,
+    answers: Answers,
     is_down: bool,
 }
 
@@ -34,14 +37,14 @@ impl Transport for Scripted {
         true
     }
 
-    fn send(&mut self, part: Part<'_>) {
+    fn send(&mut self, part: Part) {
         let mut wire = lock(&self.0);
-        wire.sent.push((part.span.start, part.value.into()));
+        wire.sent.push((part.span.start, part.value));
         wire.in_flight.push(part.span.start);
     }
 
-    fn poll(&mut self) -> Progress {
-        std::mem::take(&mut lock(&self.0).progress)
+    fn poll(&mut self) -> Answers {
+        std::mem::take(&mut lock(&self.0).answers)
     }
 
     fn reset(&mut self) {
@@ -50,7 +53,7 @@ impl Transport for Scripted {
 }
 
 fn down() -> Failure {
-    outage("it is down", "")
+    Failure::outage("it is down", "")
 }
 
 struct Rig {
@@ -67,12 +70,12 @@ impl Rig {
         Self { wire: Scripted::default(), writer: queue.writer().unwrap(), queue, settings }
     }
 
-    fn link(&self) -> Link {
-        Link::new(Box::new(self.wire.clone()))
+    fn sender(&self) -> Sender {
+        Sender::new(Box::new(self.wire.clone()), String::new(), self.settings.ship.clone())
     }
 
-    fn pipeline<'a>(&self, link: &'a mut Link) -> Pipeline<'a> {
-        Pipeline::new(self.queue.try_consume().unwrap().unwrap(), &self.queue, link, self.settings.clone())
+    fn pipeline<'a>(&self, sender: &'a mut Sender) -> Pipeline<'a> {
+        Pipeline::new(self.queue.try_consume().unwrap().unwrap(), &self.queue, sender)
     }
 
     fn emit(&self, notifications: impl IntoIterator<Item = Notification>) {
@@ -81,12 +84,12 @@ impl Rig {
 
     fn emit_from(&self, source: &str, notification: &Notification) {
         let (mut batch, json) = (Batch::default(), notification.to_string());
-        Stored { source, json: json.as_bytes(), ..self.settings.template() }.push_to(&mut batch);
+        StoredEvent { source, json: json.as_bytes(), ..self.settings.emit.template() }.push_to(&mut batch);
         self.writer.append(batch).unwrap();
     }
 
     /// Steps until the pipeline has to wait, and says for what.
-    fn settle(&self, pipeline: &mut Pipeline<'_>) -> Result<Next, Trouble> {
+    fn settle(&self, pipeline: &mut Pipeline<'_>) -> Result<Next, Cause> {
         std::iter::repeat_with(|| pipeline.step()).take(1000).find(|next| *next != Ok(Next::Work)).unwrap()
     }
 
@@ -94,7 +97,7 @@ impl Rig {
     fn answer(&self, parts: usize, failure: Option<Failure>) {
         let mut wire = lock(&self.wire.0);
         wire.in_flight.drain(..parts);
-        wire.progress = Progress { acknowledged: parts as u64, failure };
+        wire.answers = Answers { acknowledged: parts as u64, failure };
     }
 
     fn in_flight(&self) -> Vec<u64> {
@@ -138,21 +141,21 @@ fn events_that_could_conflict_are_never_unconfirmed_together() {
     let rig = Rig::new(Config::empty());
     rig.emit(["a", "b", "c", "b", "d"].map(create));
     rig.emit([Notification::delete([ObjectId::new("hive_table", "z")]), create("e"), create("f")]);
-    let groups = rig.deliver(&mut rig.pipeline(&mut rig.link()));
+    let groups = rig.deliver(&mut rig.pipeline(&mut rig.sender()));
     assert_eq!(groups, [(0, vec![0]), (0, vec![1, 2]), (3, vec![3, 4]), (5, vec![5]), (6, vec![6, 7])]);
 }
 
 #[test]
 fn after_an_outage_it_goes_on_from_the_first_unacknowledged_event_one_at_first() {
     let rig = Rig::new(Config::empty());
-    let mut link = rig.link();
-    let mut pipeline = rig.pipeline(&mut link);
+    let mut sender = rig.sender();
+    let mut pipeline = rig.pipeline(&mut sender);
     rig.emit([create("a")]);
     rig.deliver(&mut pipeline);
     rig.emit(["b", "c", "d", "e"].map(create));
     assert_eq!((rig.settle(&mut pipeline), rig.in_flight()), (Ok(Next::Acknowledgements), vec![1, 2, 3, 4]));
     rig.answer(1, Some(down()));
-    assert_eq!(rig.settle(&mut pipeline).unwrap_err().what, "it is down");
+    assert_eq!(rig.settle(&mut pipeline).unwrap_err().summary, "it is down");
     assert_eq!(rig.deliver(&mut pipeline), [(2, vec![2]), (2, vec![3, 4])]);
     rig.emit([create("f")]);
     rig.deliver(&mut pipeline);
@@ -163,9 +166,9 @@ fn after_an_outage_it_goes_on_from_the_first_unacknowledged_event_one_at_first()
 fn a_split_event_starts_again_from_its_first_part() {
     let rig = Rig::new(Config::empty().with("atlas.notification.message.max.length.bytes", 2048));
     rig.emit([large("a")]);
-    let mut link = rig.link();
-    let mut pipeline = rig.pipeline(&mut link);
-    for failure in [None, Some(Failure::Broken("the client died".into()))] {
+    let mut sender = rig.sender();
+    let mut pipeline = rig.pipeline(&mut sender);
+    for failure in [None, Some(Failure::Client("the client died".into()))] {
         rig.settle(&mut pipeline).unwrap();
         rig.answer(1, failure);
     }
@@ -179,8 +182,8 @@ fn a_split_event_starts_again_from_its_first_part() {
 fn only_the_refused_event_becomes_a_dead_letter_with_its_reason() {
     let rig = Rig::new(Config::empty());
     rig.emit(["a", "b", "bad", "c"].map(create));
-    let mut link = rig.link();
-    let (mut pipeline, mut delivered) = (rig.pipeline(&mut link), Vec::new());
+    let mut sender = rig.sender();
+    let (mut pipeline, mut delivered) = (rig.pipeline(&mut sender), Vec::new());
     while rig.settle(&mut pipeline) == Ok(Next::Acknowledgements) {
         // A broker refuses a whole batch for one record's sake.
         match rig.in_flight() {
@@ -199,13 +202,13 @@ fn only_the_refused_event_becomes_a_dead_letter_with_its_reason() {
 }
 
 #[test]
-fn a_client_that_keeps_breaking_is_an_outage_and_buries_nothing() {
+fn a_client_that_keeps_breaking_is_an_outage_and_makes_no_dead_letter() {
     let rig = Rig::new(Config::empty());
     rig.emit([create("a")]);
-    let mut link = rig.link();
-    let (mut pipeline, mut tries) = (rig.pipeline(&mut link), 0);
+    let mut sender = rig.sender();
+    let (mut pipeline, mut tries) = (rig.pipeline(&mut sender), 0);
     while rig.settle(&mut pipeline).is_ok() {
-        rig.answer(0, Some(Failure::Broken("fenced".into())));
+        rig.answer(0, Some(Failure::Client("fenced".into())));
         tries += 1;
     }
     let status = rig.queue.status().unwrap();
@@ -215,8 +218,8 @@ fn a_client_that_keeps_breaking_is_an_outage_and_buries_nothing() {
 #[test]
 fn the_pause_comes_once_after_an_outage_and_spares_the_metastore() {
     let rig = Rig::new(Config::empty().with("atlas.hook.spool.pause.before.send.sec", 2));
-    let mut link = rig.link();
-    let mut pipeline = rig.pipeline(&mut link);
+    let mut sender = rig.sender();
+    let mut pipeline = rig.pipeline(&mut sender);
     rig.emit([create("a")]);
     assert_eq!(rig.deliver(&mut pipeline).len(), 1, "no outage, no pause");
 
@@ -237,8 +240,8 @@ fn the_pause_comes_once_after_an_outage_and_spares_the_metastore() {
 fn an_event_that_is_dropped_during_an_outage_is_not_sent_after_it() {
     let rig = Rig::new(Config::empty());
     rig.emit(["a", "b"].map(create));
-    let mut link = rig.link();
-    let mut pipeline = rig.pipeline(&mut link);
+    let mut sender = rig.sender();
+    let mut pipeline = rig.pipeline(&mut sender);
     lock(&rig.wire.0).is_down = true;
     rig.settle(&mut pipeline).unwrap_err();
     let mut dropper = rig.queue.dropper();

@@ -19,8 +19,8 @@ fn ship(seed: u64, crash_chance: f64) -> Vec<String> {
     let (rig, mut random, mut topic) = (Rig::new(Config::empty()), fastrand::Rng::with_seed(!seed), Vec::new());
     rig.emit(history(seed, STATEMENTS).into_iter().flatten());
     loop {
-        let mut link = rig.link();
-        let mut pipeline = rig.pipeline(&mut link);
+        let mut sender = rig.sender();
+        let mut pipeline = rig.pipeline(&mut sender);
         loop {
             if rig.settle(&mut pipeline) != Ok(Next::Acknowledgements) {
                 return topic;
@@ -50,19 +50,20 @@ fn outcome(seeds: std::ops::Range<u64>, crash_chance: f64) -> (usize, Vec<String
 fn crashes_leave_the_catalog_as_it_is_without_them() {
     let histories = std::env::var("HISTORIES").map_or(40, |count| count.parse().unwrap());
     for first in (0..histories).step_by(20) {
-        let [(once, calm), (sent, crashed)] = [0.0, 0.4].map(|chance| outcome(first..first + 20, chance));
+        let [(once, uncrashed), (sent, crashed)] = [0.0, 0.4].map(|chance| outcome(first..first + 20, chance));
         assert!(sent > once + once / 10, "only {sent} records for {once} events");
         assert!(
-            calm.iter().any(|line| line.contains("DELETED")) && calm.iter().any(|line| line.starts_with("lineage"))
+            uncrashed.iter().any(|line| line.contains("DELETED"))
+                && uncrashed.iter().any(|line| line.starts_with("lineage"))
         );
         // The seed is in each name.
-        assert_eq!(differences(&crashed, &calm), [].into());
+        assert_eq!(differences(&crashed, &uncrashed), [].into());
     }
 }
 
 #[test]
 fn without_fences_they_do_not() {
     HAS_FENCES.set(false);
-    let [(_, calm), (_, crashed)] = [0.0, 0.4].map(|chance| outcome(0..20, chance));
-    assert!(differences(&crashed, &calm).keys().any(|line| line.starts_with("hive_table")));
+    let [(_, uncrashed), (_, crashed)] = [0.0, 0.4].map(|chance| outcome(0..20, chance));
+    assert!(differences(&crashed, &uncrashed).keys().any(|line| line.starts_with("hive_table")));
 }

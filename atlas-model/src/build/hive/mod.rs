@@ -1,16 +1,12 @@
 //! Apache Hive.
 
-mod naming;
+pub(crate) mod naming;
 mod query;
 mod rename;
-mod report;
 mod table;
 
-pub(super) use query::add_lineage;
 pub use query::{ColumnLineage, Query};
-pub(super) use query::{PROCESS, add_column_lineage, with_process_fields};
-pub(super) use rename::{rename, rename_table};
-#[doc(hidden)]
-pub use report::{Report, Rules};
-pub(super) use table::column_name;
+pub(crate) use query::{PROCESS, add_column_lineage, add_lineage, with_process_fields};
+pub(crate) use rename::{rename, rename_column, rename_table};
+pub(crate) use table::column_name;
 pub use table::{Database, Table};

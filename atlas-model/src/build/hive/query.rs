@@ -6,7 +6,7 @@ use crate::build::{Description, builder};
 use crate::error::quoted;
 use crate::{Entity, Error, ObjectId};
 
-pub(in crate::build) const PROCESS: &str = "hive_process";
+pub(crate) const PROCESS: &str = "hive_process";
 
 builder! {
     /// One run of a Hive statement: its process, an execution, and column lineage. Runs with the same
@@ -84,7 +84,7 @@ impl Query {
         Ok((ids, operands))
     }
 
-    pub(super) fn add_process(
+    pub(crate) fn add_process(
         &self,
         graph: &mut Graph<'_>,
         name: &str,
@@ -97,7 +97,7 @@ impl Query {
         graph.add(with_sides(process.with_extras(&self.extras), inputs, outputs))
     }
 
-    pub(super) fn add_execution(&self, graph: &mut Graph<'_>, process: &ObjectId) {
+    pub(crate) fn add_execution(&self, graph: &mut Graph<'_>, process: &ObjectId) {
         let context = graph.context;
         let started_ms = self.started_ms.unwrap_or(context.now_ms);
         let name = format!("{}:{started_ms}:{}", name_of(process), context.now_ms);
@@ -130,7 +130,7 @@ impl Build for Query {
 }
 
 /// What is mandatory in a `hive_process`, though it belongs to a single run.
-pub(in crate::build) fn with_process_fields(process: Entity, operation: &str, graph: &Graph<'_>) -> Entity {
+pub(crate) fn with_process_fields(process: Entity, operation: &str, graph: &Graph<'_>) -> Entity {
     let process =
         ["userName", "queryText", "queryId"].into_iter().fold(process, |it, name| it.with_attribute(name, ""));
     process
@@ -141,7 +141,7 @@ pub(in crate::build) fn with_process_fields(process: Entity, operation: &str, gr
         .with_attribute("clusterName", &graph.context.namespace)
 }
 
-pub(in crate::build) fn add_column_lineage(
+pub(crate) fn add_column_lineage(
     graph: &mut Graph<'_>,
     process: &ObjectId,
     columns: &[ColumnLineage],
@@ -163,7 +163,7 @@ pub(in crate::build) fn add_column_lineage(
 }
 
 /// Of `lineage`, only the expression and the extras count. Beside a process that is not Hive's, it is a plain one.
-pub(in crate::build) fn add_lineage(
+pub(crate) fn add_lineage(
     graph: &mut Graph<'_>,
     process: &ObjectId,
     (table, column): (&str, &str),

@@ -20,7 +20,7 @@ impl Table {
         Description(Box::new(Form::RenameColumn { table: self.clone(), column: column.into(), to: to.into() }))
     }
 
-    pub(in crate::build) fn renaming(&self, to: &str, context: &Context) -> Result<Vec<Notification>, Error> {
+    pub(crate) fn renaming(&self, to: &str, context: &Context) -> Result<Vec<Notification>, Error> {
         if self.columns.is_empty() {
             return Err(Error::invalid(format!(
                 "to rename {}, give its columns: each is renamed too",
@@ -35,7 +35,7 @@ impl Table {
         Ok(messages)
     }
 
-    pub(in crate::build) fn renaming_column(
+    pub(crate) fn renaming_column(
         &self,
         column: &str,
         to: &str,
@@ -56,7 +56,7 @@ impl Table {
     }
 }
 
-pub(in crate::build) fn rename_table<'c>(
+pub(crate) fn rename_table<'c>(
     graph: &Graph<'_>,
     [old, new]: [&Table; 2],
     columns: impl Iterator<Item = &'c str>,
@@ -84,17 +84,13 @@ pub(in crate::build) fn rename_table<'c>(
     Ok(messages)
 }
 
-pub(super) fn rename_column(graph: &Graph<'_>, table: &str, names: [&String; 2]) -> Notification {
+pub(crate) fn rename_column(graph: &Graph<'_>, table: &str, names: [&String; 2]) -> Notification {
     rename("hive_column", names.map(|name| graph.qualify(format!("{table}.{name}"))), |it| {
         it.with_attribute("name", names[1])
     })
 }
 
-pub(in crate::build) fn rename(
-    type_name: &str,
-    [old, new]: [String; 2],
-    more: impl FnOnce(Entity) -> Entity,
-) -> Notification {
+pub(crate) fn rename(type_name: &str, [old, new]: [String; 2], more: impl FnOnce(Entity) -> Entity) -> Notification {
     let changes = Entity { guid: None, ..Entity::new(type_name) }.with_attribute("qualifiedName", new);
     Notification::partial_update(ObjectId::new(type_name, &old), more(changes))
 }

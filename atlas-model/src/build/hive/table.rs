@@ -60,18 +60,18 @@ impl Table {
     }
 
     /// Its database's name and its own, in lower case.
-    pub(in crate::build) fn names(&self) -> Result<(String, String), Error> {
+    pub(crate) fn names(&self) -> Result<(String, String), Error> {
         let mut parts = parts(&self.name, 2, "a table's name, such as sales.orders")?;
         let table = parts.pop().unwrap_or_default();
         Ok((parts.pop().unwrap_or("default".into()), table))
     }
 
     /// `db.table`.
-    pub(in crate::build) fn path(&self) -> Result<String, Error> {
+    pub(crate) fn path(&self) -> Result<String, Error> {
         self.names().map(|(db, table)| format!("{db}.{table}"))
     }
 
-    pub(super) fn has_storage(&self) -> bool {
+    pub(crate) fn has_storage(&self) -> bool {
         !self.columns.is_empty() || !self.location.is_empty()
     }
 
@@ -138,14 +138,14 @@ impl Build for Table {
 }
 
 /// Up to `most` names between dots, in lower case and without backticks.
-pub(super) fn parts(text: &str, most: usize, wanted: &str) -> Result<Vec<String>, Error> {
+pub(crate) fn parts(text: &str, most: usize, wanted: &str) -> Result<Vec<String>, Error> {
     let parts: Vec<_> = text.split('.').map(|part| part.trim().trim_matches('`').to_lowercase()).collect();
     // With an `@`, it is likely a qualified name, and would get a second namespace.
     let is_sound = parts.len() <= most && parts.iter().all(|part| !part.is_empty() && !part.contains('@'));
     if is_sound { Ok(parts) } else { Err(malformed(text, wanted)) }
 }
 
-pub(in crate::build) fn column_name(text: &str) -> Result<String, Error> {
+pub(crate) fn column_name(text: &str) -> Result<String, Error> {
     Some(text.trim().trim_matches('`').to_lowercase())
         .filter(|name| !name.is_empty())
         .ok_or_else(|| malformed(text, "a column's name"))

@@ -52,16 +52,16 @@ public final class AtlasHook implements AutoCloseable {
         Native.load(dir != null ? dir : System.getProperty("java.io.tmpdir"));
         long[] handle = {0};
         byte[] reply = Settings.withFile(file, path -> Native.open(path, Settings.encode(keys), handle));
-        Keeper.drainLogs();
+        Housekeeping.drainLogs();
         Native.check(reply);
         AtlasHook hook = new AtlasHook(handle[0]);
-        Keeper.watch(hook, handle[0]);
+        Housekeeping.watch(hook, handle[0]);
         return hook;
     }
 
     /** Sends the logs of all hooks here, from any thread. With null they go to the logger {@code io.atlashook}. */
     public static void setLogCallback(BiConsumer<Level, String> callback) {
-        Keeper.callback = callback;
+        Housekeeping.callback = callback;
     }
 
     /** Checks an event and appends it to the spool, where it survives {@code kill -9}. An outage is no error. */
@@ -92,7 +92,7 @@ public final class AtlasHook implements AutoCloseable {
         try {
             return check(Native.flush(handle, millis(timeout)));
         } finally {
-            Keeper.drainLogs();
+            Housekeeping.drainLogs();
         }
     }
 
@@ -124,8 +124,8 @@ public final class AtlasHook implements AutoCloseable {
             return wasDelivered;
         } finally {
             lastStats = stats();
-            Keeper.forget(handle);
-            Keeper.drainLogs();
+            Housekeeping.forget(handle);
+            Housekeeping.drainLogs();
         }
     }
 

@@ -1,0 +1,18 @@
+//! Parsers for the values that several commands take.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = match text.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
+        Err(_) => text.to_socket_addrs(),
+    };
+    let first = found.map_err(|error| format!("expected HOST:PORT or PORT: {error}"))?.min_by_key(SocketAddr::is_ipv6);
+    first.ok_or_else(|| "the host has no address".into())
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let secs = text.parse().ok().filter(|secs| *secs <= 1e9);
+    secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()).ok_or("expected seconds, from 0 to 1000000000")
+}

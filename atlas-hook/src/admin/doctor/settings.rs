@@ -1,0 +1,76 @@
+//! The settings as `doctor` shows them, with secrets masked.
+
+use std::collections::BTreeMap;
+
+use crate::config::keys::{self, Key};
+use crate::login::is_secret;
+use crate::settings::Settings;
+use crate::transport::{Destination, rest};
+
+const MASK: &str = "***";
+
+pub struct EffectiveSetting {
+    pub key: String,
+    pub value: String,
+    /// The file and line, the variable, `-D`, or `default`.
+    pub origin: String,
+}
+
+impl Settings {
+    /// librdkafka's keys, and what is wrong with the files that they come from.
+    pub fn kafka_keys(&self) -> (BTreeMap<String, String>, Option<crate::Error>) {
+        #[cfg(feature = "kafka")]
+        if let Some(Destination::Kafka(kafka)) = &self.destination {
+            let (login, read) = crate::transport::kafka::KafkaLogin::read(kafka);
+            let keytab = login.keys.get("sasl.kerberos.keytab").map(|path| crate::login::read_file(path.as_ref()));
+            let read = read.and(keytab.transpose().map_err(crate::Error::settings));
+            return (
+                login.keys.into_iter().map(|(key, value)| (key.clone(), shown(&key, value))).collect(),
+                read.err(),
+            );
+        }
+        Default::default()
+    }
+
+    /// Each setting that has an effect, and the main defaults.
+    pub fn effective(&self) -> Vec<EffectiveSetting> {
+        // Only what has been read is listed, and a login's settings are read when it is prepared.
+        match &self.destination {
+            Some(Destination::Kafka(_)) => drop(self.kafka_keys()),
+            Some(Destination::Rest(_)) => drop(rest::client(&self.values)),
+            None => {}
+        }
+        let defaults = keys::ALL.iter().filter_map(|key| {
+            Some(EffectiveSetting { key: key.name.into(), value: self.shown_default(*key)?, origin: "default".into() })
+        });
+        let given = self.values.used().map(|(setting, value)| EffectiveSetting {
+            key: setting.key.clone(),
+            value: shown(&setting.key, value),
+            origin: setting.origin.clone(),
+        });
+        let mut rows: Vec<_> = defaults.chain(given).collect();
+        rows.sort_by_key(|row| row.key.to_ascii_lowercase());
+        rows
+    }
+
+    fn shown_default(&self, key: Key) -> Option<String> {
+        match key {
+            _ if !key.is_always_shown || self.values.get(key).is_some() => None,
+            keys::NAMESPACE if self.values.get(keys::CLUSTER_NAME).is_some() => None,
+            // These two depend on other settings.
+            keys::SPOOL_DIR => Some(self.spool.dir.display().to_string()),
+            keys::SPOOL_MAX_BYTES => Some(self.spool.max_bytes().to_string()),
+            _ => Some(key.default.into()),
+        }
+    }
+}
+
+fn shown(key: &str, value: String) -> String {
+    let login_in_url = value.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
+    match (value.matches("-----BEGIN CERTIFICATE").count(), login_in_url) {
+        _ if is_secret(key) || value.contains("PRIVATE KEY") => MASK.into(),
+        (0, Some((scheme, place))) => format!("{scheme}://{MASK}@{place}"),
+        (0, None) => value,
+        (count, _) => format!("({count} PEM certificate{})", if count == 1 { "" } else { "s" }),
+    }
+}

@@ -1,0 +1,72 @@
+//! Accepting events again, behind all that waits.
+
+use atlas_model::Event;
+use atlas_spool::Batch;
+use serde::Serialize;
+
+use super::format;
+use super::progress::Progress;
+use super::queues::NamedQueue;
+use super::select::{Area, Filter};
+use crate::Error;
+use crate::queue::StoredEvent;
+use crate::settings::Settings;
+
+#[derive(Default, Serialize)]
+pub struct Requeued {
+    pub requeued: u64,
+    pub still_bad: u64,
+    pub ignored: u64,
+    /// Set by the caller, to only count.
+    pub dry_run: bool,
+}
+
+/// Requeues the chosen dead letters or archived events. `counts` are right after an error too.
+pub fn requeue(
+    settings: &Settings,
+    found: &NamedQueue,
+    area: Area,
+    filter: &Filter,
+    progress: &dyn Progress,
+    counts: &mut Requeued,
+) -> Result<(), Error> {
+    let dead = found.queue.dead_letters();
+    if area == Area::DeadLetters && dead.status()?.pending == 0 {
+        return Ok(());
+    }
+    let takes_letters = area == Area::DeadLetters && !counts.dry_run;
+    // Two commands at once would each send them.
+    let take_lock = || dead.try_consume()?.ok_or_else(|| Error::io("another command is at the dead letters"));
+    let lock = takes_letters.then(take_lock).transpose()?;
+    let writer = (!counts.dry_run).then(|| found.queue.writer()).transpose()?;
+    let mut taken = Vec::new();
+    let walked = filter.for_each(found, area, progress, |selected| {
+        let checked = Event::parse(selected.event.json, settings.emit.max_event_bytes).map_err(Error::from);
+        match checked.and_then(|event| settings.emit.without_ignored(event)) {
+            Ok(Some(event)) => {
+                let (mut batch, is_copy) = (Batch::default(), selected.event.is_copy || area == Area::Archive);
+                StoredEvent { spooled: true, is_copy, ..selected.event }.with_event(&event).push_to(&mut batch);
+                writer.as_ref().map(|writer| writer.append(batch)).transpose()?;
+                counts.requeued += 1;
+            }
+            Ok(None) => counts.ignored += 1,
+            Err(error) => {
+                progress.problem(&format!("the event of {} is bad: {error}", format::time(selected.record.time_ns)));
+                counts.still_bad += 1;
+                return Ok(());
+            }
+        }
+        taken.extend(takes_letters.then(|| selected.record.span()));
+        Ok(())
+    });
+    // The copies are synced before the letters go, also when the walk stopped halfway.
+    writer.map(|writer| writer.close()).transpose()?;
+    if takes_letters {
+        let mut dropper = dead.dropper();
+        taken.into_iter().try_for_each(|span| dropper.add(span))?;
+        dropper.commit()?;
+        drop(lock);
+        dead.sweep()?;
+    }
+    walked
+}

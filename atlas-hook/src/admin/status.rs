@@ -1,0 +1,153 @@
+//! How a queue is doing, from its files alone.
+
+use std::time::Duration;
+
+use atlas_spool::{Clock, SystemClock};
+use serde::Serialize;
+
+use super::format;
+use super::queues::NamedQueue;
+use crate::queue::ShipperStatus;
+use crate::settings::Settings;
+
+/// A busy shipper gives a sign of life every 2 s, between calls that can take 3 s.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
+/// What is counted for one queue, or for all.
+#[derive(Debug, Default, Serialize)]
+pub struct Counts {
+    pub pending: u64,
+    pub pending_bytes: u64,
+    /// 0 when nothing waits.
+    pub oldest_age_secs: f64,
+    pub dead_letters: u64,
+    pub damaged: u64,
+    pub accepted: u64,
+    pub delivered: u64,
+    pub dropped: u64,
+    pub refused: u64,
+    pub unknown_datasets: u64,
+    pub disk_bytes: u64,
+    pub archive_bytes: u64,
+}
+
+impl Counts {
+    pub fn plus(mut self, other: &Self) -> Self {
+        self.oldest_age_secs = self.oldest_age_secs.max(other.oldest_age_secs);
+        for (sum, more) in [
+            (&mut self.pending, other.pending),
+            (&mut self.pending_bytes, other.pending_bytes),
+            (&mut self.dead_letters, other.dead_letters),
+            (&mut self.damaged, other.damaged),
+            (&mut self.accepted, other.accepted),
+            (&mut self.delivered, other.delivered),
+            (&mut self.dropped, other.dropped),
+            (&mut self.refused, other.refused),
+            (&mut self.unknown_datasets, other.unknown_datasets),
+            (&mut self.disk_bytes, other.disk_bytes),
+            (&mut self.archive_bytes, other.archive_bytes),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        self
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunningShipper {
+    pub pid: u32,
+    pub host: String,
+    pub destination: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct QueueStatus {
+    pub queue: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub shipper: Option<RunningShipper>,
+    /// Why what waits does not move, if that is so.
+    pub not_moving: Option<String>,
+    /// Whether someone should look into that. A pause or a change of shipper is not being stuck.
+    pub is_stuck: bool,
+    /// Files that cannot be read, and whose events are not counted.
+    pub problems: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl QueueStatus {
+    pub fn of(NamedQueue { name, queue }: &NamedQueue, settings: &Settings) -> Self {
+        let mut report = Self { queue: name.clone(), ..Self::default() };
+        let status = queue.status().unwrap_or_else(|error| {
+            report.problems.push(error.to_string());
+            Default::default()
+        });
+        let (totals, oldest) = (status.totals, status.oldest_ns.map(since).unwrap_or_default());
+        let settled = [totals.delivered, totals.dead, totals.dropped, totals.damaged];
+        report.counts = Counts {
+            pending: status.pending,
+            pending_bytes: status.pending_bytes,
+            oldest_age_secs: oldest.as_millis() as f64 / 1000.0,
+            dead_letters: status.dead_letters,
+            damaged: status.damaged,
+            accepted: settled.into_iter().fold(status.pending, u64::saturating_add),
+            delivered: totals.delivered,
+            dropped: totals.dropped,
+            refused: status.refused,
+            unknown_datasets: crate::engines::unknown_datasets(queue),
+            disk_bytes: status.disk_bytes,
+            archive_bytes: status.archive_bytes,
+        };
+        report.problems.extend(status.problems.iter().map(ToString::to_string));
+        if totals.positions_lost_ns > 0 {
+            let when = format::time(totals.positions_lost_ns);
+            report.warnings.push(format!("the delivered position was found lost at {when}, so events were repeated"));
+        }
+        if let Some(stray) = status.strays.first() {
+            let strays = format::count(status.strays.len() as u64, "stray file");
+            report.warnings.push(format!("{strays}, left alone, such as {stray}"));
+        }
+        let (is_running, shipper) = ShipperStatus::of(queue).unwrap_or_default();
+        if status.pending > 0 {
+            (report.not_moving, report.is_stuck) = why_not_moving(is_running, &shipper, oldest);
+        }
+        if let Some(problem) = report.problems.first() {
+            (report.not_moving, report.is_stuck) = (report.not_moving.or(Some(problem.clone())), true);
+        }
+        if let Some(ours) = settings.destination().filter(|ours| is_running && *ours != shipper.destination) {
+            report
+                .warnings
+                .push(format!("its shipper delivers to {}, and these settings say {ours}", shipper.destination));
+        }
+        report.shipper = is_running.then_some(RunningShipper {
+            pid: shipper.pid,
+            host: shipper.host,
+            destination: shipper.destination,
+        });
+        report
+    }
+}
+
+/// The reason, and whether someone should look into it.
+fn why_not_moving(is_running: bool, shipper: &ShipperStatus, oldest: Duration) -> (Option<String>, bool) {
+    let outage = shipper.outage.as_ref().map(|it| format!("{} (for {})", it.cause, format::age(since(it.since_ns))));
+    let pause = Duration::from_nanos(shipper.paused_until_ns.saturating_sub(SystemClock.now_ns()));
+    if !is_running {
+        let last = outage.as_ref().map(|outage| format!("; the last one found that {outage}"));
+        (
+            Some(format!("no shipper is running{}", last.unwrap_or_default())),
+            outage.is_some() || oldest > LONGEST_SILENCE,
+        )
+    } else if since(shipper.alive_ns).min(oldest) > LONGEST_SILENCE {
+        let silence = format::age(since(shipper.alive_ns));
+        (Some(format!("{shipper} holds the queue, and has been silent for {silence}; resume it or end it")), true)
+    } else if let Some(why) = outage.or(shipper.blocked.clone()) {
+        (Some(why), true)
+    } else {
+        ((!pause.is_zero()).then(|| format!("pausing after an outage, for {} more", format::age(pause))), false)
+    }
+}
+
+fn since(time_ns: u64) -> Duration {
+    Duration::from_nanos(SystemClock.now_ns().saturating_sub(time_ns))
+}

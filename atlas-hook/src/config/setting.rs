@@ -1,0 +1,139 @@
+//! One setting, read by type.
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use regex::RegexSet;
+
+use super::properties::LITERAL_COMMA;
+use crate::Error;
+
+pub const TOPIC_RULE: &str = "a name of up to 249 letters, digits, `.`, `_` and `-`";
+
+#[derive(Clone)]
+pub struct Setting {
+    pub key: String,
+    /// The file and line, or the variable.
+    pub origin: String,
+    /// More than one if a file repeats the key.
+    pub(super) values: Vec<String>,
+    /// The value that was read, if any was. `doctor` shows it.
+    pub(super) used: OnceLock<String>,
+    /// Set when the file is read again, so that its warnings are not repeated.
+    pub(super) is_quiet: bool,
+}
+
+/// Whether Kafka allows this name for a topic.
+pub fn is_topic(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    name.len() <= 249 && name.bytes().all(is_allowed) && !matches!(name, "" | "." | "..")
+}
+
+impl Setting {
+    pub(super) fn new(key: String, values: Vec<String>, origin: String) -> Self {
+        Self { key, values, origin, used: OnceLock::new(), is_quiet: false }
+    }
+
+    fn read(&self, value: Option<&String>) -> String {
+        let text = value.map(|value| value.replace(LITERAL_COMMA, ",")).unwrap_or_default();
+        self.used.get_or_init(|| text.clone());
+        text
+    }
+
+    /// The first of repeated values, as in Atlas. A comma is part of the text.
+    pub fn text(&self) -> String {
+        self.read(self.values.iter().find(|value| !value.is_empty()))
+    }
+
+    pub fn last_text(&self) -> String {
+        self.read(self.values.last())
+    }
+
+    /// Split at commas, except those inside brackets, as in the regex `a{1,3}`.
+    pub fn list(&self) -> Vec<String> {
+        self.read(Some(&self.values.join(",")));
+        let items = self.values.iter().flat_map(|value| {
+            let (mut depth, mut is_escaped) = (0usize, false);
+            value.split(move |c| {
+                match c {
+                    '(' | '[' | '{' if !is_escaped => depth += 1,
+                    ')' | ']' | '}' if !is_escaped => depth = depth.saturating_sub(1),
+                    _ => {}
+                }
+                is_escaped = !is_escaped && c == '\\';
+                c == ',' && depth == 0
+            })
+        });
+        items.map(|item| item.trim().replace(LITERAL_COMMA, ",")).filter(|item| !item.is_empty()).collect()
+    }
+
+    pub fn boolean(&self) -> Result<bool, Error> {
+        match self.word(self.text()).as_str() {
+            "true" | "yes" | "on" | "t" | "y" | "1" => Ok(true),
+            "false" | "no" | "off" | "f" | "n" | "0" => Ok(false),
+            _ => Err(self.bad_value("true or false")),
+        }
+    }
+
+    pub fn number(&self, allowed: RangeInclusive<u64>) -> Result<u64, Error> {
+        let word = self.word(self.text());
+        let number = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16));
+        let wanted = || format!("a whole number from {} to {}, with no unit", allowed.start(), allowed.end());
+        number.ok().filter(|number| allowed.contains(number)).ok_or_else(|| self.bad_value(wanted()))
+    }
+
+    /// For a value that cannot hold a `#`: in lower case, and without a comment after it.
+    pub fn word(&self, text: String) -> String {
+        let Some((word, _)) = text.split_once('#') else { return text.trim().to_ascii_lowercase() };
+        self.warn("the comment after its value is dropped; Atlas's own hook would fail on it");
+        word.trim().to_ascii_lowercase()
+    }
+
+    /// An absolute path, since the host may change its working folder.
+    pub fn path(&self) -> Result<PathBuf, Error> {
+        if self.text().contains("${") {
+            self.warn("has a ${...} that nothing defines, which is taken as written");
+        }
+        std::path::absolute(self.text()).map_err(|error| self.error(error))
+    }
+
+    pub fn file_name(&self) -> Result<String, Error> {
+        let is_allowed = |name: &String| name.len() <= 128 && !name.contains(|c: char| c == '/' || c.is_control());
+        Some(self.text()).filter(is_allowed).ok_or_else(|| self.bad_value("a file name of up to 128 bytes"))
+    }
+
+    pub fn topic(&self) -> Result<String, Error> {
+        Some(self.text().trim().to_owned()).filter(|name| is_topic(name)).ok_or_else(|| self.bad_value(TOPIC_RULE))
+    }
+
+    /// A list of regular expressions, each of which must match a whole name.
+    pub fn patterns(&self) -> Result<RegexSet, Error> {
+        let patterns = self.list();
+        // Each alone first, so that none can break out of its brackets and the error shows it as written.
+        RegexSet::new(&patterns).map_err(|error| self.error(error))?;
+        RegexSet::new(patterns.iter().map(|pattern| format!("^(?:{pattern})$"))).map_err(|error| self.error(error))
+    }
+
+    pub fn warn(&self, what: impl Display) {
+        if !self.is_quiet {
+            tracing::warn!("{self}: {what}");
+        }
+    }
+
+    pub fn error(&self, what: impl Display) -> Error {
+        Error::settings(format!("{self}: {what}"))
+    }
+
+    /// Not for secrets: it shows the value.
+    pub fn bad_value(&self, wanted: impl Display) -> Error {
+        self.error(format!("{:?} is not {wanted}", self.text().chars().take(100).collect::<String>()))
+    }
+}
+
+impl Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.origin, self.key.escape_debug())
+    }
+}

@@ -1,0 +1,256 @@
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use atlas_spool::OsDisk;
+use once_cell::race::OnceBox;
+
+use super::emittable::Emittable;
+use super::intake::Intake;
+use super::process::Process;
+use super::tracker::WriterCounts;
+use crate::queue::ShipperStatus;
+use crate::settings::Settings;
+use crate::{Config, Error, ErrorKind};
+
+/// Accepts events, and has them delivered. It is cheap to clone, and usable from any thread, with
+/// or without an async runtime.
+///
+/// In a forked child it becomes a new writer, with new counts, on first use. Dropping the last
+/// clone closes it without waiting for delivery.
+#[derive(Debug, Clone)]
+pub struct Hook(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    settings: Arc<Settings>,
+    is_closed: AtomicBool,
+    /// Always there until the drop.
+    first: Option<Box<Generation>>,
+}
+
+/// One process's part of a hook. A forked child adds its own behind its parent's, which it must
+/// not touch: threads are gone there, and mutexes may be locked for ever.
+#[derive(Debug)]
+struct Generation {
+    number: u64,
+    process: Process,
+    next: OnceBox<Generation>,
+}
+
+/// What a hook has done in this process.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Events that were written to the spool.
+    pub accepted: u64,
+    /// Those that the destination acknowledged.
+    pub delivered: u64,
+    /// Those that never will be: dead letters, and events that were dropped, damaged, or perhaps
+    /// deleted with the spool.
+    pub undeliverable: u64,
+    /// Those that still wait.
+    pub pending: u64,
+    /// Events for which `emit` returned an error.
+    pub refused: u64,
+    /// Events of which `atlas.hook.entity.ignore.pattern` left nothing.
+    pub ignored: u64,
+    /// Why the queue's shipper cannot deliver, if it cannot.
+    pub outage: Option<String>,
+}
+
+impl Hook {
+    /// Reads the settings and opens the spool. It does not wait for the network.
+    ///
+    /// # Errors
+    /// If a setting is wrong, or the spool's folder cannot be used.
+    pub fn open(config: Config) -> Result<Self, Error> {
+        Self::with_settings(Arc::new(Settings::load(&config)?))
+    }
+
+    #[doc(hidden)]
+    pub fn with_settings(settings: Arc<Settings>) -> Result<Self, Error> {
+        let first = Generation::start(&settings)?;
+        warn_of_setup(&settings, &first.process);
+        Ok(Self(Arc::new(Shared { settings, is_closed: AtomicBool::new(false), first: Some(first) })))
+    }
+
+    /// Checks an event and appends it to the spool. From then on it survives `kill -9`. A builder
+    /// may make several events, which are accepted together.
+    ///
+    /// # Errors
+    /// If the event is bad, or the spool cannot take it. An outage is no error.
+    pub fn emit(&self, event: impl Emittable) -> Result<(), Error> {
+        self.emit_all([event])
+    }
+
+    /// [`emit`](Self::emit) for JSON: a notification, an envelope, a REST body or one entity.
+    ///
+    /// # Errors
+    /// As for `emit`.
+    pub fn emit_json(&self, json: impl AsRef<[u8]>) -> Result<(), Error> {
+        self.emit(json.as_ref())
+    }
+
+    /// Accepts all the events or none. Together they may have 256 MiB.
+    ///
+    /// # Errors
+    /// As for [`emit`](Self::emit). The message counts a bad event's place from 0.
+    pub fn emit_all(&self, events: impl IntoIterator<Item = impl Emittable>) -> Result<(), Error> {
+        let process = self.process()?;
+        let (mut events, mut intake) = (events.into_iter().peekable(), Intake::new(&self.0.settings.emit, process));
+        let (mut result, mut seen) = (Ok(()), 0);
+        while let (Ok(()), Some(event)) = (&result, events.next()) {
+            result = event.add_to(&mut intake).map_err(|error| match seen > 0 || events.peek().is_some() {
+                true => Error::new(error.kind(), format!("event {seen}: {error}")),
+                false => error,
+            });
+            seen += 1;
+        }
+        match result.and_then(|()| self.require_open()).and_then(|()| intake.accept()) {
+            Ok(0) => {}
+            Ok(ignored) => drop(process.ignored.fetch_add(ignored, Relaxed)),
+            Err(error) => {
+                process.refused.fetch_add(seen + events.size_hint().0.min(u32::MAX as usize) as u64, Relaxed);
+                return Err(error);
+            }
+        }
+        // The close may have missed this batch, and no thread is left to sync it.
+        if self.0.is_closed.load(SeqCst) { process.close_writer() } else { Ok(()) }
+    }
+
+    /// Syncs, then waits until every event that this hook has accepted so far is delivered, by this
+    /// process or another. Says whether they were, in time. If one has become undeliverable, the next
+    /// flush says no, once.
+    pub fn flush(&self, timeout: Duration) -> bool {
+        self.flush_unless(timeout, &mut || false)
+    }
+
+    /// The same, for a host with Ctrl-C: `is_interrupted` is asked between short waits.
+    #[doc(hidden)]
+    pub fn flush_unless(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> bool {
+        self.process().is_ok_and(|process| process.flush(timeout, is_interrupted))
+    }
+
+    /// Its counts. This reads a few small files.
+    pub fn stats(&self) -> Stats {
+        let Ok(process) = self.process() else { return Stats::default() };
+        let WriterCounts { accepted, settled, undeliverable } = process.counts();
+        Stats {
+            accepted,
+            delivered: settled - undeliverable,
+            undeliverable,
+            pending: accepted - settled,
+            refused: process.refused.load(Relaxed),
+            ignored: process.ignored.load(Relaxed),
+            outage: ShipperStatus::of(&process.queue).and_then(|(_, status)| status.outage).map(|outage| outage.cause),
+        }
+    }
+
+    /// Syncs, gives its shipper up to `timeout` to deliver, and stops. What is left stays in the
+    /// spool, for the next hook or the daemon. Says whether all was delivered. A hook that does not
+    /// ship does not wait. Closing again is harmless.
+    ///
+    /// # Errors
+    /// If the last events could not be synced.
+    pub fn close(&self, timeout: Duration) -> Result<bool, Error> {
+        self.close_unless(timeout, &mut || false)
+    }
+
+    #[doc(hidden)]
+    pub fn close_unless(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> Result<bool, Error> {
+        let start = Instant::now();
+        let was_closed = self.0.is_closed.swap(true, SeqCst);
+        let Some(process) = self.0.current() else { return Ok(true) };
+        let closed = process.close_writer();
+        let timeout = if was_closed || !self.0.settings.ships() { Duration::ZERO } else { timeout };
+        // The shipper needs a moment to save its position and hand the queue over.
+        let for_delivery = timeout - (timeout / 4).min(Duration::from_millis(200));
+        let is_delivered = process.flush(for_delivery.saturating_sub(start.elapsed()), is_interrupted);
+        process.stop(timeout.saturating_sub(start.elapsed()).min(Duration::from_secs(2)));
+        if !is_delivered && !was_closed && !self.0.settings.spool.is_durable {
+            let Stats { pending, undeliverable, .. } = self.stats();
+            tracing::error!(
+                "{} events are lost: they were not delivered, and the spool is off",
+                pending + undeliverable
+            );
+        }
+        closed.map(|()| is_delivered)
+    }
+
+    fn require_open(&self) -> Result<(), Error> {
+        match self.0.is_closed.load(SeqCst) {
+            true => Err(Error::new(ErrorKind::Closed, "the hook is closed")),
+            false => Ok(()),
+        }
+    }
+
+    fn process(&self) -> Result<&Process, Error> {
+        loop {
+            if let Some(process) = self.0.current() {
+                return Ok(process);
+            }
+            self.require_open()?;
+            if let Some(last) = self.0.generations().last() {
+                last.next.get_or_try_init(|| Generation::start(&self.0.settings))?;
+            }
+        }
+    }
+}
+
+impl Shared {
+    fn generations(&self) -> impl Iterator<Item = &Generation> {
+        std::iter::successors(self.first.as_deref(), |generation| generation.next.get())
+    }
+
+    fn current(&self) -> Option<&Process> {
+        let number = atlas_spool::fork_generation();
+        self.generations().find(|generation| generation.number == number).map(|generation| &generation.process)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some(process) = self.current() {
+            let _ = process.close_writer();
+            process.stop(Duration::ZERO);
+        }
+        std::mem::forget(self.first.take_if(|first| first.number != atlas_spool::fork_generation()));
+    }
+}
+
+impl Generation {
+    fn start(settings: &Arc<Settings>) -> Result<Box<Self>, Error> {
+        let number = atlas_spool::fork_generation();
+        Ok(Box::new(Self { number, process: Process::start(settings)?, next: OnceBox::new() }))
+    }
+}
+
+fn warn_of_setup(settings: &Settings, process: &Process) {
+    let dir = settings.spool.dir.display();
+    if !settings.spool.is_durable {
+        return tracing::warn!("atlas.hook.spool.enabled is false: events wait in memory, and end with the process");
+    }
+    if let Some(kind) = OsDisk::network_file_system(process.queue.dir()) {
+        tracing::warn!("the spool {dir} is on {kind}, where locks and syncs cannot be trusted; use a local disk");
+    }
+    match (settings.destination(), ShipperStatus::of(&process.queue)) {
+        (Some(ours), Some((true, shipper))) if shipper.destination != ours => {
+            tracing::warn!(
+                "events in {dir} go to {}, not to {ours}, because {shipper} ships them",
+                shipper.destination
+            );
+        }
+        (None, None | Some((false, _))) if settings.is_shipping_wanted => tracing::warn!(
+            "no destination is set, so events only go to the spool. To deliver them, run: {}",
+            settings.daemon_command()
+        ),
+        (Some(ours), None | Some((false, _))) if settings.is_shipping_wanted && !settings.ships() => tracing::warn!(
+            "this program was built without the feature `kafka`, so events for {ours} only go to the spool. To deliver \
+             them, run: {}",
+            settings.daemon_command()
+        ),
+        _ => {}
+    }
+}

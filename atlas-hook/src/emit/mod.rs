@@ -1,0 +1,11 @@
+//! Accepting events: the [`Hook`], and the way from its `emit` into the spool.
+
+mod emittable;
+mod hook;
+mod intake;
+mod process;
+mod syncer;
+mod tracker;
+
+pub use emittable::{Emittable, Json, Unserializable};
+pub use hook::{Hook, Stats};

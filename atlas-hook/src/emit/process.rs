@@ -1,0 +1,99 @@
+//! A hook's writer and threads in one process.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use atlas_spool::{Batch, Queue};
+
+use super::syncer::Syncer;
+use super::tracker::{Tracker, WriterCounts};
+use crate::Error;
+use crate::settings::Settings;
+use crate::ship::Shipper;
+use crate::signal::lock;
+
+#[derive(Debug)]
+pub struct Process {
+    pub queue: Queue,
+    pub refused: AtomicU64,
+    pub ignored: AtomicU64,
+    syncer: Arc<Syncer>,
+    shipper: Shipper,
+    /// Whether the last append failed. Only a change of this is logged.
+    is_refusing: AtomicBool,
+    tracker: Mutex<Tracker>,
+    /// How many undeliverable events a flush has already reported.
+    reported_undeliverable: AtomicU64,
+}
+
+impl Process {
+    pub fn start(settings: &Settings) -> Result<Self, Error> {
+        let queue = settings.spool.own_queue();
+        let writer = queue.writer()?;
+        let destination = settings.destination.as_ref().filter(|_| settings.is_shipping_wanted);
+        Ok(Self {
+            tracker: Mutex::new(Tracker::new(&queue)),
+            shipper: Shipper::start(&settings.ship, &queue, destination)?,
+            syncer: Syncer::start(writer)?,
+            queue,
+            refused: AtomicU64::new(0),
+            ignored: AtomicU64::new(0),
+            is_refusing: AtomicBool::new(false),
+            reported_undeliverable: AtomicU64::new(0),
+        })
+    }
+
+    pub fn append(&self, batch: Batch) -> Result<(), Error> {
+        let appended = self.syncer.writer.append(batch).map(drop).map_err(Error::from);
+        self.syncer.wake();
+        self.shipper.wake();
+        if self.is_refusing.load(Relaxed) != appended.is_err()
+            && self.is_refusing.swap(appended.is_err(), Relaxed) != appended.is_err()
+        {
+            match &appended {
+                Ok(()) => tracing::info!("the spool accepts events again"),
+                Err(error) => tracing::error!("events are being refused: {error}"),
+            }
+        }
+        appended
+    }
+
+    pub fn counts(&self) -> WriterCounts {
+        lock(&self.tracker).update(&self.queue, &self.syncer.writer)
+    }
+
+    pub fn flush(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> bool {
+        let (start, wanted) = (Instant::now(), self.syncer.writer.next_sequence());
+        // Events in a deleted file are copied by this, and would look delivered until then.
+        let is_synced = self.syncer.writer.maintain().is_ok();
+        loop {
+            let counts = self.counts();
+            if wanted == 0 || (is_synced && counts.settled >= wanted) {
+                return self.reported_undeliverable.fetch_max(counts.undeliverable, SeqCst) >= counts.undeliverable;
+            }
+            let Some(left) = timeout.checked_sub(start.elapsed()).filter(|_| is_synced && !is_interrupted()) else {
+                return false;
+            };
+            self.shipper.request_save();
+            let pause = (start.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(20));
+            std::thread::sleep(pause.min(left));
+        }
+    }
+
+    pub fn close_writer(&self) -> Result<(), Error> {
+        Ok(self.syncer.writer.close()?)
+    }
+
+    pub fn stop(&self, timeout: Duration) {
+        self.syncer.stop();
+        self.shipper.stop(timeout);
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.stop(Duration::ZERO);
+    }
+}

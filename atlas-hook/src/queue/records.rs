@@ -1,0 +1,128 @@
+//! Events and dead letters, as the payloads of spool records. `docs/format.md` has the layout.
+
+use atlas_model::Event;
+use atlas_model::envelope::Stamp;
+use atlas_spool::{Batch, Record};
+
+const SPOOLED: u8 = 1;
+const COPY: u8 = 2;
+const FIXED_BYTES: usize = 15;
+
+/// An event with all that is needed to send it, so that any process can.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StoredEvent<'a> {
+    /// The topic that it is for.
+    pub topic: &'a str,
+    /// Its sender's name, or nothing.
+    pub source: &'a str,
+    /// `msgCreationTime`; 0 for the time of acceptance.
+    pub created_ms: i64,
+    /// Whether it had waited somewhere else before it was accepted here.
+    pub spooled: bool,
+    /// Whether it repeats an earlier event of this queue.
+    pub is_copy: bool,
+    /// Seconds to wait after an outage before sending it.
+    pub pause_secs: u32,
+    /// The bare notification.
+    pub json: &'a [u8],
+}
+
+impl<'a> StoredEvent<'a> {
+    /// The longest topic or source.
+    pub const MAX_NAME_BYTES: usize = 255;
+
+    /// A copy of this template with `event` in it. The time and source of the event's own envelope are kept.
+    pub fn with_event(&self, event: &'a Event<'_>) -> Self {
+        let stamp = event.stamp();
+        Self {
+            source: stamp
+                .source
+                .as_deref()
+                .filter(|source| source.len() <= Self::MAX_NAME_BYTES)
+                .unwrap_or(self.source),
+            created_ms: if stamp.created_ms == 0 { self.created_ms } else { stamp.created_ms },
+            spooled: self.spooled || stamp.spooled,
+            json: event.json().as_bytes(),
+            ..*self
+        }
+    }
+
+    /// Adds it to a batch.
+    pub fn push_to(&self, batch: &mut Batch) {
+        self.push_after(&[], batch);
+    }
+
+    fn push_after(&self, prefix: &[u8], batch: &mut Batch) {
+        let mut fixed = [0; FIXED_BYTES];
+        fixed[..8].copy_from_slice(&self.created_ms.to_le_bytes());
+        fixed[8..12].copy_from_slice(&self.pause_secs.to_le_bytes());
+        fixed[12..].copy_from_slice(&[
+            u8::from(self.spooled) * SPOOLED + u8::from(self.is_copy) * COPY,
+            self.topic.len() as u8,
+            self.source.len() as u8,
+        ]);
+        batch.push(&[prefix, &fixed, self.topic.as_bytes(), self.source.as_bytes(), self.json]);
+    }
+
+    /// The event in a record, with its time filled in; `None` if the hook did not write it.
+    pub fn read(record: &'a Record) -> Option<Self> {
+        Self::decode(&record.payload, record.time_ns)
+    }
+
+    fn decode(payload: &'a [u8], time_ns: u64) -> Option<Self> {
+        let (created_ms, rest) = payload.split_first_chunk()?;
+        let (pause_secs, rest) = rest.split_first_chunk()?;
+        let (&[flags, topic_bytes, source_bytes], rest) = rest.split_first_chunk()?;
+        let (topic, rest) = rest.split_at_checked(topic_bytes.into())?;
+        let (source, json) = rest.split_at_checked(source_bytes.into())?;
+        Some(Self {
+            topic: str::from_utf8(topic).ok()?,
+            source: str::from_utf8(source).ok()?,
+            created_ms: Some(i64::from_le_bytes(*created_ms))
+                .filter(|ms| *ms != 0)
+                .unwrap_or((time_ns / 1_000_000) as i64),
+            spooled: flags & SPOOLED != 0,
+            is_copy: flags & COPY != 0,
+            pause_secs: u32::from_le_bytes(*pause_secs),
+            json,
+        })
+    }
+
+    /// What its envelope says.
+    pub fn stamp(&self) -> Stamp {
+        Stamp::new(self.created_ms, self.spooled, Some(self.source).filter(|source| !source.is_empty()).map(Into::into))
+    }
+}
+
+/// An event that was refused for good, or a line that was no event, and why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DeadLetter<'a> {
+    /// Why it cannot be delivered.
+    pub reason: &'a str,
+    /// The id of the writer that accepted it, or 0 if none did.
+    pub writer: u64,
+    /// Its `json` is whatever bytes there were.
+    pub event: StoredEvent<'a>,
+}
+
+impl<'a> DeadLetter<'a> {
+    /// A batch of it alone.
+    pub fn to_batch(&self) -> Batch {
+        let mut batch = Batch::default();
+        let (writer, reason_bytes) = (self.writer.to_le_bytes(), (self.reason.len() as u32).to_le_bytes());
+        self.event.push_after(&[&writer[..], &reason_bytes, self.reason.as_bytes()].concat(), &mut batch);
+        batch
+    }
+
+    /// The dead letter in a record of the dead letters' queue.
+    pub fn read(record: &'a Record) -> Option<Self> {
+        let (writer, rest) = record.payload.split_first_chunk()?;
+        let (reason_bytes, rest) = rest.split_first_chunk()?;
+        let (reason, event) = rest.split_at_checked(u32::from_le_bytes(*reason_bytes) as usize)?;
+        Some(Self {
+            writer: u64::from_le_bytes(*writer),
+            reason: str::from_utf8(reason).ok()?,
+            event: StoredEvent::decode(event, record.time_ns)?,
+        })
+    }
+}

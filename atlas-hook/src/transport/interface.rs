@@ -1,0 +1,92 @@
+//! What the shipper asks of a destination, and how that can fail.
+
+use std::fmt;
+
+use atlas_spool::Span;
+
+/// One record value: a whole event, or a part of a split one.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub span: Span,
+    pub value: Vec<u8>,
+}
+
+/// What the destination has answered since the last poll.
+#[derive(Debug, Default)]
+pub struct Answers {
+    /// How many more parts are delivered, in the order that they were sent.
+    pub acknowledged: u64,
+    /// Why the part after those was not.
+    pub failure: Option<Failure>,
+}
+
+/// Why parts were not delivered. The class decides what the shipper does next.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Failure {
+    /// Nothing can be delivered for now. Keep everything and try again.
+    Outage(Cause),
+    /// The client cannot go on, though the destination may be well. Start a new one.
+    Client(String),
+    /// A part, or a batch of them, is over the destination's limit. Send smaller ones.
+    TooLarge(String),
+    /// The destination will never take one of the parts. Its event becomes a dead letter.
+    Refused(String),
+}
+
+/// The cause of an outage.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cause {
+    /// The kind, in words. Each kind is logged once in an outage.
+    pub summary: &'static str,
+    pub detail: String,
+}
+
+/// Sends parts in order. No part may arrive before an earlier one has. Every call has a deadline.
+pub trait Transport: Send {
+    /// Takes a step towards sending parts of up to `max_bytes` to `topic`, and says whether it can now. It is called
+    /// only with nothing in flight. With `must_probe`, a yes has to rest on a fresh answer from the destination.
+    fn connect(&mut self, topic: &str, max_bytes: usize, must_probe: bool) -> Result<bool, Failure>;
+    /// Whether a part may be sent before the last is acknowledged.
+    fn may_pipeline(&self) -> bool;
+    /// Queues a part. What becomes of it shows in [`poll`](Self::poll).
+    fn send(&mut self, part: Part);
+    fn poll(&mut self) -> Answers;
+    /// Abandons all that is unacknowledged, after a failure.
+    fn reset(&mut self);
+    /// What the next shipper's transport should know, or null.
+    fn saved_state(&self) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+    /// Takes in what the last shipper's transport saved.
+    fn restore_state(&mut self, _: &serde_json::Value) {}
+}
+
+impl Failure {
+    pub fn outage(summary: &'static str, detail: impl ToString) -> Self {
+        Self::Outage(Cause { summary, detail: detail.to_string() })
+    }
+}
+
+impl Cause {
+    pub const SPOOL: &str = "the spool cannot be used";
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The detail may hold a server's words, and ends up on terminals.
+        let detail: String = self.detail.chars().take(1000).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        write!(f, "{}: {detail}", self.summary)
+    }
+}
+
+impl From<atlas_spool::Error> for Cause {
+    fn from(error: atlas_spool::Error) -> Self {
+        Self { summary: Self::SPOOL, detail: error.to_string() }
+    }
+}
+
+impl From<atlas_spool::Error> for Failure {
+    fn from(error: atlas_spool::Error) -> Self {
+        Self::Outage(error.into())
+    }
+}

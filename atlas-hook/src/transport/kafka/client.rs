@@ -1,0 +1,145 @@
+//! One librdkafka producer, and what it has reported.
+
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use rdkafka::bindings as native;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext, Message, TopicPartitionList};
+
+use crate::signal::{Signal, lock};
+
+#[derive(Debug, Default)]
+pub struct Reports {
+    /// How many records, from the first, were acknowledged with no gap.
+    pub acknowledged: u64,
+    /// How many have had any answer.
+    pub answered: u64,
+    /// Where the last acknowledged record went.
+    pub partition: i32,
+    /// Why a record failed. A cause of its own beats being purged for another's.
+    pub record_error: Option<Code>,
+    /// The last error of a connection, in librdkafka's words. A failed login beats any other.
+    pub connection_error: Option<(Code, String)>,
+    pub are_all_brokers_down: bool,
+}
+
+#[derive(Default)]
+pub struct Callbacks(Mutex<Reports>);
+
+pub fn is_purge(code: Code) -> bool {
+    matches!(code, Code::PurgeQueue | Code::PurgeInflight | Code::Fatal)
+}
+
+impl Reports {
+    pub fn forget_connection_errors(&mut self) {
+        self.connection_error = None;
+        self.are_all_brokers_down = false;
+    }
+
+    pub fn fail_record(&mut self, code: Code) {
+        self.answered += 1;
+        self.record_error = self.record_error.filter(|earlier| !is_purge(*earlier)).or(Some(code));
+    }
+}
+
+impl ClientContext for Callbacks {
+    // Every retry would be a line, and the shipper reports each change of state itself.
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!("librdkafka: {facility}: {message}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let (mut reports, code) = (lock(&self.0), error.rdkafka_error_code().unwrap_or(Code::Unknown));
+        let has_better = matches!(reports.connection_error, Some((Code::Authentication | Code::SSL, _)));
+        match code {
+            Code::AllBrokersDown => reports.are_all_brokers_down = true,
+            // The wrapper calls again for each error, with only the code's own text.
+            _ if reason == error.to_string() || has_better => {}
+            _ => reports.connection_error = Some((code, reason.into())),
+        }
+    }
+}
+
+impl ProducerContext for Callbacks {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, number: usize) {
+        let mut reports = lock(&self.0);
+        match result {
+            Ok(record) if number as u64 == reports.acknowledged => {
+                reports.partition = record.partition();
+                reports.acknowledged += 1;
+                reports.answered += 1;
+            }
+            // It passed an earlier record, as when the topic gains partitions: it will be sent again.
+            Ok(_) => reports.fail_record(Code::PurgeQueue),
+            Err((error, _)) => reports.fail_record(error.rdkafka_error_code().unwrap_or(Code::Unknown)),
+        }
+    }
+}
+
+/// A producer that raises a signal when it has something to report, so that no thread polls it.
+pub struct Client {
+    pub producer: BaseProducer<Callbacks>,
+    events: *mut native::rd_kafka_queue_t,
+    _signal: Arc<Signal>,
+}
+
+// SAFETY: librdkafka's queues may be used from any thread.
+unsafe impl Send for Client {}
+
+impl Client {
+    pub fn new(config: &ClientConfig, signal: Arc<Signal>) -> Result<Self, KafkaError> {
+        unsafe extern "C" fn raise(_: *mut native::rd_kafka_t, signal: *mut c_void) {
+            // SAFETY: the client keeps the signal alive until it has taken this callback away.
+            unsafe { &*signal.cast::<Signal>() }.raise();
+        }
+        let producer: BaseProducer<Callbacks> = config.create_with_context(Callbacks::default())?;
+        // SAFETY: the producer is alive, and the queue's reference is given back before it is dropped.
+        let events = unsafe {
+            let events = native::rd_kafka_queue_get_main(producer.client().native_ptr());
+            native::rd_kafka_queue_cb_event_enable(events, Some(raise), Arc::as_ptr(&signal).cast_mut().cast());
+            events
+        };
+        Ok(Self { producer, events, _signal: signal })
+    }
+
+    /// Holds back what `send` produces until it returns, so that all goes in one request.
+    pub fn in_one_request<T>(&self, topic: &str, send: impl FnOnce() -> T) -> T {
+        let (client, mut partitions) = (self.producer.client().native_ptr(), TopicPartitionList::new());
+        partitions.add_partition(topic, lock(&self.producer.context().0).partition);
+        // SAFETY: the producer and the list are alive.
+        unsafe { native::rd_kafka_pause_partitions(client, partitions.ptr()) };
+        let result = send();
+        // SAFETY: as above. The flush does not wait; it wakes the broker's thread, which resuming does not.
+        unsafe {
+            native::rd_kafka_resume_partitions(client, partitions.ptr());
+            native::rd_kafka_flush(client, 0);
+        }
+        result
+    }
+
+    /// Takes in what has happened, without waiting.
+    pub fn reports(&self) -> MutexGuard<'_, Reports> {
+        // SAFETY: the queue is valid until the drop.
+        for _ in 0..unsafe { native::rd_kafka_queue_length(self.events) } {
+            self.producer.poll(Duration::ZERO);
+        }
+        lock(&self.producer.context().0)
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // SAFETY: this is the queue's last use. The callback runs under the queue's lock, which
+        // taking it away needs too, so none is running afterwards.
+        unsafe {
+            native::rd_kafka_queue_cb_event_enable(self.events, None, std::ptr::null_mut());
+            native::rd_kafka_queue_destroy(self.events);
+        }
+    }
+}

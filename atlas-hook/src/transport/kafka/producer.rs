@@ -1,0 +1,302 @@
+//! The Kafka transport.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseRecord, Producer};
+
+use super::client::{Client, is_purge};
+use super::login::Renewal;
+use super::outbox::{MAX_UNANSWERED, Outbox};
+use super::probe;
+use super::settings::KafkaSettings;
+use crate::signal::Signal;
+use crate::transport::interface::{Answers, Failure, Part, Transport};
+
+/// The first wait for a broker's metadata. It doubles, up to the last, for slow links.
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+const LAST_WAIT: Duration = Duration::from_millis(3200);
+/// How long librdkafka gets to reconnect by itself.
+const RECONNECT_GRACE: Duration = Duration::from_secs(2);
+/// How long records may go unacknowledged before that is an outage. It doubles, up to the last, for slow links.
+const FIRST_STALL: Duration = Duration::from_secs(10);
+const LAST_STALL: Duration = Duration::from_secs(300);
+
+pub struct Kafka {
+    settings: KafkaSettings,
+    /// The same for all of a queue's records, which puts them on one partition.
+    key: String,
+    signal: Arc<Signal>,
+    client: Option<Client>,
+    /// The login of the last client.
+    renewal: Option<Renewal>,
+    /// When the settings and the stores were last read.
+    last_read: Instant,
+    may_create_topic: bool,
+    /// Whether the topic's ACL denied us. Only a new connection would use a keytab or a token that has changed.
+    is_denied: bool,
+    /// The largest part that the client was made for.
+    max_bytes: usize,
+    /// The topic that the client has found.
+    topic: Option<String>,
+    outbox: Outbox,
+    /// How many parts the client was given.
+    sent: u64,
+    acknowledged: u64,
+    last_progress: Instant,
+    metadata_timeout: Duration,
+    stall_timeout: Duration,
+    /// Brokers before 2.8 want an ACL of its own for idempotence.
+    is_idempotence_denied: bool,
+}
+
+impl Kafka {
+    pub const UNREACHABLE: &str = "Kafka does not answer";
+    pub const TLS_FAILS: &str = "TLS to Kafka fails";
+    pub const NO_TOPIC: &str = "the topic does not exist";
+    pub const DENIED: &str = "Kafka's ACLs deny writing to the topic";
+    const NO_LOGIN: &str = "the login to Kafka cannot be prepared";
+
+    pub fn new(settings: KafkaSettings, key: String, signal: Arc<Signal>) -> Self {
+        Self {
+            settings,
+            key,
+            signal,
+            client: None,
+            renewal: None,
+            last_read: Instant::now(),
+            may_create_topic: true,
+            is_denied: false,
+            max_bytes: 0,
+            topic: None,
+            outbox: Outbox::default(),
+            sent: 0,
+            acknowledged: 0,
+            last_progress: Instant::now(),
+            metadata_timeout: FIRST_WAIT,
+            stall_timeout: FIRST_STALL,
+            is_idempotence_denied: false,
+        }
+    }
+
+    /// For `doctor`, which must change nothing.
+    pub fn without_creating_topics(self) -> Self {
+        Self { may_create_topic: false, ..self }
+    }
+
+    fn new_client(&mut self, max_bytes: usize) -> Result<Client, Failure> {
+        self.last_read = Instant::now();
+        let login = self.settings.login().map_err(|error| Failure::outage(Self::NO_LOGIN, error))?;
+        let mut config = login.client_config();
+        let defaults = [
+            // A broker's limit is on the batch, so batches shrink with the records.
+            ("batch.size", max_bytes.to_string()),
+            ("message.max.bytes", (max_bytes + 1024).to_string()),
+            // Or a record could land after an earlier one was refused.
+            ("enable.gapless.guarantee", self.may_pipeline().to_string()),
+            ("allow.auto.create.topics", self.may_create_topic.to_string()),
+        ];
+        config.extend(
+            defaults
+                .into_iter()
+                .filter(|(key, _)| !login.keys.contains_key(*key))
+                .map(|(key, value)| (key.into(), value)),
+        );
+        config.set("enable.idempotence", self.may_pipeline().to_string());
+        self.renewal = Some(Renewal::new(login));
+        Client::new(&config, self.signal.clone()).map_err(|error| match error {
+            KafkaError::ClientConfig(_, why, ..) => Failure::outage("the Kafka client cannot start", why),
+            error => Failure::outage("the Kafka client cannot start", error),
+        })
+    }
+
+    fn drop_client(&mut self) {
+        self.client = None;
+        self.topic = None;
+        self.sent = 0;
+        self.acknowledged = 0;
+    }
+
+    /// Gives the client what it can send now.
+    fn produce_what_fits(&mut self) {
+        let (Some(client), Some(topic)) = (&self.client, &self.topic) else { return };
+        let mut parts = self.outbox.take((self.sent - self.acknowledged) as usize, self.max_bytes);
+        let count = parts.len();
+        if count > 0 && self.sent == self.acknowledged {
+            // A broker may close an idle connection; only what happens from now on counts.
+            let mut reports = client.reports();
+            reports.forget_connection_errors();
+            self.last_progress = Instant::now();
+        }
+        let mut send_all = || {
+            parts.try_for_each(|(headers, value)| {
+                let record = BaseRecord::with_opaque_to(topic, self.sent as usize).key(&self.key).payload(&value);
+                self.sent += 1;
+                client.producer.send(record.headers(headers)).map_err(|(error, _)| error)
+            })
+        };
+        if let Err(error) = if count > MAX_UNANSWERED { client.in_one_request(topic, send_all) } else { send_all() } {
+            client.reports().fail_record(error.rdkafka_error_code().unwrap_or(Code::Unknown));
+            // Nothing may follow a record that did not go.
+            self.topic = None;
+        }
+    }
+
+    fn renew(&mut self) -> Result<(), Failure> {
+        let (Some(client), Some(renewal)) = (&self.client, &mut self.renewal) else { return Ok(()) };
+        renewal.renew_if_due(client.producer.client()).map_err(|why| Failure::outage(Self::NO_LOGIN, why))
+    }
+
+    fn has_login_changed(&mut self) -> bool {
+        if self.last_read.elapsed() < RECONNECT_GRACE {
+            return false;
+        }
+        self.last_read = Instant::now();
+        self.is_denied
+            || self
+                .renewal
+                .as_ref()
+                .is_some_and(|renewal| !self.settings.login().is_ok_and(|login| login == renewal.login))
+    }
+
+    fn connection_failure(&self, error: Option<(Code, String)>) -> Failure {
+        match error {
+            Some((Code::Authentication, why)) => Failure::outage("Kafka refuses the login", why),
+            Some((Code::SSL, why)) => {
+                // Its message starts with the broker, as in `ssl://host:9093/bootstrap: `.
+                let broker = why.split('/').nth(2).filter(|_| why.contains("certificate verify failed"));
+                let closer = broker
+                    .zip(self.renewal.as_ref())
+                    .and_then(|(broker, it)| probe::handshake(broker, &it.login).err());
+                Failure::outage(Self::TLS_FAILS, closer.unwrap_or(why))
+            }
+            Some((_, why)) => Failure::outage(Self::UNREACHABLE, why),
+            None => Failure::outage(Self::UNREACHABLE, "timed out"),
+        }
+    }
+
+    fn fatal_failure(&mut self) -> Option<Failure> {
+        let (code, why) = self.client.as_ref()?.producer.client().fatal_error()?;
+        self.is_idempotence_denied |= code == Code::ClusterAuthorizationFailed;
+        Some(Failure::Client(why))
+    }
+}
+
+impl Transport for Kafka {
+    fn connect(&mut self, topic: &str, max_bytes: usize, _: bool) -> Result<bool, Failure> {
+        if std::mem::replace(&mut self.max_bytes, max_bytes) != max_bytes {
+            self.drop_client();
+        }
+        if self.topic.as_deref() == Some(topic) {
+            return Ok(true);
+        }
+        self.client = Some(self.client.take().map_or_else(|| self.new_client(max_bytes), Ok)?);
+        self.renew()?;
+        let Some(client) = &self.client else { return Ok(false) };
+        // Asked for first, because librdkafka would hold a record for 30 s to learn the same.
+        let metadata = client.producer.client().fetch_metadata(Some(topic), self.metadata_timeout);
+        let mut reports = client.reports();
+        let (are_all_down, error) =
+            (std::mem::take(&mut reports.are_all_brokers_down), reports.connection_error.clone());
+        let Ok(metadata) = metadata else {
+            let is_hopeless = are_all_down || self.metadata_timeout >= RECONNECT_GRACE / 2;
+            self.metadata_timeout = if are_all_down {
+                self.metadata_timeout.max(FIRST_WAIT * 4)
+            } else {
+                (self.metadata_timeout * 2).min(LAST_WAIT)
+            };
+            return if is_hopeless { Err(self.connection_failure(error)) } else { Ok(false) };
+        };
+        reports.connection_error = None;
+        drop(reports);
+        let code = metadata.topics().first().map(|found| found.error().map(Code::from));
+        self.is_denied = code == Some(Some(Code::TopicAuthorizationFailed));
+        match code {
+            Some(None) => {
+                (self.topic, self.metadata_timeout) = (Some(topic.into()), FIRST_WAIT);
+                Ok(true)
+            }
+            code => Err(record_failure(code.flatten().unwrap_or(Code::UnknownTopicOrPartition), topic)),
+        }
+    }
+
+    fn may_pipeline(&self) -> bool {
+        let is_set_to = |key: &str, values: &[&str]| {
+            self.settings.keys.get(key).is_none_or(|value| values.contains(&value.as_str()))
+        };
+        let is_acked_by_all = ["acks", "request.required.acks"].iter().all(|key| is_set_to(key, &["all", "-1"]));
+        !self.is_idempotence_denied && is_acked_by_all && is_set_to("enable.idempotence", &["true"])
+    }
+
+    fn send(&mut self, part: Part) {
+        let headers = OwnedHeaders::new_with_capacity(2)
+            .insert(Header { key: "atlas-hook-writer", value: Some(&part.span.writer.to_string()) })
+            .insert(Header { key: "atlas-hook-sequence", value: Some(&part.span.start.to_string()) });
+        self.outbox.push(headers, part.value);
+        self.produce_what_fits();
+    }
+
+    fn poll(&mut self) -> Answers {
+        let Some(client) = &self.client else { return Answers::default() };
+        let mut reports = client.reports();
+        let acknowledged = reports.acknowledged - std::mem::replace(&mut self.acknowledged, reports.acknowledged);
+        if acknowledged > 0 {
+            self.last_progress = Instant::now();
+            reports.forget_connection_errors();
+        }
+        let (quiet, is_all_answered) = (self.last_progress.elapsed(), reports.answered == self.sent);
+        let (record_error, error, are_all_down) =
+            (reports.record_error, reports.connection_error.clone(), reports.are_all_brokers_down);
+        drop(reports);
+        let failure = match record_error {
+            Some(code) if !is_purge(code) && code != Code::ClusterAuthorizationFailed => {
+                Some(record_failure(code, self.topic.as_deref().unwrap_or_default()))
+            }
+            Some(code) if is_all_answered || quiet > RECONNECT_GRACE => {
+                self.fatal_failure().or(Some(Failure::Client(code.to_string())))
+            }
+            _ if self.sent == self.acknowledged => None,
+            _ if are_all_down || (error.is_some() && quiet > RECONNECT_GRACE) => {
+                self.fatal_failure().or(Some(self.connection_failure(error)))
+            }
+            _ if quiet > self.stall_timeout => {
+                self.stall_timeout = (self.stall_timeout * 2).min(LAST_STALL);
+                Some(Failure::outage(Self::UNREACHABLE, format!("no acknowledgement for {} s", quiet.as_secs())))
+            }
+            _ => None,
+        };
+        let failure = failure.or_else(|| self.renew().err().filter(|_| self.sent > self.acknowledged));
+        if matches!(failure, Some(Failure::Outage(_))) {
+            // It may have been the topic's ACL that was missing.
+            self.is_idempotence_denied = false;
+        }
+        if failure.is_none() {
+            self.produce_what_fits();
+        }
+        Answers { acknowledged, failure }
+    }
+
+    fn reset(&mut self) {
+        // One that has sent nothing keeps trying to connect, which is cheaper than a new one.
+        if self.sent > 0 || self.fatal_failure().is_some() || self.has_login_changed() {
+            self.drop_client();
+        }
+        self.renewal.iter_mut().for_each(Renewal::renew_soon);
+        (self.topic, self.outbox) = (None, Outbox::default());
+    }
+}
+
+/// Only what is surely this record's own fault can make it a dead letter.
+fn record_failure(code: Code, topic: &str) -> Failure {
+    match code {
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => Failure::TooLarge(code.to_string()),
+        Code::InvalidRecord => Failure::Refused(code.to_string()),
+        Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition => {
+            Failure::outage(Kafka::NO_TOPIC, topic)
+        }
+        Code::TopicAuthorizationFailed => Failure::outage(Kafka::DENIED, topic),
+        code => Failure::outage("Kafka does not take events", code),
+    }
+}

@@ -1,0 +1,175 @@
+//! Delivery over REST, with one request in flight at a time.
+
+mod calls;
+mod connection;
+mod server_errors;
+mod settings;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use atlas_spool::Span;
+use calls::Delivery;
+use connection::Connection;
+use serde::Deserialize;
+use server_errors::ServerErrors;
+pub use settings::{Mode, RestSettings, client};
+use tokio::task::JoinHandle;
+
+use super::interface::{Answers, Failure, Part, Transport};
+use crate::signal::Signal;
+
+/// How often the credentials are read again in an outage.
+const REREAD_EVERY: Duration = Duration::from_secs(3);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
+
+pub struct Rest {
+    settings: RestSettings,
+    signal: Arc<Signal>,
+    /// Opened by the shipper's thread, since loading TLS takes a while.
+    connection: Option<Connection>,
+    topic: String,
+    /// The shipper's limit on a part. It is lowered after a 413, so it limits a whole request too.
+    part_bytes: usize,
+    unsent: VecDeque<(Span, String)>,
+    request: Option<Request>,
+    probe: Option<JoinHandle<Result<(), atlas_client::Error>>>,
+    /// The end of the server's `Retry-After`, and the failure that came with it.
+    retry_after: Option<(Instant, Failure)>,
+    server_errors: ServerErrors,
+    /// Whether the last health probe succeeded.
+    is_server_well: bool,
+    /// After a 500, so many parts go in a request each, to learn which one caused it.
+    parts_to_send_singly: u64,
+}
+
+struct Request {
+    task: JoinHandle<Delivery>,
+    first: Span,
+    parts: u64,
+}
+
+impl Rest {
+    pub fn new(settings: RestSettings, signal: Arc<Signal>) -> Self {
+        Self {
+            settings,
+            signal,
+            connection: None,
+            topic: String::new(),
+            part_bytes: 0,
+            unsent: VecDeque::new(),
+            request: None,
+            probe: None,
+            retry_after: None,
+            server_errors: ServerErrors::default(),
+            is_server_well: false,
+            parts_to_send_singly: 0,
+        }
+    }
+
+    fn start_request(&mut self) -> Option<Request> {
+        let (connection, first) = (self.connection.as_ref()?, self.unsent.front()?.0);
+        let is_single = self.settings.mode == Mode::EntityApi || self.parts_to_send_singly > 0;
+        let mut bytes = 0;
+        let fitting = self.unsent.iter().take_while(|(_, part)| {
+            bytes += part.len();
+            !is_single && bytes <= self.settings.max_body_bytes.min(self.part_bytes)
+        });
+        let count = fitting.count().max(1);
+        let parts = self.unsent.drain(..count).map(|(_, part)| part).collect();
+        let call = calls::deliver(connection.client.clone(), self.settings.mode, self.topic.clone(), parts);
+        Some(Request { task: connection.spawn(call)?, first, parts: count as u64 })
+    }
+
+    /// Says how many parts the request delivered.
+    fn finish_request(&mut self, request: &Request, delivery: Delivery) -> Result<u64, Failure> {
+        let error = match delivery {
+            Delivery::Done => {
+                self.server_errors.forget_after_delivery(request.first);
+                self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(1);
+                return Ok(request.parts);
+            }
+            Delivery::Unreadable(error) => return Err(Failure::Refused(error.to_string())),
+            Delivery::Failed(error) => error,
+        };
+        if let Some(failure) = calls::classify(self.settings.mode, &error) {
+            return Err(self.obey_retry_after(&error, failure));
+        }
+        self.parts_to_send_singly = self.parts_to_send_singly.max(request.parts);
+        Err(self.server_errors.count(request.first, &error, std::mem::take(&mut self.is_server_well)))
+    }
+
+    fn obey_retry_after(&mut self, error: &atlas_client::Error, failure: Failure) -> Failure {
+        if let (Failure::Outage(_), Some(wait)) = (&failure, error.retry_after()) {
+            self.retry_after = Some((Instant::now() + wait.min(LONGEST_RETRY_AFTER), failure.clone()));
+        }
+        failure
+    }
+}
+
+impl Transport for Rest {
+    fn connect(&mut self, topic: &str, max_bytes: usize, must_probe: bool) -> Result<bool, Failure> {
+        if let Some((_, failure)) = self.retry_after.as_ref().filter(|(until, _)| Instant::now() < *until) {
+            return Err(failure.clone());
+        }
+        self.connection.take_if(|it| must_probe && self.probe.is_none() && it.opened.elapsed() > REREAD_EVERY);
+        let connection = self.connection.take().map_or_else(|| Connection::open(&self.settings), Ok)?;
+        let connection = self.connection.insert(connection);
+        self.topic = topic.into();
+        self.part_bytes = max_bytes;
+        if !must_probe {
+            return Ok(true);
+        }
+        let (mode, code) = (self.settings.mode, self.server_errors.code.clone());
+        let start = || connection.spawn(calls::probe(connection.client.clone(), mode, topic.into(), code));
+        self.probe = self.probe.take().or_else(start);
+        let Some(probed) = self.probe.as_mut().and_then(|probe| connection.drive(probe)) else { return Ok(false) };
+        self.probe = None;
+        self.is_server_well = false;
+        self.is_server_well = match probed? {
+            Ok(()) => true,
+            Err(error) => {
+                calls::classify_probe(mode, &error).map_err(|failure| self.obey_retry_after(&error, failure))?
+            }
+        };
+        Ok(true)
+    }
+
+    fn may_pipeline(&self) -> bool {
+        self.settings.mode == Mode::Notifications
+    }
+
+    fn send(&mut self, part: Part) {
+        self.unsent.push_back((part.span, String::from_utf8_lossy(&part.value).into()));
+        self.signal.raise();
+    }
+
+    fn poll(&mut self) -> Answers {
+        let Some(mut request) = self.request.take().or_else(|| self.start_request()) else { return Answers::default() };
+        // Driving the request is the wait, so the shipper need not wait again.
+        self.signal.raise();
+        let Some(ended) = self.connection.as_ref().and_then(|connection| connection.drive(&mut request.task)) else {
+            self.request = Some(request);
+            return Answers::default();
+        };
+        match ended.and_then(|delivery| self.finish_request(&request, delivery)) {
+            Ok(acknowledged) => Answers { acknowledged, failure: None },
+            Err(failure) => Answers { acknowledged: 0, failure: Some(failure) },
+        }
+    }
+
+    fn reset(&mut self) {
+        self.unsent.clear();
+        self.request.take().into_iter().for_each(|request| request.task.abort());
+        self.probe.take().into_iter().for_each(|probe| probe.abort());
+    }
+
+    fn saved_state(&self) -> serde_json::Value {
+        serde_json::to_value(&self.server_errors).unwrap_or_default()
+    }
+
+    fn restore_state(&mut self, state: &serde_json::Value) {
+        self.server_errors = ServerErrors::deserialize(state).unwrap_or_default();
+    }
+}

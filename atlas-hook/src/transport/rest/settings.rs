@@ -1,0 +1,160 @@
+//! From Atlas's keys to a REST client.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use atlas_client::{Builder, Client, Login};
+
+use crate::Error;
+use crate::config::{Key, Setting, Values, keys};
+use crate::login::{self, LoginModule, named_secret, secret};
+
+const DAY_MS: u64 = 86_400_000;
+
+/// How events are delivered over REST.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// The server copies them to its Kafka.
+    Notifications,
+    /// We apply them ourselves.
+    EntityApi,
+}
+
+#[derive(Debug, Clone)]
+pub struct RestSettings {
+    pub mode: Mode,
+    /// Without credentials. It makes one try at a call: the shipper tries again.
+    client: Builder,
+    values: Arc<Values>,
+    /// Sorted, so that the same list in another order is the same destination.
+    pub addresses: String,
+    pub max_body_bytes: usize,
+}
+
+impl Mode {
+    fn address(self, values: &Values) -> Option<&Setting> {
+        values
+            .get(keys::REST_NOTIFICATION_ADDRESS)
+            .filter(|_| self == Self::Notifications)
+            .or(values.get(keys::REST_ADDRESS))
+    }
+
+    pub const fn key(self) -> Key {
+        match self {
+            Self::Notifications => keys::REST_NOTIFICATIONS,
+            Self::EntityApi => keys::REST_ENTITY_API,
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::EntityApi { "Atlas's entity API" } else { "Atlas's notification endpoint" })
+    }
+}
+
+impl RestSettings {
+    /// `None` unless a mode is switched on.
+    pub fn read(values: &Arc<Values>) -> Result<Option<Self>, Error> {
+        let is_on = |mode: Mode| values.boolean(mode.key());
+        let mode = match (is_on(Mode::EntityApi)?, is_on(Mode::Notifications)?) {
+            (true, _) => Mode::EntityApi,
+            (_, true) => Mode::Notifications,
+            _ => return Ok(None),
+        };
+        let Some(address) = mode.address(values) else {
+            return values
+                .get(mode.key())
+                .map_or(Ok(None), |switch| Err(switch.error(format!("needs {} too", keys::REST_ADDRESS))));
+        };
+        let (client, mut addresses) = (builder(values, address)?.retries(1, Duration::ZERO), address.list());
+        addresses.sort_unstable();
+        let max_body_bytes = values.number(keys::REST_MAX_BODY_BYTES, 1..=1 << 30)?;
+        Ok(Some(Self {
+            mode,
+            client,
+            values: values.clone(),
+            addresses: addresses.join(","),
+            max_body_bytes: max_body_bytes as usize,
+        }))
+    }
+
+    /// From the settings and the stores as they are now, unless those are for another server.
+    pub fn client(&self) -> Result<Client, Error> {
+        let newer = self.values.reread().map(|values| Self::read(&Arc::new(values))).transpose()?.flatten();
+        let Self { mode, client, values, .. } =
+            newer.as_ref().filter(|newer| newer.addresses == self.addresses).unwrap_or(self);
+        let address =
+            mode.address(values).ok_or_else(|| Error::settings(format!("{} is not set", keys::REST_ADDRESS)))?;
+        with_credentials(client.clone(), values, address)?.build().map_err(|error| address.error(error))
+    }
+}
+
+pub fn client(values: &Values) -> Result<Client, Error> {
+    let address =
+        values.get(keys::REST_ADDRESS).ok_or_else(|| Error::settings(format!("{} is not set", keys::REST_ADDRESS)))?;
+    with_credentials(builder(values, address)?, values, address)?.build().map_err(|error| address.error(error))
+}
+
+/// A builder without credentials. It is known to build, and has read no file.
+fn builder(values: &Values, address: &Setting) -> Result<Builder, Error> {
+    let millis = |key| values.number(key, 1..=DAY_MS).map(Duration::from_millis);
+    let tries = values.number(keys::REST_TRIES, 0..=1000)?;
+    let builder = Client::builder(address.list())
+        .connect_timeout(millis(keys::REST_CONNECT_TIMEOUT_MS)?)
+        .timeout(millis(keys::REST_TIMEOUT_MS)?)
+        .retries(tries as u32, millis(keys::REST_RETRY_MS)?);
+    token_source(values)?;
+    builder.clone().build().map(|_| builder).map_err(|error| address.error(error))
+}
+
+fn with_credentials(builder: Builder, values: &Values, address: &Setting) -> Result<Builder, Error> {
+    let mut builder = builder.login(login(values)?);
+    if let Some(ca_file) = values.get(keys::REST_CA_FILE) {
+        builder = builder.ca_file(values.path(&ca_file.text()));
+        builder.clone().build().map_err(|error| ca_file.error(error))?;
+    }
+    // The server's own file names its stores too, where a client over plain HTTP has no use for them.
+    if !address.list().iter().any(|url| url.to_ascii_lowercase().starts_with("https")) {
+        return Ok(builder);
+    }
+    if let Some(store) = values.get(keys::REST_TRUSTSTORE) {
+        builder = builder.trust_only(login::trust_store(values, store, &[keys::REST_TRUSTSTORE_PASSWORD])?);
+    }
+    if let (Some(store), true) = (values.get(keys::REST_KEYSTORE), values.boolean(keys::REST_CLIENT_AUTH)?) {
+        let certificate = login::key_store(values, store, keys::REST_KEYSTORE_PASSWORD, keys::REST_KEY_PASSWORD)?;
+        builder = builder.identity(certificate.chain, certificate.key);
+    }
+    Ok(builder)
+}
+
+/// `atlas.jwt.source`, and the setting that it needs.
+fn token_source(values: &Values) -> Result<Option<(String, &Setting)>, Error> {
+    let Some(setting) = values.get(keys::JWT_SOURCE) else { return Ok(None) };
+    let source = setting.word(setting.text());
+    let key = match source.as_str() {
+        "file" => keys::JWT_FILE,
+        "env" => keys::JWT_ENV,
+        "cred" => keys::JWT_CRED_ALIAS,
+        _ => return Err(setting.bad_value("file, env or cred")),
+    };
+    Ok(Some((source, values.get(key).ok_or_else(|| setting.error(format!("needs {key} too")))?)))
+}
+
+fn login(values: &Values) -> Result<Login, Error> {
+    if let Some((source, setting)) = token_source(values)? {
+        let token = match source.as_str() {
+            "file" => return Ok(Login::token_file(values.path(&setting.text()))),
+            "env" => values.variable(&setting.text()).map(Into::into).or_else(|| std::env::var(setting.text()).ok()),
+            _ => named_secret(values, &[&setting.text()])?,
+        };
+        return token.map(Login::token).ok_or_else(|| setting.error("names a variable or an alias that is not set"));
+    }
+    if values.get(keys::REST_USER).is_none() && values.boolean(keys::REST_KERBEROS)? {
+        return Ok(Login::kerberos(LoginModule::read(values)?.kerberos()));
+    }
+    // Atlas's stock login, which its own hook uses too.
+    let password = secret(values, &[keys::REST_PASSWORD])?;
+    Ok(Login::basic(values.text(keys::REST_USER), password.unwrap_or(keys::REST_PASSWORD.default.into())))
+}

@@ -1,0 +1,159 @@
+//! Creating, altering, renaming and dropping.
+
+use super::{Mapper, Subject, Table};
+use crate::build::graph::{Build, Graph, name_of};
+use crate::build::hbase;
+use crate::build::hive::column_name;
+use crate::build::hive::{rename_column, rename_table};
+use crate::{Error, Notification, ObjectId, Value};
+
+/// Each `INSERT` alters these, twice.
+const STATISTICS: [&str; 9] = [
+    "COLUMN_STATS_ACCURATE",
+    "DO_NOT_UPDATE_STATS",
+    "last_modified_by",
+    "last_modified_time",
+    "numFiles",
+    "numFilesErasureCoded",
+    "numRows",
+    "rawDataSize",
+    "totalSize",
+];
+
+/// A column's place and type.
+type Traits = (usize, String);
+type Messages = Result<Vec<Notification>, Error>;
+
+impl Mapper<'_> {
+    pub(super) fn define_database(&self) -> Messages {
+        let mut graph = Graph::new(self.context);
+        for (subject, database) in self.report.outputs.iter().filter_map(|it| Some((it, it.database.as_ref()?))) {
+            let database = self.database(subject, database);
+            let id = match self.sends_definitions() {
+                true => database.build(&mut graph)?,
+                false => ObjectId::new("hive_db", &graph.qualify(database.name.to_lowercase())),
+            };
+            graph.put_on_top(&id);
+            self.add_ddl(&mut graph, &id);
+        }
+        Ok(self.upsert(graph))
+    }
+
+    /// Tables first, since a database does not take them along.
+    pub(super) fn drops(&self) -> Messages {
+        let (outputs, graph) =
+            (self.report.outputs.iter().filter(|_| self.sends_definitions()), Graph::new(self.context));
+        let tables = outputs.clone().filter_map(|it| it.table.as_ref());
+        let tables =
+            tables.map(|table| Ok(ObjectId::new("hive_table", &self.qualified_name(&self.named_table(table))?)));
+        let databases = outputs
+            .filter(|_| self.report.operation == "DROPDATABASE")
+            .filter_map(|it| Some(self.database(it, it.database.as_ref()?)));
+        let databases =
+            databases.map(|database| Ok(ObjectId::new("hive_db", &graph.qualify(database.name.to_lowercase()))));
+        tables.chain(databases).map(|id| id.map(|id| Notification::delete([id]))).collect()
+    }
+
+    pub(super) fn create_table(&self) -> Messages {
+        self.report
+            .outputs
+            .iter()
+            .find(|it| it.table.is_some())
+            .map_or(Ok(Vec::new()), |subject| self.define_table(subject))
+    }
+
+    pub(super) fn alter_table(&self) -> Messages {
+        let name = |subject: &Subject| subject.table.as_ref().map(|table| table.name.to_lowercase());
+        let (inputs, mut outputs) =
+            (self.report.inputs.iter(), self.report.outputs.iter().filter(|it| it.table.is_some()));
+        let before = inputs.filter(|it| !it.is_indirect).find(|it| it.table.is_some());
+        // A rename lists both names.
+        let Some(after) = outputs.clone().find(|it| name(it) != before.and_then(name)).or(outputs.next()) else {
+            return Ok(Vec::new());
+        };
+        if self.report.is_from_metastore && before.is_some_and(|before| definition(before) == definition(after)) {
+            return Ok(Vec::new());
+        }
+        let is_rename = self.report.is_from_metastore || self.report.operation.ends_with("_RENAME");
+        let (old, graph) =
+            (before.and_then(|it| self.kept_table(it)).filter(|_| self.sends_definitions()), Graph::new(self.context));
+        let mut messages = match (old, self.kept_table(after)) {
+            (Some(old), Some(new)) if old.path()? != new.path()? && is_rename => {
+                let names = old.columns.iter().chain(&old.partition_keys).map(|column| column.name.as_str());
+                rename_table(&graph, [&old, &new], names, old.has_storage())?
+            }
+            (Some(old), Some(new))
+                if self.report.is_from_metastore || self.report.operation == "ALTERTABLE_RENAMECOL" =>
+            {
+                match (&only_in(&old, &new)?[..], &only_in(&new, &old)?[..]) {
+                    ([(from, before)], [(to, after)]) if before == after || !self.report.is_from_metastore => {
+                        vec![rename_column(&graph, &old.path()?, [from, to])]
+                    }
+                    _ => Vec::new(),
+                }
+            }
+            // Its new name is one that is ignored.
+            (Some(old), None) => vec![Notification::delete([ObjectId::new("hive_table", &self.qualified_name(&old)?)])],
+            _ => Vec::new(),
+        };
+        messages.extend(self.define_table(after)?);
+        Ok(messages)
+    }
+
+    fn define_table(&self, subject: &Subject) -> Messages {
+        let (Some(table), Some(given), mut graph) =
+            (self.kept_table(subject), &subject.table, Graph::new(self.context))
+        else {
+            return Ok(Vec::new());
+        };
+        let id = self.add_table(&mut graph, subject, &table)?;
+        graph.put_on_top(&id);
+        self.add_ddl(&mut graph, &id);
+        let is_in_hbase =
+            given.parameter("storage_handler").is_some_and(|class| class.ends_with("HBaseStorageHandler"));
+        let source = match self.report.operation.as_str() {
+            "CREATETABLE" if is_in_hbase && !self.report.is_from_metastore => {
+                let name =
+                    given.parameter("hbase.table.name").map_or(given.name.trim_start_matches("default."), str::trim);
+                Some(hbase::Table::new(name.to_lowercase()).build(&mut graph)?)
+            }
+            "CREATETABLE" | "ALTERTABLE_LOCATION"
+                if given.is_external() && !is_in_hbase && !given.location.is_empty() =>
+            {
+                Some(self.add_path(&mut graph, &given.location)?)
+            }
+            _ => None,
+        };
+        if let Some(source) = source {
+            let name = format!("{}:{}", name_of(&id), table.created_ms.unwrap_or(0));
+            let [input, output] = if given.is_external() { [source, id] } else { [id, source] };
+            self.add_process(&mut graph, &name, vec![input], vec![output]);
+        }
+        Ok(self.upsert(graph))
+    }
+
+    pub(super) fn upsert(&self, graph: Graph<'_>) -> Vec<Notification> {
+        let message =
+            if self.report.operation.starts_with("ALTER") { Notification::full_update } else { Notification::create };
+        Some(graph.into_list()).filter(|list| !list.entities.is_empty()).map(message).into_iter().collect()
+    }
+}
+
+/// The columns whose names the other lacks. The metastore cannot tell a rename from a replacement but by their place
+/// and type.
+fn only_in(table: &Table, other: &Table) -> Result<Vec<(String, Traits)>, Error> {
+    let names =
+        |table: &Table| table.columns.iter().map(|column| column_name(&column.name)).collect::<Result<Vec<_>, _>>();
+    let others: std::collections::HashSet<_> = names(other)?.into_iter().collect();
+    let traits = table.columns.iter().map(|column| column.data_type.clone()).enumerate();
+    Ok(names(table)?.into_iter().zip(traits).filter(|(name, _)| !others.contains(name)).collect())
+}
+
+fn definition(subject: &Subject) -> impl PartialEq {
+    let mut table = subject.table.clone().unwrap_or_default();
+    table.extras.attributes.remove("lastAccessTime");
+    if let Some(Value::Object(parameters)) = table.extras.attributes.get_mut("parameters") {
+        parameters.retain(|name, _| !STATISTICS.contains(&name.as_str()) && name != "transient_lastDdlTime");
+    }
+    (table, &subject.storage)
+}

@@ -1,0 +1,193 @@
+//! Statements that move data.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{DEFINING_QUERIES, Mapper, Subject};
+use crate::build::graph::{Graph, name_of};
+use crate::build::hive::Table;
+use crate::build::hive::column_name;
+use crate::build::hive::naming::{Operand, process_name};
+use crate::build::hive::{Query, add_lineage};
+use crate::{Error, Notification, ObjectId};
+
+/// The inputs or the outputs.
+#[derive(Default)]
+struct Side {
+    /// All that counts for the process's name.
+    operands: Vec<Operand>,
+    /// What the process is linked to.
+    linked: Vec<ObjectId>,
+    /// A table was left out.
+    is_incomplete: bool,
+}
+
+impl Mapper<'_> {
+    pub(super) fn query(&self) -> Result<Vec<Notification>, Error> {
+        let (report, mut graph, mut tables) = (self.report, Graph::new(self.context), BTreeMap::new());
+        let has_partition = |side: &[Subject]| side.iter().any(|it| it.is_partition);
+        let names_paths = match report.operation.as_str() {
+            "QUERY" => false,
+            "EXPORT" => !has_partition(&report.inputs),
+            _ => !has_partition(&report.outputs),
+        };
+        let mut inputs = self.side(&mut graph, &mut tables, &report.inputs, names_paths)?;
+        let mut outputs = self.side(&mut graph, &mut tables, &report.outputs, names_paths)?;
+        // Hive carries out an update as a delete and an insert.
+        let writes = |name: &str, kind: &str| {
+            outputs.operands.iter().any(|it| it.qualified_name == name && it.write_type == kind)
+        };
+        let updated: Vec<_> = outputs
+            .operands
+            .iter()
+            .map(|it| writes(&it.qualified_name, "DELETE") && writes(&it.qualified_name, "INSERT"))
+            .collect();
+        outputs
+            .operands
+            .iter_mut()
+            .zip(updated)
+            .filter(|(_, is_updated)| *is_updated)
+            .for_each(|(it, _)| it.write_type = "UPDATE".into());
+
+        let is_in = |side: &[ObjectId], id: &ObjectId| side.iter().any(|other| name_of(other) == name_of(id));
+        let changes_rows = outputs.operands.iter().any(|it| it.write_type == "UPDATE" || it.write_type == "DELETE");
+        match &inputs.linked[..] {
+            // Atlas shows a process only with something on both sides.
+            [only] if is_in(&outputs.linked, only) && changes_rows => {}
+            [only] => outputs.linked.retain(|id| name_of(id) != name_of(only)),
+            _ => inputs.linked.retain(|id| !is_in(&outputs.linked, id)),
+        }
+        if DEFINING_QUERIES.contains(&report.operation.as_str()) {
+            for table in outputs.linked.iter().filter(|id| id.type_name == "hive_table") {
+                graph.put_on_top(table);
+                self.add_ddl(&mut graph, table);
+            }
+        }
+        let is_cut_off = [&inputs, &outputs].iter().any(|side| side.linked.is_empty() && side.is_incomplete);
+        if !is_cut_off && inputs.linked.len() + outputs.linked.len() > 0 {
+            let name = process_name(&report.operation, inputs.operands, outputs.operands);
+            let process = self.add_process(&mut graph, &name, inputs.linked, outputs.linked);
+            self.add_columns(&mut graph, &process, &tables)?;
+        }
+        Ok(self.upsert(graph))
+    }
+
+    /// `tables` gets those that are kept, by Hive's `db.table`.
+    fn side(
+        &self,
+        graph: &mut Graph<'_>,
+        tables: &mut BTreeMap<String, Table>,
+        subjects: &[Subject],
+        names_paths: bool,
+    ) -> Result<Side, Error> {
+        let (mut side, mut known) = (Side::default(), BTreeMap::new());
+        for subject in subjects {
+            let mut id = None;
+            let named = if let Some(given) = &subject.table {
+                let kept = self.kept_table(subject);
+                id = kept.as_ref().map(|table| self.add_table(graph, subject, table)).transpose()?;
+                side.is_incomplete |= kept.is_none();
+                tables.extend(kept.map(|table| (given.name.to_lowercase(), table)));
+                let is_passing = Self::is_made_up(given) || self.is_skipped_as_temporary(given);
+                let named = (self.qualified_name(&self.named_table(given))?, Some(given.created_ms.unwrap_or(0)));
+                Some(named).filter(|_| !is_passing)
+            } else if let Some((named, same)) = known.get(&subject.same_as) {
+                id.clone_from(same);
+                Option::clone(named)
+            } else if let Some(database) = &subject.database {
+                Some((graph.qualify(self.database(subject, database).name.to_lowercase()), None))
+            } else if !subject.path.is_empty() {
+                Some((name_of(id.insert(self.add_path(graph, &subject.path)?)).into(), None)).filter(|_| names_paths)
+            } else {
+                None
+            };
+            known.extend(subject.table.is_some().then(|| (subject.key.clone(), (named.clone(), id.clone()))));
+            side.linked.extend(
+                id.filter(|id| !subject.is_indirect && !side.linked.iter().any(|other| name_of(other) == name_of(id))),
+            );
+            side.operands.extend(named.map(|(qualified_name, created_ms)| Operand {
+                key: subject.key.clone(),
+                qualified_name,
+                created_ms,
+                write_type: subject.write_type.clone(),
+            }));
+        }
+        // One for each kind of write is enough, of thousands of partitions.
+        side.operands.sort_by_cached_key(|it| it.key.to_lowercase());
+        let mut seen = BTreeSet::new();
+        side.operands.retain(|it| seen.insert((it.qualified_name.clone(), it.write_type.clone())));
+        Ok(side)
+    }
+
+    pub(super) fn add_process(
+        &self,
+        graph: &mut Graph<'_>,
+        name: &str,
+        inputs: Vec<ObjectId>,
+        outputs: Vec<ObjectId>,
+    ) -> ObjectId {
+        let report = self.report;
+        let mut run = Query { started_ms: report.started_ms, ..Query::new(&report.text) }
+            .with_id(&report.id)
+            .with_user(self.user());
+        if self.rules.fills_deprecated_attributes {
+            run = run
+                .with_attribute("userName", self.user())
+                .with_attribute("queryText", report.text.trim().to_lowercase())
+                .with_attribute("queryId", &report.id);
+        }
+        let process = run.add_process(graph, name, &report.operation, inputs, outputs);
+        graph.put_on_top(&process);
+        if !report.is_from_metastore {
+            run.add_execution(graph, &process);
+        }
+        process
+    }
+
+    /// Hive repeats a column for each partition, and for each branch of a `MERGE`.
+    fn add_columns(
+        &self,
+        graph: &mut Graph<'_>,
+        process: &ObjectId,
+        tables: &BTreeMap<String, Table>,
+    ) -> Result<(), Error> {
+        let mut known = BTreeSet::new();
+        for (given_name, table) in tables {
+            for column in table.columns.iter().chain(&table.partition_keys) {
+                known.insert((given_name, column_name(&column.name)?));
+            }
+        }
+        let find = |names: &[String]| match names {
+            [table, column] => Some((table.to_lowercase(), column.to_lowercase()))
+                .filter(|(table, column)| known.contains(&(table, column.clone()))),
+            _ => None,
+        };
+        let mut merged = BTreeMap::new();
+        for dependency in &self.report.columns {
+            let Some(output) = find(&dependency.output) else { continue };
+            // An update copies every other column to itself.
+            let inputs = dependency
+                .inputs
+                .iter()
+                .filter_map(|it| find(it))
+                .filter(|input| *input != output || dependency.kind != "SIMPLE");
+            for input in inputs {
+                merged.entry(output.clone()).or_insert_with(|| (dependency, BTreeSet::new())).1.insert(input);
+            }
+        }
+        let inputs: usize = merged.values().map(|(_, inputs)| inputs.len()).sum();
+        if self.rules.max_mean_lineage_inputs.is_some_and(|most| inputs > most.saturating_mul(merged.len())) {
+            return Ok(());
+        }
+        for (output, (dependency, inputs)) in merged {
+            let id = |(table, column): &(String, String)| {
+                graph.find("hive_column", &graph.qualify(format!("{table}.{column}")))
+            };
+            let (inputs, output_id) = (inputs.iter().map(id).collect(), id(&output));
+            let lineage = crate::build::hive::ColumnLineage::new("")
+                .with_expression(&dependency.expression)
+                .with_attribute("depenendencyType", &dependency.kind);
+            add_lineage(graph, process, (&output.0, &output.1), &lineage, inputs, output_id);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! From what Hive did to the messages that Atlas's own hooks would send.
+
+mod definitions;
+mod lineage;
+mod read;
+
+pub use read::Report;
+use read::Subject;
+
+use crate::build::Path;
+use crate::build::graph::{Build, Context, Graph, name_of};
+use crate::build::hive::{Database, Table};
+use crate::{Entity, Error, Notification, ObjectId};
+
+const ALTERS: [&str; 19] = [
+    "ALTERTABLE",
+    "ALTERTABLE_ADDCOLS",
+    "ALTERTABLE_BUCKETNUM",
+    "ALTERTABLE_CLUSTER_SORT",
+    "ALTERTABLE_CONVERT",
+    "ALTERTABLE_DROPCOL",
+    "ALTERTABLE_FILEFORMAT",
+    "ALTERTABLE_LOCATION",
+    "ALTERTABLE_OWNER",
+    "ALTERTABLE_PARTCOLTYPE",
+    "ALTERTABLE_PROPERTIES",
+    "ALTERTABLE_RENAME",
+    "ALTERTABLE_RENAMECOL",
+    "ALTERTABLE_REPLACECOLS",
+    "ALTERTABLE_SERDEPROPERTIES",
+    "ALTERTABLE_SERIALIZER",
+    "ALTERTABLE_UPDATECOLUMNS",
+    "ALTERVIEW_PROPERTIES",
+    "ALTERVIEW_RENAME",
+];
+const DEFINING_QUERIES: [&str; 4] = ["CREATETABLE_AS_SELECT", "CREATEVIEW", "CREATE_MATERIALIZED_VIEW", "ALTERVIEW_AS"];
+
+/// The settings under `atlas.hook.hive.`.
+#[allow(missing_docs, reason = "docs/hive.md has them")]
+#[derive(Debug, Clone, Copy)]
+pub struct Rules {
+    pub skips_temporary: bool,
+    pub skips_external_temporary: bool,
+    pub leaves_ddl_to_metastore: bool,
+    pub max_mean_lineage_inputs: Option<usize>,
+    pub fills_deprecated_attributes: bool,
+    pub lowers_hdfs_paths: bool,
+}
+
+struct Mapper<'a> {
+    report: &'a Report,
+    rules: Rules,
+    is_ignored: &'a dyn Fn(&str) -> bool,
+    is_pruned: &'a dyn Fn(&str) -> bool,
+    context: &'a Context,
+}
+
+impl Report {
+    /// In order; none if Atlas has no use for it. The two tests are of a table's qualified name.
+    pub fn notifications(
+        &self,
+        context: &Context,
+        rules: Rules,
+        is_ignored: &dyn Fn(&str) -> bool,
+        is_pruned: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Notification>, Error> {
+        let mapper = Mapper { report: self, rules, is_ignored, is_pruned, context };
+        let messages = match self.operation.as_str() {
+            "CREATEDATABASE" | "ALTERDATABASE" | "ALTERDATABASE_OWNER" | "ALTERDATABASE_LOCATION" => {
+                mapper.define_database()
+            }
+            "DROPDATABASE" | "DROPTABLE" | "DROPVIEW" | "DROP_MATERIALIZED_VIEW" => mapper.drops(),
+            "CREATETABLE" => mapper.create_table(),
+            "QUERY" | "LOAD" | "IMPORT" | "EXPORT" => mapper.query(),
+            operation if DEFINING_QUERIES.contains(&operation) => mapper.query(),
+            operation if ALTERS.contains(&operation) => mapper.alter_table(),
+            _ => Ok(Vec::new()),
+        };
+        Ok(messages?.into_iter().map(|message| message.with_user(mapper.user())).collect())
+    }
+}
+
+impl Mapper<'_> {
+    fn user(&self) -> &str {
+        if self.report.user.is_empty() { &self.context.user } else { &self.report.user }
+    }
+
+    fn sends_definitions(&self) -> bool {
+        self.report.is_from_metastore || !self.rules.leaves_ddl_to_metastore
+    }
+
+    fn database(&self, subject: &Subject, database: &Database) -> Database {
+        let name = match subject.catalog.as_str() {
+            "" | "hive" => database.name.clone(),
+            catalog => format!("{catalog}:{}", database.name),
+        };
+        Database { name, location: self.uri(&database.location), ..database.clone() }
+    }
+
+    /// As Atlas is to have it, whether or not it is left out.
+    fn named_table(&self, table: &Table) -> Table {
+        let mut table = Table { location: self.uri(&table.location), ..table.clone() };
+        if table.is_temporary() {
+            table.name += &format!("_temp-{}", self.report.session);
+        }
+        if table.is_temporary() || self.qualified_name(&table).is_ok_and(|name| (self.is_pruned)(&name)) {
+            (table.columns, table.partition_keys, table.location) = Default::default();
+        }
+        table
+    }
+
+    fn qualified_name(&self, table: &Table) -> Result<String, Error> {
+        Ok(Graph::new(self.context).qualify(table.path()?))
+    }
+
+    /// Hive makes these up, for `INSERT ... VALUES` and for `MERGE`.
+    fn is_made_up(table: &Table) -> bool {
+        let name = table.name.to_lowercase();
+        name == "_dummy_database._dummy_table"
+            || name.contains(".values__tmp__table__")
+            || (name.ends_with(".merge_tmp_table") && table.is_temporary())
+    }
+
+    fn is_skipped_as_temporary(&self, table: &Table) -> bool {
+        let is_excepted =
+            self.report.operation == "CREATETABLE" && table.is_external() && !self.rules.skips_external_temporary;
+        table.is_temporary() && (self.rules.skips_temporary || self.rules.skips_external_temporary) && !is_excepted
+    }
+
+    /// `None` if it is no table, or is left out.
+    fn kept_table(&self, subject: &Subject) -> Option<Table> {
+        let table =
+            subject.table.as_ref().filter(|table| !Self::is_made_up(table) && !self.is_skipped_as_temporary(table))?;
+        Some(self.named_table(table))
+            .filter(|table| !self.qualified_name(table).is_ok_and(|name| (self.is_ignored)(&name)))
+    }
+
+    /// With its database, storage and columns; or only its name, if the metastore's hook sends those.
+    fn add_table(&self, graph: &mut Graph<'_>, subject: &Subject, table: &Table) -> Result<ObjectId, Error> {
+        if !self.sends_definitions() {
+            return Ok(ObjectId::new("hive_table", &self.qualified_name(table)?));
+        }
+        let id = table.build(graph)?;
+        let database = self.database(subject, &Database::new(table.names()?.0)).build(graph)?;
+        let again = |type_name, name: String| Entity::new(type_name).with_attribute("qualifiedName", name);
+        graph.add(again("hive_table", name_of(&id).into()).with_link("db", &database, "hive_table_db"));
+        if table.has_storage() {
+            let mut storage = again("hive_storagedesc", format!("{}_storage", name_of(&id)));
+            storage.attributes.extend(subject.storage.clone());
+            graph.add(storage);
+        }
+        Ok(id)
+    }
+
+    fn add_path(&self, graph: &mut Graph<'_>, uri: &str) -> Result<ObjectId, Error> {
+        Path::new(self.uri(uri)).build(graph)
+    }
+
+    /// With a name node's address replaced by its name service.
+    fn uri(&self, uri: &str) -> String {
+        let Some(rest) = uri.strip_prefix("hdfs://") else { return uri.into() };
+        let (node, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let service = |node: &str| self.report.name_services.get(node)?.as_str();
+        let uri = format!("hdfs://{}{path}", service(node).or(service(&format!("{node}:8020"))).unwrap_or(node));
+        if self.rules.lowers_hdfs_paths { uri.to_lowercase() } else { uri }
+    }
+
+    /// The record of a statement that defined a database or a table.
+    fn add_ddl(&self, graph: &mut Graph<'_>, subject: &ObjectId) {
+        if self.report.is_from_metastore {
+            return;
+        }
+        let (time_ms, kind) = (self.report.started_ms.unwrap_or(self.context.now_ms), &subject.type_name);
+        let record = Entity::new(format!("{kind}_ddl"))
+            .with_attribute("qualifiedName", format!("{}:{time_ms}", name_of(subject)))
+            .with_attribute("queryText", &self.report.text)
+            .with_attribute("execTime", time_ms)
+            .with_attribute("userName", self.user())
+            .with_attribute("serviceType", "hive");
+        let id = graph.add(record.with_link(kind.trim_start_matches("hive_"), subject, &format!("{kind}_ddl_queries")));
+        graph.put_on_top(&id);
+    }
+}

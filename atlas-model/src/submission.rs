@@ -1,0 +1,90 @@
+//! Any JSON that `emit` takes, parsed once and told apart by its keys.
+
+use std::io::Read;
+
+use crate::build::description::Read as _;
+use crate::build::{Context, Description};
+use crate::engines::{hive, openlineage};
+use crate::envelope::Decoder;
+use crate::event::parse_record;
+use crate::json::Node;
+use crate::{Error, Event, EventReader, Rejected};
+
+/// One thing to emit. All but an event need a hook's settings to become notifications.
+#[derive(Debug, Clone)]
+pub enum Submission<'a> {
+    /// A notification, an envelope, a REST body or one entity.
+    Event(Event<'a>),
+    /// A builder.
+    Description(Description),
+    /// What one of the Hive hooks saw.
+    Hive(Box<hive::Report>),
+    /// An OpenLineage event.
+    OpenLineage(Box<openlineage::Event>),
+}
+
+impl<'a> Submission<'a> {
+    /// Reads one JSON value.
+    ///
+    /// # Errors
+    /// As for [`Event::parse`].
+    pub fn parse(json: &'a [u8], max_bytes: usize) -> Result<Self, Error> {
+        Self::decode(json, &mut Decoder::new(max_bytes), max_bytes)?.ok_or_else(Error::only_a_part)
+    }
+
+    /// Reads an OpenLineage event, and refuses anything else.
+    ///
+    /// # Errors
+    /// If it is not one. The error names the field.
+    pub fn parse_openlineage(json: &[u8]) -> Result<Self, Error> {
+        Ok(Self::OpenLineage(openlineage::Event::read(parse_record(json, usize::MAX)?.root())?.into()))
+    }
+
+    /// Reads a stream as an [`EventReader`] does. Each submission comes with its line. A builder is also built, so that
+    /// a malformed name shows here. A Hive report is refused, since only the Hive hooks may send one.
+    pub fn read_all(
+        input: impl Read + 'a,
+        max_bytes: usize,
+    ) -> impl Iterator<Item = Result<(u64, Submission<'static>), Rejected>> + 'a {
+        let mut reader = EventReader::new(input, max_bytes);
+        std::iter::from_fn(move || {
+            reader.next_with(|json, decoder| {
+                Submission::decode(json, decoder, max_bytes)?.map(Submission::into_checked).transpose()
+            })
+        })
+    }
+
+    fn into_checked(self) -> Result<Submission<'static>, Error> {
+        Ok(match self {
+            Self::Event(event) => Submission::Event(event.into_owned()),
+            Self::Description(description) => {
+                description.notifications(&Context::new("", "", "", 0))?;
+                Submission::Description(description)
+            }
+            Self::Hive(_) => return Err(Error::invalid("not an event: only a Hive hook may emit a Hive report")),
+            Self::OpenLineage(event) => Submission::OpenLineage(event),
+        })
+    }
+
+    /// `None` means that it was a part of a split message, but not the last.
+    fn decode(json: &'a [u8], decoder: &mut Decoder, max_bytes: usize) -> Result<Option<Self>, Error> {
+        let document = parse_record(json, max_bytes)?;
+        match Self::other_than_event(document.root()) {
+            None => Ok(Event::decode(document.root(), decoder, max_bytes)?.map(Self::Event)),
+            Some(_) if json.len() > max_bytes => Err(Error::too_large(max_bytes)),
+            Some(other) => other.map(Some),
+        }
+    }
+
+    fn other_than_event(root: Node<'_, '_>) -> Option<Result<Self, Error>> {
+        // Each of Atlas's own forms has one of the first four keys.
+        match root.fields(["entities", "entity", "message", "typeName", "builder", "hive"]) {
+            [None, None, None, None, Some(_), _] => Some(Description::read(root).map(Self::Description)),
+            [None, None, None, None, _, Some(_)] => Some(hive::Report::read(root).map(|it| Self::Hive(it.into()))),
+            [None, None, None, None, ..] if openlineage::Event::is_one(root) => {
+                Some(openlineage::Event::read(root).map(|event| Self::OpenLineage(event.into())))
+            }
+            _ => None,
+        }
+    }
+}
