@@ -5,6 +5,7 @@ mod backlog;
 mod chart;
 mod emit;
 mod footprint;
+mod growth;
 mod peer;
 mod replay;
 mod server;
@@ -14,12 +15,13 @@ mod support;
 mod threads;
 mod workload;
 
-const BENCHMARKS: [(&str, fn()); 7] = [
+const BENCHMARKS: [(&str, fn()); 8] = [
     ("emit", emit::run),
     ("threads", threads::run),
     ("replay", replay::run),
     ("footprint", footprint::run),
     ("backlog", backlog::run),
+    ("growth", growth::run),
     ("server", server::run),
     ("atlas", applied::run),
 ];

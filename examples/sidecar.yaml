@@ -19,7 +19,7 @@ spec:
         - name: atlas-hook
           image: your-image-with-atlas-hook
           restartPolicy: Always
-          command: [atlas-hook, daemon, --listen, "0.0.0.0:9464", --timeout, "60", --json-logs]
+          command: [atlas-hook, daemon, --metrics, "0.0.0.0:9464", --timeout, "60", --json-logs]
           env:
             - { name: ATLAS_HOOK_SPOOL_DIR, value: /spool }
             - { name: ATLAS_KAFKA_BOOTSTRAP_SERVERS, value: "kafka:9092" }

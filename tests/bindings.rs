@@ -53,6 +53,15 @@ fn the_builders_make_the_same_in_each_language_and_the_server_applies_it() {
 }
 
 #[test]
+fn in_each_language_a_flush_tells_a_dead_letter_from_an_outage() {
+    let site = Site::sending_to("127.0.0.1:1").with("atlas.hook.allowed.topics", "another");
+    for host in HOSTS {
+        let said = Output::of(&mut program(&site, host), events::lines("a", 0..1).as_bytes()).exits(0).stdout;
+        assert_eq!(said, "accepted\nundeliverable\n", "{host}");
+    }
+}
+
+#[test]
 fn the_examples_make_their_lineage_and_are_the_ones_in_the_manual() {
     let manual = ["README.md", "docs/c.md", "docs/java.md", "docs/python.md"];
     let manual = manual.map(|page| std::fs::read_to_string(repository().join(page)).unwrap()).concat();
@@ -74,7 +83,7 @@ fn the_c_libraries_show_only_our_symbols_and_the_static_one_works_beside_a_hosts
         let listed = stdout_of(Command::new("nm").args([flag, "--defined-only"]).arg(built(library)));
         let names = listed.lines().filter_map(|line| line.split(' ').nth(2));
         let (ours, others): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with("atlas_hook_"));
-        assert!(ours.len() == 9 && others.iter().all(|name| name.starts_with("Java_io_atlashook_")), "{listed}");
+        assert!(ours.len() == 10 && others.iter().all(|name| name.starts_with("Java_io_atlashook_")), "{listed}");
     }
     let server = Server::start().unwrap();
     let site = Site::of(&server);

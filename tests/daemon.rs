@@ -1,11 +1,14 @@
 //! The daemon, as a service manager and a monitor see it.
 
+use std::io::Read;
+use std::net::TcpStream;
+
 use nix::sys::signal::Signal;
 
 use crate::support::events::lines;
 use crate::support::kafka::{Kafka, TOPIC};
-use crate::support::site::Site;
-use crate::support::{assert_contains, free_port, http_get, wait_for, wait_until};
+use crate::support::site::{Output, PROGRAM, Site};
+use crate::support::{PATIENCE, assert_contains, free_port, http_get, wait_for, wait_until};
 
 #[test]
 fn probes_and_metrics_follow_an_outage_of_a_queue_that_came_later() {
@@ -66,4 +69,48 @@ fn on_sigterm_it_drains_up_to_its_deadline() {
     kafka.start();
     assert_eq!(patient.exit_code(), Some(0));
     kafka.read(TOPIC).assert_arrived("a", 0..1000);
+}
+
+#[test]
+fn with_few_descriptors_a_drain_still_delivers_every_queue_and_one_that_cannot_be_read_fails_it() {
+    let kafka = Kafka::with_topic();
+    let site = Site::writing_for(&kafka.address);
+    for queue in 0..30 {
+        site.fill(&format!("q{queue}"), 0..10);
+        std::fs::rename(site.queue_dir(), site.path(&format!("spool/user{queue}"))).unwrap();
+    }
+    let drain = || {
+        let mut shell = site.command_of("/bin/sh", "-c");
+        Output::of(shell.args([r#"ulimit -n 64 && exec "$0" daemon --drain --timeout 120"#, PROGRAM]), b"")
+    };
+    drain().exits(0);
+    let topic = kafka.read(TOPIC);
+    (0..30).for_each(|queue| topic.assert_arrived(&format!("q{queue}"), 0..10));
+
+    // Idle queues have no shipper.
+    let port = free_port();
+    let daemon = site.spawn(&format!("daemon --metrics {port}"));
+    wait_for("the daemon", || http_get(port, "/healthz", ""));
+    let count = |what: &str| std::fs::read_dir(format!("/proc/{}/{what}", daemon.0.id())).unwrap().count();
+    wait_until("it to be idle", || count("task") < 10 && count("fd") < 30);
+    let mut idle = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    idle.set_read_timeout(Some(PATIENCE)).unwrap();
+    idle.read_to_end(&mut Vec::new()).unwrap();
+    drop(daemon);
+
+    std::fs::create_dir(site.path("spool/user0/spool-1-0000000000000001-0-0.seg")).unwrap();
+    std::fs::remove_file(site.path("spool/user0/delivered.pos")).unwrap();
+    std::fs::create_dir(site.path("spool/user0/delivered.pos")).unwrap();
+    assert_contains(site.run("daemon --drain --timeout 1").exits(75).stderr, &["user0"]);
+}
+
+#[test]
+fn doctor_fails_while_a_queue_is_blocked() {
+    let kafka = Kafka::with_topic();
+    let site = Site::writing_for(&kafka.address);
+    site.run("doctor").exits(0);
+    site.pipe("emit -D atlas.notification.hook.topic.name=MISSING", lines("a", 0..1)).exits(0);
+    let _daemon = site.spawn("daemon");
+    site.wait_until_stuck_on("the topic does not exist");
+    assert_contains(site.run("doctor").exits(1).stdout, &["the topic does not exist"]);
 }

@@ -132,3 +132,23 @@ fn the_pause_after_an_outage_ends_even_if_each_shipper_is_a_short_job() {
     assert!(jobs.start > 3 && log.matches("pausing for 4 s").count() == 1, "{log}");
     kafka.read(TOPIC).assert_arrived("a", 0..jobs.start);
 }
+
+#[test]
+fn settings_that_javas_client_takes_are_taken() {
+    let kafka = Kafka::with_topic();
+    let settings = [
+        ("reconnect.backoff.ms", "5000"),
+        ("reconnect.backoff.max.ms", "0"),
+        ("client.dns.lookup", "default"),
+        ("retry.backoff.ms", "0"),
+        ("request.timeout.ms", "2147483647"),
+        ("metadata.max.age.ms", "9223372036854775807"),
+        ("connections.max.idle.ms", "-1"),
+        ("send.buffer.bytes", "-1"),
+    ];
+    for (number, (key, value)) in (0..).zip(settings) {
+        let site = Site::sending_to(&kafka.address).with(&format!("atlas.kafka.{key}"), value);
+        site.pipe("emit --wait 120", crate::support::events::event("a", number)).exits(0);
+    }
+    kafka.read(TOPIC).assert_arrived("a", 0..settings.len() as u64);
+}

@@ -4,7 +4,7 @@
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::time::Duration;
 
-use atlas_hook::ErrorKind;
+use atlas_hook::{ErrorKind, FlushStatus};
 
 use crate::support::events::{event, lines, noise, with_comment};
 use crate::support::kafka::{Kafka, TOPIC};
@@ -171,4 +171,24 @@ fn the_first_proposals_setting_names_work() {
     let topic = kafka.read(TOPIC);
     topic.assert_arrived("a", 0..4);
     assert!(topic.messages().all(|(_, stamp)| stamp.source.as_deref() == Some("hive_metastore")));
+}
+
+#[test]
+fn events_whose_files_are_deleted_do_not_count_as_delivered() {
+    let site = Site::sending_to(&format!("127.0.0.1:{}", free_port()));
+    let hook = site.hook();
+    hook.emit_all((0..100).map(|number| event("a", number))).unwrap();
+    assert_eq!(hook.flush_status(Duration::ZERO), FlushStatus::Pending);
+    files(&site.queue_dir(), ".seg").iter().for_each(|segment| std::fs::remove_file(segment).unwrap());
+    assert_eq!(hook.flush_status(PATIENCE), FlushStatus::Undeliverable);
+    assert_eq!((hook.stats().delivered, hook.stats().undeliverable), (0, 100));
+}
+
+#[test]
+fn many_dead_letters_share_files_and_log_lines() {
+    let site = Site::writing_for("127.0.0.1:1").with("atlas.hook.allowed.topics", "another");
+    site.fill("a", 0..2000);
+    assert!(site.drain().stderr.lines().count() < 30);
+    assert!(files(&site.queue_dir().join("dead"), ".seg").len() < 10);
+    assert_eq!(site.cat("--dead"), Vec::from_iter(0..2000));
 }

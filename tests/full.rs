@@ -118,8 +118,36 @@ fn a_read_only_spool_refuses_events_by_name_and_can_still_be_read() {
     assert_eq!(site.cat(""), Vec::from_iter(0..10));
     let _daemon = site.spawn("daemon");
     wait_until("the daemon to say why", || site.read("log").contains("Read-only file system"));
+    site.wait_until_stuck_on("read-only");
     assert!(kafka.read(TOPIC).records.is_empty(), "nothing is sent while no position can be saved");
     disk.remount("rw");
     site.pipe("emit --wait 120", event("a", 10)).exits(0);
     kafka.read(TOPIC).assert_arrived("a", 0..11);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn on_a_full_disk_an_event_can_still_be_dropped_or_set_aside() {
+    let kafka = Kafka::with_topic();
+    let site = Site::writing_for(&kafka.address).with("atlas.hook.allowed.topics", TOPIC);
+    let _disk = SmallDisk::mount(site.path("spool"));
+    site.pipe("emit -D atlas.notification.hook.topic.name=other", event("a", 0)).exits(0);
+    site.fill("a", 1..5);
+    let fill_up = |name: &str| assert!(std::fs::write(site.path(name), vec![0; 3 << 20]).is_err());
+    fill_up("spool/ballast");
+    site.run("spool drop --name a.2@test").exits(0);
+    fill_up("spool/more");
+    site.drain();
+    kafka.read(TOPIC).assert_arrived("a", [1, 3, 4]);
+    assert_eq!(site.cat("--dead"), [0]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_strangers_file_in_the_working_folder_may_not_name_code() {
+    let site = Site::sending_to("127.0.0.1:1").with("atlas.rdkafka.plugin.library.paths", "./missing.so");
+    std::os::unix::fs::chown(site.path("atlas-application.properties"), Some(61_001), None).unwrap();
+    assert_contains(site.run("spool status").exits(2).stderr, &["names code to load or run", "--config"]);
+    let named = site.run("--config atlas-application.properties spool status");
+    assert!(!named.stderr.contains("names code"), "{}", named.stderr);
 }

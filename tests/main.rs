@@ -2,6 +2,7 @@
 //!
 //! `scripts/test` installs what these need. The modules `full` and `shared` are ignored unless asked for.
 
+mod access;
 mod bindings;
 mod catalog;
 mod client;
@@ -15,6 +16,7 @@ mod emit;
 mod engines;
 mod full;
 mod import;
+mod redelivery;
 mod rest;
 mod secure;
 mod server;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::support::events::{event, identify, lines, noise, with_comment};
 use crate::support::http::{Answer, Request, Server};
 use crate::support::site::Site;
-use crate::support::{PATIENCE, assert_contains, wait_for, wait_until};
+use crate::support::{PATIENCE, assert_contains, free_port, http_get, wait_for, wait_until};
 
 const NOTIFICATIONS: &str = "atlas.hook.rest.notification.enabled";
 const ENTITY_API: &str = "atlas.hook.rest.entity.api.enabled";
@@ -33,7 +33,10 @@ impl Receiver {
             }
             let Value::Array(records) = request.json() else {
                 numbers.push(identify(&json!({ "entities": request.json() })).1);
-                return Answer::json(200, json!({}));
+                return Answer::json(
+                    200,
+                    json!({ "mutatedEntities": { "CREATE": [{ "guid": "1", "typeName": "hive_table" }] } }),
+                );
             };
             let decode = |record: &Value| decoder.lock().unwrap().push(record.as_str().unwrap().as_bytes()).unwrap();
             let events = records.iter().filter_map(decode).filter(|message| message.json.contains("@test"));
@@ -145,7 +148,7 @@ fn an_event_that_causes_a_500_again_and_again_is_set_aside_and_the_rest_go_on() 
         site.fill("a", 0..60);
         site.drain();
         assert_eq!((receiver.taken(), site.cat("--dead")), ((0..30).chain(32..60).collect(), vec![30, 31]));
-        assert_contains(site.run("spool cat --dead").stdout, &["it broke", "failed 8 times", "failed 16 times"]);
+        assert_contains(site.run("spool cat --dead").stdout, &["it broke", "times while the server was healthy"]);
     }
 }
 
@@ -208,4 +211,45 @@ fn a_server_that_asks_for_a_wait_or_never_answers_gets_one_request_and_close_mee
         assert!(start.elapsed() < Duration::from_secs(3), "{:?}", start.elapsed());
         assert_eq!((receiver.server.take_requests().len(), site.cat("")), (0, vec![0]));
     }
+}
+
+#[test]
+fn while_every_write_is_denied_readiness_fails_and_the_pause_is_not_repeated() {
+    let receiver = Receiver::new(|request| has(request, "@test").then(|| Answer::error("403-00-001", "not you")));
+    let site = receiver.site(ENTITY_API).with("atlas.hook.spool.pause.before.send.sec", 1);
+    site.fill("a", 0..3);
+    let (port, mut writes) = (free_port(), 0);
+    let _daemon = site.spawn(&format!("daemon --metrics {port}"));
+    site.wait_until_stuck_on("denies");
+    while writes < 200 {
+        assert_eq!(http_get(port, "/readyz", "").unwrap().0, 503);
+        writes += receiver.server.take_requests().iter().filter(|request| has(request, "@test")).count();
+    }
+    assert!(site.read("log").matches("pausing").count() <= 2, "{}", site.read("log"));
+    assert_eq!(site.status()["dead_letters"], 0);
+}
+
+#[test]
+fn an_event_that_this_login_alone_may_not_write_is_set_aside_once_a_later_one_is_applied() {
+    let is_denied = |request: &Request| has(request, "a.1@") || has(request, "a.2@") || has(request, "a.4@");
+    let receiver =
+        Receiver::new(move |request| is_denied(request).then(|| Answer::error("403-00-001", "not this one")));
+    let site = receiver.site(ENTITY_API);
+    site.fill("a", 0..6);
+    site.drain();
+    assert_eq!((receiver.taken(), site.cat("--dead")), (vec![0, 3, 5], vec![1, 2, 4]));
+    assert_contains(site.run("spool cat --dead").stdout, &["not this one"]);
+}
+
+#[test]
+fn a_short_run_of_500s_makes_no_dead_letter_however_many_tries_fit_in_it() {
+    let tries = AtomicUsize::new(0);
+    let receiver = Receiver::new(move |request| {
+        (has(request, "a.0@") && tries.fetch_add(1, Ordering::SeqCst) < 12).then(|| Answer::status(500))
+    });
+    // The least time is 30 times this.
+    let site = receiver.site(ENTITY_API).with("atlas.hook.spool.destination.retry.ms", 400);
+    site.fill("a", 0..2);
+    site.drain();
+    assert_eq!(receiver.taken(), [0, 1]);
 }

@@ -91,8 +91,8 @@ fn fork_and_emit(hook: &Hook, series: &str, closes: bool) -> Pid {
             return child;
         }
         let is_emitted = (0..100).all(|number| hook.emit(event(series, number)).is_ok());
-        let is_well = is_emitted && hook.stats().accepted == 100 && (!closes || hook.close(Duration::ZERO).is_ok());
-        nix::libc::_exit(i32::from(!is_well))
+        let is_ok = is_emitted && hook.stats().accepted == 100 && (!closes || hook.close(Duration::ZERO).is_ok());
+        nix::libc::_exit(i32::from(!is_ok))
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let (kafka, unreadable) = settings.kafka_keys();
     let checks = if arguments.offline { Vec::new() } else { settings.run_checks() };
-    let (effective, is_well) = (settings.effective(), checks.iter().all(|check| check.fix.is_none()));
+    let (effective, is_ok) = (settings.effective(), checks.iter().all(|check| check.fix.is_none()));
     let no_destination =
         settings.destination().is_none().then(|| "no destination is set, so events only go to the spool".into());
     let warnings: Vec<String> = unreadable.map(|error| error.to_string()).into_iter().chain(no_destination).collect();
@@ -30,7 +30,7 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
             .iter()
             .map(|it| json!({ "step": it.step, "ok": it.fix.is_none(), "detail": it.detail, "fix": it.fix }));
         output::json(&json!({
-            "ok": is_well, "file": settings.file(), "destination": settings.destination(), "spool_dir": settings.spool.dir.to_string_lossy(),
+            "ok": is_ok, "file": settings.file(), "destination": settings.destination(), "spool_dir": settings.spool.dir.to_string_lossy(),
             "settings": rows.collect::<serde_json::Map<_, _>>(), "kafka": kafka, "warnings": warnings, "checks": checks.collect::<Vec<_>>(),
         }))?;
     } else {
@@ -49,5 +49,5 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
             check.fix.iter().try_for_each(|fix| output::line(format!("{:<19} {fix}.", "")))?;
         }
     }
-    Ok(if is_well { Exit::Done } else { Exit::Failed })
+    Ok(if is_ok { Exit::Done } else { Exit::Failed })
 }

@@ -59,12 +59,12 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     let hook = Hook::with_settings(settings.clone())?;
     let mut run = Run {
         arguments,
-        settings,
         hook,
         events: 0,
         events_of_input: 0,
         bad_lines: 0,
-        dead_letters: RejectedInput::default(),
+        dead_letters: RejectedInput::new(&settings),
+        settings,
     };
     let accepted = inputs.iter().try_for_each(|input| {
         run.events_of_input = 0;

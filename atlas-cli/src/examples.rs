@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// By command. No argument has a space, so that a test can split them.
-const EXAMPLES: [(&str, &[&str]); 23] = [
+const EXAMPLES: [(&str, &[&str]); 24] = [
     (
         "",
         &[
@@ -13,13 +13,14 @@ const EXAMPLES: [(&str, &[&str]); 23] = [
         ],
     ),
     ("emit", &["emit events.jsonl", "emit --wait 60 --receipts first.json second.json"]),
-    ("daemon", &["daemon --listen 5000", "daemon --drain --timeout 600"]),
+    ("daemon", &["daemon --metrics 0.0.0.0:9464", "daemon --listen 5000", "daemon --drain --timeout 600"]),
     ("doctor", &["--config /etc/hive/conf doctor", "doctor --offline --json"]),
     ("spool status", &["spool status --json"]),
     ("spool list", &["spool list --queue hive"]),
     ("spool cat", &["spool cat --since 2h", "spool cat --dead"]),
     ("spool verify", &["spool verify"]),
     ("spool drop", &[r"spool drop --name 'tmp\..*' --since 2h --dry-run"]),
+    ("spool redirect", &["spool redirect ATLAS_HOKO ATLAS_HOOK"]),
     ("spool requeue", &["spool requeue", "spool requeue --archive --since 2026-03-01"]),
     ("spool import", &["spool import /var/spool/atlas/hive"]),
     ("entity get", &["entity get hive_table sales.orders@primary"]),

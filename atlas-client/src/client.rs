@@ -1,4 +1,4 @@
-//! The client, and what its clones chunk.
+//! The client, and what its clones share.
 
 use std::sync::{Arc, Mutex, OnceLock};
 

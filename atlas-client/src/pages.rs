@@ -93,7 +93,8 @@ impl Hits {
     async fn next_page(&mut self, client: Client) -> Result<(Vec<Header>, bool), Error> {
         let mut call = match &mut self.query {
             Query::Basic(parameters) => {
-                (parameters.limit, parameters.marker) = (Some(self.limit), self.marker.clone());
+                parameters.limit = Some(self.limit);
+                parameters.marker = self.marker.clone();
                 parameters.offset = Some(self.offset).filter(|_| self.marker.is_none());
                 client.search(parameters)
             }
@@ -115,7 +116,8 @@ impl Hits {
             // the query has a limit of its own.
             None => page.is_empty() || page == self.last_page,
         };
-        (self.offset, self.last_page) = (self.offset + page.len() as i64, page);
+        self.offset = self.offset + page.len() as i64;
+        self.last_page = page;
         hits.retain(|hit| self.seen.insert(hit.guid.clone()));
         Ok((hits, is_last))
     }

@@ -83,20 +83,25 @@ impl Server {
         Ok(Self { base, cookies: Mutex::default() })
     }
 
-    /// The cookies to send to `url`, each as `name=value`.
+    /// The cookies to send to `url`, each as `name=value`. Hadoop ends a session by emptying its cookie.
     pub fn cookies(&self, url: &Url) -> Vec<String> {
-        lock(&self.cookies).get_request_values(url).map(|(name, value)| format!("{name}={value}")).collect()
+        lock(&self.cookies)
+            .get_request_values(url)
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect()
     }
 
     pub fn keep_cookies(&self, url: &Url, headers: &HeaderMap) {
         let mut cookies = lock(&self.cookies);
         for header in headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok()) {
-            // A server that keeps inventing cookies must not fill the host's memory.
-            if cookies.iter_any().count() >= MAX_COOKIES {
-                cookies.clear();
-            }
             // A cookie that is malformed, or is for another host, is left out.
-            let _ = cookies.parse(header, url);
+            let Ok(cookie) = cookie_store::Cookie::parse(header.to_owned(), url) else { continue };
+            let is_known = cookies.iter_any().any(|known| known.name() == cookie.name());
+            // A server that keeps inventing cookies must not fill the host's memory.
+            if is_known || cookies.iter_any().count() < MAX_COOKIES {
+                let _ = cookies.insert(cookie, url);
+            }
         }
     }
 

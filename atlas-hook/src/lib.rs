@@ -68,7 +68,7 @@ pub use atlas_model::build;
 pub use config::Config;
 #[doc(hidden)]
 pub use emit::Unserializable;
-pub use emit::{Emittable, Hook, Json, Stats};
+pub use emit::{Emittable, FlushStatus, Hook, Json, Stats};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "kafka")]
 pub use subscriber::Subscriber;

@@ -50,6 +50,8 @@ pub struct ShipSettings {
     pub pause_secs: u32,
     /// The source whose events need no pause.
     pub metastore_source: String,
+    /// With a list, an event for any other topic becomes a dead letter.
+    pub allowed_topics: Option<Vec<String>>,
 }
 
 impl Settings {
@@ -90,8 +92,7 @@ impl Settings {
 
     /// What a sender of OpenLineage events must show the daemon.
     pub fn openlineage_key(&self) -> Result<Option<String>, Error> {
-        let key = keys::OPENLINEAGE_API_KEY;
-        self.values.get(key).map_or(Ok(None), |_| crate::login::secret(&self.values, &[key]))
+        self.values.secret(keys::OPENLINEAGE_API_KEY)
     }
 
     /// The settings file, if there is one.
@@ -142,6 +143,7 @@ impl ShipSettings {
             max_backoff: Duration::from_millis(values.number(keys::RETRY_MS, 1..=DAY_SECS * 1000)?),
             pause_secs: pause_secs as u32,
             metastore_source: values.text(keys::METASTORE_SOURCE),
+            allowed_topics: values.get(keys::ALLOWED_TOPICS).map(Setting::topics).transpose()?,
         })
     }
 }

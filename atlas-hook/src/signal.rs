@@ -78,6 +78,10 @@ impl Worker {
         spawned.map(|_| worker).map_err(|error| Error::new(ErrorKind::Io, format!("cannot start a thread: {error}")))
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_stopped()
+    }
+
     pub fn join(&self, timeout: Duration) {
         self.ended.sleep(timeout);
     }

@@ -198,7 +198,8 @@ impl Partition {
         }
         let message = self.decoder.push(record);
         self.held = self.decoder.is_waiting().then(|| self.held.unwrap_or((offset, Instant::now())));
-        (self.next_offset, self.is_committed) = (offset + 1, false);
+        self.next_offset = offset + 1;
+        self.is_committed = false;
         message?.map(|message| Change::from_notification(&message.json)).transpose()
     }
 }

@@ -84,6 +84,14 @@ impl<'a> Submission<'a> {
             [None, None, None, None, ..] if openlineage::Event::is_one(root) => {
                 Some(openlineage::Event::read(root).map(|event| Self::OpenLineage(event.into())))
             }
+            // OpenLineage lets an event have keys of its own.
+            _ if matches!(
+                root.fields(["eventTime", "job", "dataset"]),
+                [Some(_), Some(_), _] | [Some(_), _, Some(_)]
+            ) =>
+            {
+                Some(openlineage::Event::read(root).map(|event| Self::OpenLineage(event.into())))
+            }
             _ => None,
         }
     }

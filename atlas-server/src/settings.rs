@@ -37,7 +37,7 @@ impl Settings {
         let is_regular = values.boolean(REGULAR_AUDITS)?;
         Ok(Self {
             user: values.text(keys::REST_USER),
-            password: values.text(keys::REST_PASSWORD),
+            password: values.secret(keys::REST_PASSWORD)?.unwrap_or(keys::REST_PASSWORD.default.into()),
             hook_topic: values.text(keys::HOOK_TOPIC),
             entities_topic: values.text(keys::ENTITIES_TOPIC),
             has_differential_audits: values.get(DIFFERENTIAL_AUDITS).map_or(Ok(!is_regular), Setting::boolean)?,

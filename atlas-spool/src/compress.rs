@@ -21,11 +21,13 @@ pub struct Compressor {
     folder: Folder,
     /// Files that need no second look.
     settled: HashSet<String>,
+    /// What is left of the last listing, oldest first.
+    waiting: Vec<Segment>,
 }
 
 impl Compressor {
     pub(crate) fn new(folder: Folder) -> Self {
-        Self { folder, settled: HashSet::new() }
+        Self { folder, settled: HashSet::new(), waiting: Vec::new() }
     }
 
     /// Compresses the newest segment that needs it, since that one will wait longest, and says
@@ -34,15 +36,18 @@ impl Compressor {
     /// # Errors
     /// If the disk fails or is full. The segment stays as it was.
     pub fn compress_one(&mut self) -> Result<bool, Error> {
-        let listing = Listing::of(&self.folder)?;
-        self.settled = listing.segments().filter_map(|name| self.settled.take(&name.file)).collect();
-        let mut waiting: Vec<_> = listing.segments().filter(|name| !self.settled.contains(&name.file)).collect();
-        waiting.sort_unstable_by_key(|name| name.first_time_ns);
-        while let Some(name) = waiting.pop() {
+        // One listing serves many calls in a large queue, where one for each would be quadratic.
+        if self.waiting.is_empty() || !self.folder.is_large() {
+            let listing = Listing::of(&self.folder)?;
+            self.settled = listing.segments().filter_map(|name| self.settled.take(&name.file)).collect();
+            self.waiting = listing.segments().filter(|name| !self.settled.contains(&name.file)).cloned().collect();
+            self.waiting.sort_unstable_by_key(|name| name.first_time_ns);
+        }
+        while let Some(name) = self.waiting.pop() {
             // The lock keeps the consumer from archiving a file that the copy would then bring back.
             let Some(file) = self.folder.try_own(&name.file)? else { continue };
             let is_compressed = match OpenSegment::new(file, name.writer) {
-                Ok(segment) => self.compress(name, &segment)?,
+                Ok(segment) => self.compress(&name, &segment)?,
                 Err(Error::NewerFormat { .. }) => false,
                 Err(error) => return Err(error),
             };

@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
-use crate::folder::Handle;
-use crate::format::name::{POSITIONS_SUFFIX, SHIPPER_LOCK};
+use crate::folder::{Handle, LARGE_FOLDER_FILES};
+use crate::format::name::{POSITIONS_SUFFIX, SHIPPER_LOCK, TempName};
 use crate::format::sealed::{seal, unseal};
 use crate::listing::Listing;
 use crate::positions::{PositionFile, Positions};
+use crate::presence::Presence;
 use crate::{Access, Entry, Error, Lock, Queue, Reader, Span, WriterId, archive, damage};
 
 /// How stale a listing may be while there is a backlog, and so how soon a drop takes hold.
 const LISTING_NS: u64 = 200_000_000;
+/// And this much more for each writer that waits, so that listing stays a small part of a long drain.
+const LISTING_NS_PER_WRITER: u64 = 100_000;
 /// Reading pauses for a save and a clean-up after so many writers, which keeps the positions within
 /// their slots, and so writable on a full disk.
 const MAX_NEW_WRITERS: usize = 256;
@@ -98,7 +101,7 @@ impl Consumer {
         if !lock.try_lock(Lock::Exclusive)? {
             return Ok(None);
         }
-        let names = Listing::of(folder)?.positions;
+        let names = queue.position_files()?;
         let (file, saved) = match Positions::load(folder, &names)? {
             Some(loaded) => (PositionFile::take_over(folder, &loaded)?, loaded.positions),
             None => {
@@ -115,7 +118,7 @@ impl Consumer {
                 (PositionFile::create(folder, &name, &fresh, 0)?, fresh)
             }
         };
-        let reader = Reader::new(folder.clone(), saved.next.clone(), true);
+        let reader = reader_from(queue, &saved);
         let (queue, confirmed) = (queue.clone(), saved.clone());
         Ok(Some(Self { queue, lock, file, confirmed, saved, reader, new_writers: HashSet::new(), blocked: None }))
     }
@@ -127,7 +130,8 @@ impl Consumer {
     /// If the folder cannot be listed or was deleted. A file that cannot be read holds up only its
     /// own writer: see [`blocked`](Self::blocked).
     pub fn read(&mut self, max_bytes: usize) -> Result<Vec<Entry>, Error> {
-        if self.reader.is_exhausted() || self.queue.folder.clock.now_ns().abs_diff(self.reader.horizon_ns) > LISTING_NS
+        let max_age_ns = LISTING_NS + LISTING_NS_PER_WRITER * self.reader.unopened_writers() as u64;
+        if self.reader.is_exhausted() || self.queue.folder.clock.now_ns().abs_diff(self.reader.horizon_ns) > max_age_ns
         {
             self.lock.require_name()?;
             self.reader.refresh()?;
@@ -192,7 +196,7 @@ impl Consumer {
 
     /// Reads again from the confirmed positions.
     pub fn rewind(&mut self) {
-        self.reader = Reader::new(self.queue.folder.clone(), self.confirmed.next.clone(), true);
+        self.reader = reader_from(&self.queue, &self.confirmed);
         self.new_writers.clear();
     }
 
@@ -220,13 +224,30 @@ impl Consumer {
             // In both slots, or damage to the newer one would make these segments look lost.
             self.file.save(&self.saved)?;
         }
+        let mut locked = HashSet::new();
         for segment in &due {
-            // One that is locked comes up again at the next listing.
-            if let Some(_owned) = folder.try_own(&segment.file)? {
-                archive::store(&self.queue, &segment.file)?;
+            match folder.try_own(&segment.file)? {
+                Some(_owned) => archive::store(&self.queue, &segment.file)?,
+                // It comes up again at the next listing.
+                None => drop(locked.insert(segment.writer)),
             }
         }
+        // Listing a large backlog at each call would make the drain quadratic, so the rest waits for its end.
+        let gone: HashSet<WriterId> = if self.reader.unopened_writers() > LARGE_FOLDER_FILES {
+            let archived = due.iter().map(|segment| segment.writer);
+            archived.filter(|writer| self.reader.is_spent(*writer) && !locked.contains(writer)).collect()
+        } else {
+            self.sweep_folder()?
+        };
+        if !due.is_empty() {
+            archive::trim(&self.queue)?;
+        }
+        self.forget(&gone)
+    }
 
+    /// Archives spent deltas and deletes abandoned files. Returns the known writers that have no segment left.
+    fn sweep_folder(&self) -> Result<HashSet<WriterId>, Error> {
+        let folder = &self.queue.folder;
         let listing = Listing::of(folder)?;
         let is_gone = |writer| listing.writers.get(&writer).is_none_or(|files| files.segments.is_empty());
         for (writer, files) in &listing.writers {
@@ -235,24 +256,27 @@ impl Consumer {
                 archive::store(&self.queue, &delta.file)?;
             }
         }
-        for temp_file in listing
-            .temp_files
-            .iter()
-            .filter(|temp_file| folder.clock.now_ns().abs_diff(temp_file.time_ns) > ABANDONED_AFTER_NS)
-        {
-            if let Some(_owned) = folder.try_own(&temp_file.to_string())? {
-                folder.remove(&temp_file.to_string())?;
+        let is_old = |name: &&TempName| folder.clock.now_ns().abs_diff(name.time_ns) > ABANDONED_AFTER_NS;
+        for name in listing.temp_files.iter().filter(is_old).map(ToString::to_string) {
+            if let Some(_owned) = folder.try_own(&name)? {
+                folder.remove(&name)?;
             }
         }
-        if !due.is_empty() {
-            archive::trim(&self.queue)?;
-        }
-        if self.confirmed.next.keys().any(|writer| is_gone(*writer)) {
+        // A file that is left does no harm.
+        let _ = Presence::of(&self.queue).sweep();
+        Ok(self.confirmed.next.keys().copied().chain(self.reader.writers()).filter(|writer| is_gone(*writer)).collect())
+    }
+
+    /// Forgets the positions of these writers, which have no segment left, unless they are alive.
+    fn forget(&mut self, gone: &HashSet<WriterId>) -> Result<(), Error> {
+        let presence = Presence::of(&self.queue);
+        let dead: HashSet<_> = gone.iter().copied().filter(|writer| !presence.is_alive(*writer)).collect();
+        if dead.iter().any(|writer| self.confirmed.next.contains_key(writer)) {
             // Or a power cut could bring back segments whose position is forgotten.
-            folder.sync()?;
-            self.confirmed.next.retain(|writer, _| !is_gone(*writer));
+            self.queue.folder.sync()?;
+            self.confirmed.next.retain(|writer, _| !dead.contains(writer));
         }
-        self.reader.forget(is_gone);
+        self.reader.forget(|writer| dead.contains(&writer));
         self.save()
     }
 
@@ -268,6 +292,12 @@ impl Consumer {
     pub fn publish_status(&self, status: &[u8]) -> Result<(), Error> {
         self.lock.write(&seal(status), 0)
     }
+}
+
+fn reader_from(queue: &Queue, positions: &Positions) -> Reader {
+    // Once positions have been lost, a missing one no longer means that nothing was delivered.
+    let presence = (positions.totals.positions_lost_ns == 0).then(|| Presence::of(queue));
+    Reader::new(queue.folder.clone(), positions.next.clone(), true).with_presence(presence)
 }
 
 fn read_status(lock: &Handle) -> Result<Option<Vec<u8>>, Error> {

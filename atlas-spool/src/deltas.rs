@@ -41,14 +41,16 @@ impl Dropper {
     /// Writes and syncs the deltas for what was added so far.
     ///
     /// # Errors
-    /// If one cannot be written. Those before it hold.
+    /// If one cannot be written. Those before it hold, and another call goes on from there.
     pub fn commit(&mut self) -> Result<(), Error> {
-        while let Some((writer, ranges)) = self.ranges.pop_first() {
+        while let Some(first) = self.ranges.first_entry() {
+            let (writer, ranges) = (*first.key(), first.get());
             let bounds = ranges.iter().flat_map(|range| [range.start, range.end]);
             let (start, end) = (bounds.clone().min().unwrap_or(0), bounds.clone().max().unwrap_or(0));
             let temp_file = self.folder.temp_file()?;
             temp_file.file.write(&seal_numbers(bounds), 0)?;
             temp_file.publish_synced(&Delta::new(Span { writer, start, end }, self.folder.random()?).file)?;
+            first.remove();
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use crate::error::if_found;
 use crate::format::name::TempName;
 use crate::{Access, Clock, Disk, Error, File, FileStat, Lock};
 
+pub const LARGE_FOLDER_FILES: usize = 512;
 const COPY_BYTES: u64 = 256 << 10;
 
 #[derive(Debug, Clone)]
@@ -98,6 +99,11 @@ impl Folder {
     pub fn list(&self) -> Result<Vec<String>, Error> {
         let here = if_found(self.disk.list(&self.path).map_err(context("list", &self.path)))?.unwrap_or_default();
         Ok([here, self.fallback.as_deref().map_or(Ok(Vec::new()), Self::list)?].concat())
+    }
+
+    /// Whether listing it is too costly to do often.
+    pub fn is_large(&self) -> bool {
+        self.disk.has_entries(&self.path, LARGE_FOLDER_FILES).unwrap_or(false)
     }
 
     /// A file that is not there is empty.

@@ -11,7 +11,7 @@
 //! - A segment is replaced, from its successor's first sequence on, by any later segment of its
 //!   writer. That is how a failed write or sync is undone without touching the file.
 //! - One [`Consumer`] holds a queue. It archives a segment only after the position past it is
-//!   synced, and forgets a position only after the archiving is.
+//!   synced, and forgets a position only after the archiving is, and its writer is gone.
 //!
 //! # Life of a segment
 //! Created under a temporary name, locked, renamed; appended to; synced, indexed and unlocked;
@@ -50,8 +50,11 @@ mod format;
 mod listing;
 mod memo;
 mod positions;
+mod presence;
 mod queue;
 mod read;
+mod reserve;
+mod state;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -71,8 +74,9 @@ pub use memo::Memo;
 pub use positions::Totals;
 pub use queue::{Options, Queue, SyncMode};
 pub use read::Reader;
+pub use state::HeldFile;
 pub use status::{SegmentState, SegmentStatus, Status};
-pub use write::Writer;
+pub use write::{Receipt, Writer};
 
 /// A panic in the host's thread must not make the spool unusable.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -17,8 +17,8 @@ pub struct Listing {
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct WriterFiles {
-    /// By number.
-    pub segments: BTreeMap<u64, Segment>,
+    /// By number. They are boxed since the map makes room for eleven, and a short job has one.
+    pub segments: BTreeMap<u64, Box<Segment>>,
     pub deltas: Vec<Delta>,
 }
 
@@ -29,7 +29,7 @@ impl Listing {
         files.sort_unstable();
         for file in files {
             if let Some(segment) = Segment::parse(&file) {
-                listing.writers.entry(segment.writer).or_default().segments.insert(segment.number, segment);
+                listing.writers.entry(segment.writer).or_default().segments.insert(segment.number, segment.into());
             } else if let Some(delta) = Delta::parse(&file) {
                 listing.writers.entry(delta.span.writer).or_default().deltas.push(delta);
             } else if let Some(temp_file) = TempName::parse(&file) {
@@ -46,17 +46,18 @@ impl Listing {
     /// A listing may show a writer's new segment and miss the one made just before it. Whatever
     /// came before a segment in this listing is in the next, so this takes that in.
     pub fn fill_gaps(&mut self, folder: &Folder) -> Result<(), Error> {
-        for (writer, later) in Self::of(folder)?.writers {
-            if let Some(files) = self.writers.get_mut(&writer) {
-                let last = files.segments.keys().next_back().copied();
-                files.segments.extend(later.segments.into_iter().filter(|(number, _)| Some(*number) < last));
+        for segment in folder.list()?.iter().filter_map(|file| Segment::parse(file)) {
+            if let Some(WriterFiles { segments, .. }) = self.writers.get_mut(&segment.writer)
+                && segments.keys().next_back().is_some_and(|last| segment.number < *last)
+            {
+                segments.insert(segment.number, segment.into());
             }
         }
         Ok(())
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &Segment> {
-        self.writers.values().flat_map(|files| files.segments.values())
+        self.writers.values().flat_map(|files| files.segments.values().map(Box::as_ref))
     }
 }
 

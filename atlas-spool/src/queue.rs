@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::folder::Folder;
-use crate::format::name::SHIPPER_LOCK;
+use crate::format::name::{POSITIONS_SUFFIX, SHIPPER_LOCK};
 use crate::listing::Listing;
 use crate::positions::Positions;
 use crate::{Clock, Compressor, Disk, Dropper, Entry, Error, Reader, Span, SystemClock, Totals, WriterId};
@@ -134,8 +134,11 @@ impl Queue {
     /// A queue inside this one. It syncs every record, has no archive, and no quota refuses it one.
     pub fn inner(&self, name: &str) -> Self {
         let mut options = Options::clone(&self.options);
-        (options.sync, options.max_bytes, options.is_own) = (SyncMode::Always, u64::MAX, false);
-        (options.archive_dir, options.archive_max_files) = ("archive".into(), 0);
+        options.sync = SyncMode::Always;
+        options.max_bytes = u64::MAX;
+        options.is_own = false;
+        options.archive_dir = "archive".into();
+        options.archive_max_files = 0;
         Self { folder: self.folder.join(name), options: Arc::new(options), is_nested: true }
     }
 
@@ -148,7 +151,17 @@ impl Queue {
 
     /// What the consumers have confirmed and saved.
     pub fn totals(&self) -> Result<Totals, Error> {
-        Ok(self.list_with_positions()?.1.unwrap_or_default().totals)
+        Ok(self.saved_positions()?.totals)
+    }
+
+    /// Whether it has so many files that a short job should not list them.
+    pub fn is_large(&self) -> bool {
+        self.folder.is_large()
+    }
+
+    /// Whether a consumer has anything to do: there is a segment, or a delta to archive.
+    pub fn has_files_to_consume(&self) -> Result<bool, Error> {
+        Ok(self.is_large() || !Listing::of(&self.folder)?.writers.is_empty())
     }
 
     /// For dropping pending records. A record that the consumer has read already may still be sent.
@@ -173,6 +186,20 @@ impl Queue {
 
     pub(crate) fn damaged(&self) -> Folder {
         self.folder.join("damaged")
+    }
+
+    pub(crate) fn saved_positions(&self) -> Result<Positions, Error> {
+        Ok(Positions::load(&self.folder, &self.position_files()?)?.map(|loaded| loaded.positions).unwrap_or_default())
+    }
+
+    /// The files may have any name, but a large queue is only listed if the usual one is missing.
+    pub(crate) fn position_files(&self) -> Result<Vec<String>, Error> {
+        let usual = self.options.index_name.clone() + POSITIONS_SUFFIX;
+        Ok(if self.is_large() && self.folder.size(&usual)? > 0 {
+            vec![usual]
+        } else {
+            Listing::of(&self.folder)?.positions
+        })
     }
 
     /// In this order, a position that is forgotten by now is of a segment that is gone by now.

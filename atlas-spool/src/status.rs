@@ -115,7 +115,8 @@ impl Status {
         status.damaged = damage::count(queue, None)?;
         if !queue.is_nested {
             let dead = queue.dead_letters().status()?;
-            (status.dead_letters, status.refused) = (dead.pending, refusals::read(&queue.folder)?);
+            status.dead_letters = dead.pending;
+            status.refused = refusals::read(&queue.folder)?;
             status.archive_bytes = queue.archive().used_bytes()?;
             status.disk_bytes += dead.disk_bytes + status.archive_bytes + queue.damaged().used_bytes()?;
             status.problems.extend(dead.problems);
@@ -150,9 +151,11 @@ impl Status {
         }
         segment.for_each(unread, |piece| {
             if let Piece::Record(record) = piece {
-                (index.end_sequence, index.last_time_ns) = (record.span().end, record.time_ns);
+                index.end_sequence = record.span().end;
+                index.last_time_ns = record.time_ns;
                 if wanted.contains(&record.sequence) && !mask.contains(record.sequence) {
-                    (pending, pending_bytes) = (pending + 1, pending_bytes + record.payload.len() as u64);
+                    pending = pending + 1;
+                    pending_bytes = pending_bytes + record.payload.len() as u64;
                     oldest_ns = oldest_ns.or(Some(record.time_ns));
                 }
             }

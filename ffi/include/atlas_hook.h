@@ -60,7 +60,7 @@ typedef struct atlas_hook_counts {
 // Done.
 #define ATLAS_HOOK_OK 0
 
-// Not every event was delivered in time. Those that wait are safe on disk, unless the spool is off.
+// Not every event was delivered. From `atlas_hook_flush_status` it means only that some still wait.
 #define ATLAS_HOOK_PENDING 1
 
 // A pointer is null, or a setting is not UTF-8 or has no `=`.
@@ -84,6 +84,9 @@ typedef struct atlas_hook_counts {
 // A bug in the library was caught.
 #define ATLAS_HOOK_INTERNAL 8
 
+// Some events never will be delivered: they became dead letters, or were dropped, damaged or deleted.
+#define ATLAS_HOOK_UNDELIVERABLE 9
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -99,7 +102,8 @@ const char *atlas_hook_last_error(void);
 // standard error. Any thread may call it.
 //
 // # Safety
-// `log` is called on any thread, and must not unwind. It and `context` stay the caller's, and must be
+// `log` is called on any thread, with no lock held, so it may call this library. It must not unwind.
+// It and `context` stay the caller's, and must be
 // valid until the process ends: a call may still be under way after they are replaced.
 void atlas_hook_set_log(atlas_hook_log log, void *context);
 
@@ -127,6 +131,11 @@ atlas_hook_status atlas_hook_emit_all(struct atlas_hook *hook, const struct atla
 // Syncs, then waits until all that this hook has accepted is delivered, or gives `ATLAS_HOOK_PENDING`.
 // Any threads may call it at once.
 atlas_hook_status atlas_hook_flush(struct atlas_hook *hook, uint32_t timeout_ms);
+
+// The same, but tells the cases apart. `ATLAS_HOOK_PENDING`: the time ran out, and what waits is safe in
+// the spool. `ATLAS_HOOK_UNDELIVERABLE`: nothing waits, but some events never will be delivered; each is
+// reported once. `ATLAS_HOOK_IO`: the last events could not be synced. Any threads may call it at once.
+atlas_hook_status atlas_hook_flush_status(struct atlas_hook *hook, uint32_t timeout_ms);
 
 // Fills in the caller's `counts`. Any threads may call it at once.
 //

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use arc_swap::ArcSwapOption;
 use hook::Hook;
 
-use crate::status::Failure;
+use crate::status::CallError;
 use crate::{ATLAS_HOOK_CLOSED, ATLAS_HOOK_IO};
 
 const MAX_OPEN: usize = 4096;
@@ -15,19 +15,19 @@ const MAX_OPEN: usize = 4096;
 static SLOTS: [ArcSwapOption<(usize, Hook)>; MAX_OPEN] = [const { ArcSwapOption::const_empty() }; MAX_OPEN];
 static NEXT: AtomicUsize = AtomicUsize::new(1);
 
-pub fn add(hook: &Hook) -> Result<usize, Failure> {
+pub fn add(hook: &Hook) -> Result<usize, CallError> {
     let is_claimed = |number: &usize| {
         let entry = Some(Arc::new((*number, hook.clone())));
         SLOTS[number % MAX_OPEN].compare_and_swap(&None::<Arc<_>>, entry).is_none()
     };
     let number = (0..MAX_OPEN).map(|_| NEXT.fetch_add(1, Relaxed)).find(is_claimed);
-    number.ok_or_else(|| Failure(ATLAS_HOOK_IO, format!("{MAX_OPEN} hooks are open already")))
+    number.ok_or_else(|| CallError(ATLAS_HOOK_IO, format!("{MAX_OPEN} hooks are open already")))
 }
 
-pub fn with<T>(number: usize, work: impl FnOnce(&Hook) -> Result<T, Failure>) -> Result<T, Failure> {
+pub fn with<T>(number: usize, work: impl FnOnce(&Hook) -> Result<T, CallError>) -> Result<T, CallError> {
     match SLOTS[number % MAX_OPEN].load().as_deref() {
         Some((own, hook)) if *own == number => work(hook),
-        _ => Err(Failure(ATLAS_HOOK_CLOSED, "the hook is closed".into())),
+        _ => Err(CallError(ATLAS_HOOK_CLOSED, "the hook is closed".into())),
     }
 }
 

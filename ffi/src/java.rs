@@ -10,10 +10,10 @@ use jni::JNIEnv;
 use jni::objects::{JByteArray, JClass, JLongArray, JObjectArray};
 use jni::sys::{jbyteArray, jlong};
 
-use crate::status::{Failure, catch, require_delivered};
+use crate::status::{CallError, catch, of_flush, require_delivered};
 use crate::{ATLAS_HOOK_INTERNAL, ATLAS_HOOK_OK, handles};
 
-impl From<jni::errors::Error> for Failure {
+impl From<jni::errors::Error> for CallError {
     fn from(error: jni::errors::Error) -> Self {
         Self(ATLAS_HOOK_INTERNAL, error.to_string())
     }
@@ -64,9 +64,7 @@ extern "system" fn Java_io_atlashook_Native_flush(
 ) -> jbyteArray {
     answer(&mut env, |env| {
         let mut is_interrupted = interruption(env)?;
-        handles::with(handle as usize, |hook| {
-            require_delivered(hook.flush_unless(duration(timeout_ms), &mut is_interrupted))
-        })
+        handles::with(handle as usize, |hook| of_flush(hook.flush_unless(duration(timeout_ms), &mut is_interrupted)))
     })
 }
 
@@ -82,7 +80,7 @@ extern "system" fn Java_io_atlashook_Native_stats(
         let it = handles::with(handle as usize, |hook| Ok(hook.stats()))?;
         let own = [it.accepted, it.delivered, it.undeliverable, it.pending, it.refused, it.ignored];
         env.set_long_array_region(&counts, 0, &own.map(|count| count as jlong))?;
-        it.outage.map_or(Ok(()), |why| Err(Failure(ATLAS_HOOK_OK, why)))
+        it.outage.map_or(Ok(()), |why| Err(CallError(ATLAS_HOOK_OK, why)))
     })
 }
 
@@ -111,11 +109,11 @@ extern "system" fn Java_io_atlashook_Native_release(_: JNIEnv, _: JClass, handle
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_io_atlashook_Native_takeLog(mut env: JNIEnv, _: JClass) -> jbyteArray {
-    answer(&mut env, |_| logs::take().map_or(Ok(()), |(level, text)| Err(Failure(level.into(), text))))
+    answer(&mut env, |_| logs::take().map_or(Ok(()), |(level, text)| Err(CallError(level.into(), text))))
 }
 
-fn answer(env: &mut JNIEnv, work: impl FnOnce(&mut JNIEnv) -> Result<(), Failure>) -> jbyteArray {
-    let Err(Failure(code, text)) = catch(|| work(env)) else { return std::ptr::null_mut() };
+fn answer(env: &mut JNIEnv, work: impl FnOnce(&mut JNIEnv) -> Result<(), CallError>) -> jbyteArray {
+    let Err(CallError(code, text)) = catch(|| work(env)) else { return std::ptr::null_mut() };
     // Where the JVM fails, it has an exception pending, which Java sees in place of the null.
     if env.exception_check().unwrap_or(true) {
         return std::ptr::null_mut();

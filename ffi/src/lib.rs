@@ -5,18 +5,17 @@
 mod handles;
 /// cbindgen:ignore
 mod java;
+/// cbindgen:ignore
+mod log;
 mod status;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwapOption;
 use hook::{Config, Hook, logs};
-use status::{Failure, bad_argument, require_delivered};
+use status::{CallError, bad_argument, require_delivered};
 
 /// It changes only if a program built against this header would stop working.
 pub const ATLAS_HOOK_ABI_VERSION: u32 = 1;
@@ -26,7 +25,7 @@ pub type atlas_hook_status = c_int;
 
 /// Done.
 pub const ATLAS_HOOK_OK: atlas_hook_status = 0;
-/// Not every event was delivered in time. Those that wait are safe on disk, unless the spool is off.
+/// Not every event was delivered. From `atlas_hook_flush_status` it means only that some still wait.
 pub const ATLAS_HOOK_PENDING: atlas_hook_status = 1;
 /// A pointer is null, or a setting is not UTF-8 or has no `=`.
 pub const ATLAS_HOOK_BAD_ARGUMENT: atlas_hook_status = 2;
@@ -42,6 +41,8 @@ pub const ATLAS_HOOK_IO: atlas_hook_status = 6;
 pub const ATLAS_HOOK_CLOSED: atlas_hook_status = 7;
 /// A bug in the library was caught.
 pub const ATLAS_HOOK_INTERNAL: atlas_hook_status = 8;
+/// Some events never will be delivered: they became dead letters, or were dropped, damaged or deleted.
+pub const ATLAS_HOOK_UNDELIVERABLE: atlas_hook_status = 9;
 
 /// The level of a change for the better, such as the end of an outage.
 pub const ATLAS_HOOK_LOG_INFO: c_int = 20;
@@ -85,9 +86,6 @@ pub struct atlas_hook_counts {
 /// `message` is valid only during the call.
 pub type atlas_hook_log = Option<unsafe extern "C" fn(level: c_int, message: *const c_char, context: *mut c_void)>;
 
-/// With the address of its context.
-static LOG: ArcSwapOption<(atlas_hook_log, usize)> = ArcSwapOption::const_empty();
-
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
 }
@@ -109,11 +107,12 @@ pub extern "C" fn atlas_hook_last_error() -> *const c_char {
 /// standard error. Any thread may call it.
 ///
 /// # Safety
-/// `log` is called on any thread, and must not unwind. It and `context` stay the caller's, and must be
+/// `log` is called on any thread, with no lock held, so it may call this library. It must not unwind.
+/// It and `context` stay the caller's, and must be
 /// valid until the process ends: a call may still be under way after they are replaced.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn atlas_hook_set_log(log: atlas_hook_log, context: *mut c_void) {
-    LOG.store(Some(Arc::new((log, context.expose_provenance()))));
+    log::set_callback(log, context);
 }
 
 /// Reads the settings and opens the spool, without waiting for the network. Any thread may call it.
@@ -129,7 +128,7 @@ pub unsafe extern "C" fn atlas_hook_open(
     hook: *mut *mut atlas_hook,
 ) -> atlas_hook_status {
     report(|| {
-        logs::forward_to(write_log);
+        logs::forward_to(log::enqueue);
         // SAFETY: it is null or writable, as the caller promises.
         let handle = unsafe { hook.as_mut() }.ok_or_else(|| bad_argument("hook is null"))?;
         *handle = std::ptr::null_mut();
@@ -181,7 +180,18 @@ pub unsafe extern "C" fn atlas_hook_emit_all(
 /// Any threads may call it at once.
 #[unsafe(no_mangle)]
 pub extern "C" fn atlas_hook_flush(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
-    on_hook(hook, |hook| require_delivered(hook.flush(Duration::from_millis(timeout_ms.into()))))
+    on_hook(hook, |hook| {
+        let flushed = status::of_flush(hook.flush_status(Duration::from_millis(timeout_ms.into())));
+        flushed.map_err(|CallError(_, why)| CallError(ATLAS_HOOK_PENDING, why))
+    })
+}
+
+/// The same, but tells the cases apart. `ATLAS_HOOK_PENDING`: the time ran out, and what waits is safe in
+/// the spool. `ATLAS_HOOK_UNDELIVERABLE`: nothing waits, but some events never will be delivered; each is
+/// reported once. `ATLAS_HOOK_IO`: the last events could not be synced. Any threads may call it at once.
+#[unsafe(no_mangle)]
+pub extern "C" fn atlas_hook_flush_status(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
+    on_hook(hook, |hook| status::of_flush(hook.flush_status(Duration::from_millis(timeout_ms.into()))))
 }
 
 /// Fills in the caller's `counts`. Any threads may call it at once.
@@ -225,7 +235,7 @@ pub extern "C" fn atlas_hook_close(hook: *mut atlas_hook, timeout_ms: u32) -> at
     })
 }
 
-fn open(file: Option<&[u8]>, settings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<usize, Failure> {
+fn open(file: Option<&[u8]>, settings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<usize, CallError> {
     let mut config = file.map(OsStr::from_bytes).map_or_else(Config::new, Config::from_file);
     for (index, setting) in settings.into_iter().enumerate() {
         // Not quoted, since it may be a secret.
@@ -238,7 +248,7 @@ fn open(file: Option<&[u8]>, settings: impl IntoIterator<Item = impl AsRef<[u8]>
 
 /// # Safety
 /// `start` is null, or has `count` readable items for as long as the result is used.
-unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T], Failure> {
+unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T], CallError> {
     match count {
         0 => Ok(&[]),
         _ if start.is_null() => Err(bad_argument(format!("{name} is null"))),
@@ -248,27 +258,16 @@ unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a 
     }
 }
 
-fn on_hook(hook: *mut atlas_hook, work: impl FnOnce(&Hook) -> Result<(), Failure>) -> atlas_hook_status {
+fn on_hook(hook: *mut atlas_hook, work: impl FnOnce(&Hook) -> Result<(), CallError>) -> atlas_hook_status {
     report(|| if hook.is_null() { Err(bad_argument("hook is null")) } else { handles::with(hook.addr(), work) })
 }
 
-fn report(work: impl FnOnce() -> Result<(), Failure>) -> atlas_hook_status {
-    let Err(Failure(status, message)) = status::catch(work) else { return ATLAS_HOOK_OK };
+fn report(work: impl FnOnce() -> Result<(), CallError>) -> atlas_hook_status {
+    let Err(CallError(status, message)) = log::during_call(|| status::catch(work)) else { return ATLAS_HOOK_OK };
     let _ = LAST_ERROR.try_with(|last| last.replace(c_string(message)));
     status
 }
 
 fn c_string(text: String) -> CString {
     CString::new(text.replace('\0', " ")).unwrap_or_default()
-}
-
-fn write_log((level, message): logs::Line) {
-    match LOG.load_full().as_deref() {
-        // SAFETY: whoever set it promised that it and its context stay valid, for any thread.
-        Some((Some(log), context)) => unsafe {
-            log(level.into(), c_string(message).as_ptr(), std::ptr::with_exposed_provenance_mut(*context));
-        },
-        _ if c_int::from(level) > ATLAS_HOOK_LOG_INFO => drop(writeln!(std::io::stderr(), "atlas-hook: {message}")),
-        _ => {}
-    }
 }

@@ -53,7 +53,7 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
             }
             consumer.confirm(entry.span(), Outcome::Delivered);
         }
-        consumer.tidy().unwrap();
+        consumer.clean_up().unwrap();
         if entries.is_empty() {
             break;
         }

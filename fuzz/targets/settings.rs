@@ -12,6 +12,8 @@ mod keys;
 mod properties;
 #[path = "../../atlas-hook/src/config/setting.rs"]
 mod setting;
+#[path = "../../atlas-hook/src/config/trust.rs"]
+mod trust;
 #[path = "../../atlas-hook/src/config/values.rs"]
 mod values;
 

@@ -92,6 +92,14 @@ class Hook:
 
     def flush(self, timeout: float = 30.0) -> bool:
         """Syncs, then waits up to `timeout` seconds. Says whether all that was accepted is delivered."""
+        return self.flush_status(timeout) == "delivered"
+
+    def flush_status(self, timeout: float = 30.0) -> Literal["delivered", "pending", "undeliverable", "not_synced"]:
+        """The same as `flush`, but tells the cases apart.
+
+        "pending": the time ran out, and what waits is safe in the spool. "undeliverable": nothing waits, but some events
+        became dead letters, or were dropped, damaged or deleted; each is reported once. "not_synced": the disk failed.
+        """
         try:
             return self._native.flush(timeout)
         finally:

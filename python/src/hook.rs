@@ -1,6 +1,6 @@
 //! The hook.
 
-use atlas_hook::Unserializable;
+use atlas_hook::{FlushStatus, Unserializable};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 
@@ -37,9 +37,14 @@ impl Hook {
         py.detach(|| self.0.emit_all(batch)).map_err(of_hook)
     }
 
-    fn flush(&self, py: Python<'_>, timeout: f64) -> PyResult<bool> {
+    fn flush(&self, py: Python<'_>, timeout: f64) -> PyResult<&'static str> {
         let timeout = duration(timeout)?;
-        waiting(py, |is_interrupted| self.0.flush_unless(timeout, is_interrupted))
+        Ok(match waiting(py, |is_interrupted| self.0.flush_unless(timeout, is_interrupted))? {
+            FlushStatus::Delivered => "delivered",
+            FlushStatus::Undeliverable => "undeliverable",
+            FlushStatus::NotSynced => "not_synced",
+            _ => "pending",
+        })
     }
 
     fn stats(&self, py: Python<'_>) -> (u64, u64, u64, u64, u64, u64, Option<String>) {

@@ -13,23 +13,23 @@ use pyo3::{ffi, intern};
 pub const MAX_BYTES: usize = 256 << 20;
 const MAX_DEPTH: usize = 100;
 
-enum Fault {
+enum JsonError {
     /// The path to a value, innermost step first, and what is wrong with it.
     Value(Vec<String>, String),
     Python(PyErr),
 }
 
-impl From<PyErr> for Fault {
+impl From<PyErr> for JsonError {
     fn from(error: PyErr) -> Self {
         Self::Python(error)
     }
 }
 
-fn fault(why: impl Into<String>) -> Fault {
-    Fault::Value(Vec::new(), why.into())
+fn fault(why: impl Into<String>) -> JsonError {
+    JsonError::Value(Vec::new(), why.into())
 }
 
-impl Fault {
+impl JsonError {
     fn under(mut self, step: impl FnOnce() -> String) -> Self {
         if let Self::Value(path, _) = &mut self {
             path.push(step());
@@ -43,15 +43,15 @@ pub fn write(value: &Bound<'_, PyAny>) -> PyResult<Result<Vec<u8>, String>> {
     let mut out = String::with_capacity(2048);
     match write_value(value, 0, &mut out) {
         Ok(()) => Ok(Ok(out.into())),
-        Err(Fault::Python(error)) => Err(error),
-        Err(Fault::Value(path, why)) => {
+        Err(JsonError::Python(error)) => Err(error),
+        Err(JsonError::Value(path, why)) => {
             let path: String = path.iter().rev().flat_map(|step| step.escape_debug()).take(300).collect();
             Ok(Err(format!("{} {why}", if path.is_empty() { "the value" } else { path.trim_start_matches('.') })))
         }
     }
 }
 
-fn write_value(value: &Bound<'_, PyAny>, depth: usize, out: &mut String) -> Result<(), Fault> {
+fn write_value(value: &Bound<'_, PyAny>, depth: usize, out: &mut String) -> Result<(), JsonError> {
     if let Some(text) = as_text(value) {
         write_text(text, out)?;
     } else if depth > MAX_DEPTH {
@@ -104,7 +104,7 @@ fn write_items<'py>(
     items: impl Iterator<Item = Bound<'py, PyAny>>,
     depth: usize,
     out: &mut String,
-) -> Result<(), Fault> {
+) -> Result<(), JsonError> {
     out.push('[');
     for (index, item) in items.enumerate() {
         out.extend((index > 0).then_some(','));
@@ -114,7 +114,7 @@ fn write_items<'py>(
     Ok(())
 }
 
-fn write_members(members: &Bound<'_, PyDict>, depth: usize, out: &mut String) -> Result<(), Fault> {
+fn write_members(members: &Bound<'_, PyDict>, depth: usize, out: &mut String) -> Result<(), JsonError> {
     let (py, mut position, mut key, mut member) = (members.py(), 0, null_mut(), null_mut());
     // SAFETY: the GIL is held, and each pair is owned before any Python code can run. If such code changes the dict,
     // this goes on, where PyO3's iterator would panic.
@@ -143,7 +143,7 @@ fn as_text<'a, 'py>(value: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyStr
         .then(|| unsafe { value.cast_unchecked() })
 }
 
-fn write_text(text: &Bound<'_, PyString>, out: &mut String) -> Result<(), Fault> {
+fn write_text(text: &Bound<'_, PyString>, out: &mut String) -> Result<(), JsonError> {
     unsafe extern "C" {
         /// It copies nothing. CPython 3.9 has it too, though the stable ABI lists it only from 3.10.
         fn PyUnicode_AsUTF8AndSize(text: *mut ffi::PyObject, bytes: &mut ffi::Py_ssize_t) -> *const u8;

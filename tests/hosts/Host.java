@@ -31,7 +31,7 @@ public class Host {
                 hook.emit(line);
                 System.out.println("accepted");
             }
-            System.out.println(hook.flush(Duration.ofMinutes(2)) ? "delivered" : hook.stats());
+            System.out.println(hook.flushStatus(Duration.ofMinutes(2)).name().toLowerCase(java.util.Locale.ROOT));
         }
     }
 

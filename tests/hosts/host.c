@@ -13,6 +13,13 @@ static void note(int level, const char *message, void *count) {
     *(int *)count += level == ATLAS_HOOK_LOG_WARNING && strstr(message, "did you mean atlas.hook.ship");
 }
 
+// A callback may use the hook whose line it is given.
+static void call_back_in(int level, const char *message, void *hook) {
+    atlas_hook_counts counts;
+    (void)level, (void)message;
+    atlas_hook_stats(hook, &counts, sizeof counts);
+}
+
 static void check_bad_calls(void) {
     static int warnings;
     atlas_hook *hook;
@@ -43,11 +50,15 @@ int main(void) {
     atlas_hook *hook;
     check_bad_calls();
     assert(!atlas_hook_open(NULL, NULL, &hook));
+    atlas_hook_set_log(call_back_in, hook);
     while (fgets(line, sizeof line, stdin)) {
         assert(!atlas_hook_emit(hook, line, strlen(line)));
         puts("accepted");
         fflush(stdout);
     }
-    puts(atlas_hook_close(hook, 120000) ? "pending" : "delivered");
+    int flushed = atlas_hook_flush_status(hook, 120000);
+    puts(flushed == ATLAS_HOOK_UNDELIVERABLE ? "undeliverable" : flushed ? "pending" : "delivered");
+    atlas_hook_set_log(NULL, NULL);
+    atlas_hook_close(hook, 5000);
     return 0;
 }

@@ -64,4 +64,4 @@ with Hook() as hook:
         for line in sys.stdin:
             hook.emit(line)
             print("accepted", flush=True)
-        print("delivered" if hook.flush(120) else hook.stats())
+        print(hook.flush_status(120))

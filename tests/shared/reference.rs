@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::atlas::Atlas;
 use super::recording::lines;
 use super::shared;
+use crate::redelivery::{assert_late_request_is_refused, at_random, catalog_of, records_through_kills};
 use crate::support::histories::{catalog, differences, history};
 use crate::support::reference::{apply, get, guid_of, port_of};
 use crate::support::site::Site;
@@ -205,18 +206,11 @@ fn histories_with_repeats_or_with_a_shipper_that_is_killed_leave_the_same_in_a_r
     apply(&server, &repeated);
 
     // Only the real one sees these kills.
-    let (once, mut kills): (Vec<_>, _) = ((4..8).flat_map(|seed| history(seed, 20)).flatten().collect(), 0);
-    hook.emit_all(&once).unwrap();
+    let once: Vec<_> = (4..8).flat_map(|seed| history(seed, 20)).flatten().collect();
+    let killed = records_through_kills(&once, at_random(0.3));
+    assert!(killed.len() > once.len() + 10, "{}", killed.len());
+    killed.iter().for_each(|record| hook.emit_json(record).unwrap());
     apply(&server, &once);
-    while hook.stats().pending > 0 {
-        let (goal, _daemon) = (hook.stats().pending.saturating_sub(random.u64(1..10)), site.spawn("daemon"));
-        let start = std::time::Instant::now();
-        while hook.stats().pending > goal {
-            assert!(start.elapsed() < PATIENCE);
-        }
-        kills += 1;
-    }
-    assert!(kills > 5, "{kills}");
 
     hook.emit(atlas_hook::build::kafka::Topic::new("last")).unwrap();
     site.drain();
@@ -228,4 +222,18 @@ fn histories_with_repeats_or_with_a_shipper_that_is_killed_leave_the_same_in_a_r
     assert!(ours.len() > 300, "{}", ours.len());
     let differences = differences(&ours, &real);
     assert!(differences.is_empty(), "{differences:#?}");
+
+    // Its broker is Kafka 2.0.
+    assert_late_request_is_refused(&atlas.brokers, "LATE");
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn kills_leave_the_catalog_of_the_stock_hooks_recordings_as_it_is_without_them() {
+    for name in ["stock-hooks/hive3-bridge-2.4.0", "stock-hooks/hive3-metastore-2.4.0", "openlineage/spark-shop"] {
+        let events = std::fs::read_to_string(shared(&format!("samples/{name}.jsonl"))).unwrap();
+        let [once, killed] = [0.0, 0.4].map(|chance| records_through_kills(events.lines(), at_random(chance)));
+        assert!(killed.len() > once.len(), "{name}");
+        assert_eq!(differences(&catalog_of(&killed), &catalog_of(&once)), [].into(), "{name}");
+    }
 }

@@ -26,6 +26,8 @@ pub fn history(seed: u64, statements: usize) -> Vec<Vec<Notification>> {
         let columns = shape.columns.iter().map(|column| (column, "int"));
         hive::Table::new(format!("h{seed}.{name}")).with_columns(columns).with_created_ms(shape.created_ms)
     };
+    let named =
+        |name: &str, shape: &Shape| hive::Table::new(format!("h{seed}.{name}")).with_created_ms(shape.created_ms);
     let statement = |step: i64| {
         let now_ms = 1_767_225_600_000 + step * 1000;
         let [name, other] = [(); 2].map(|()| TABLES[random.usize(..TABLES.len())]);
@@ -44,9 +46,10 @@ pub fn history(seed: u64, statements: usize) -> Vec<Vec<Notification>> {
                 kept_as = Some(other);
                 old.rename(other)
             }
+            // Half of the queries only name their tables, as most jobs do.
             (1..=3, Some(source)) => hive::Query::new("insert ...")
-                .with_inputs([table(other, source)])
-                .with_outputs([old])
+                .with_inputs([if step % 2 == 0 { table(other, source) } else { named(other, source) }])
+                .with_outputs([if step % 2 == 0 { old } else { named(name, &shape) }])
                 .with_columns([(
                     format!("h{seed}.{name}.{}", shape.columns[0]),
                     [format!("h{seed}.{other}.{}", source.columns[0])],

@@ -7,6 +7,7 @@ pub mod http;
 pub mod java;
 pub mod kafka;
 pub mod languages;
+pub mod proxy;
 pub mod reference;
 pub mod site;
 

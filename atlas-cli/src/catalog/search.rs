@@ -101,7 +101,7 @@ fn parameters(arguments: &Arguments, limit: usize) -> SearchParameters {
     parameters.query.clone_from(&arguments.text);
     parameters.type_name.clone_from(&arguments.type_name);
     parameters.classification.clone_from(&arguments.classification);
-    (parameters.exclude_deleted_entities, parameters.limit) =
-        (Some(!arguments.deleted), Some(limit.min(999) as i64 + 1));
+    parameters.exclude_deleted_entities = Some(!arguments.deleted);
+    parameters.limit = Some(limit.min(999) as i64 + 1);
     arguments.conditions.iter().fold(parameters, |all, (name, value)| all.with_filter(Filter::new(name, "eq", value)))
 }

@@ -1,6 +1,7 @@
 //! `daemon`: a shipper for every queue under the spool dir.
 
 mod http;
+mod listener;
 mod metrics;
 mod openlineage;
 
@@ -14,21 +15,24 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::arguments::{address, seconds};
 use crate::exit::Exit;
 
-/// How soon a new queue is picked up.
-const RESCAN: Duration = Duration::from_millis(500);
+/// How soon a new queue, or a new event in an idle one, is picked up.
+const RESCAN: Duration = Duration::from_millis(250);
 const DRAIN_POLL: Duration = Duration::from_millis(100);
 const DRAIN_ON_SIGNAL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(after_help = "On SIGTERM it drains, and exits 0 once empty or 75 at the timeout. A second signal ends that.")]
 pub struct Arguments {
-    /// Exit 0 once every queue is empty, or 75 at the timeout
+    /// Exit 0 once every queue is empty, or 75 at the timeout or if a queue may not be read
     #[arg(long)]
     drain: bool,
     /// How long to drain [default: for ever with --drain, and 10 after a signal]
     #[arg(long, value_name = "SECS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// Serve /metrics, /healthz, /readyz and OpenLineage's /api/v1/lineage on HOST:PORT, or on a PORT of loopback
+    /// Serve /metrics, /healthz and /readyz on HOST:PORT, or on a PORT of loopback
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    metrics: Option<SocketAddr>,
+    /// Serve those, and take OpenLineage events at /api/v1/lineage
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
     /// Log one JSON object a line
@@ -40,7 +44,10 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     let settings = Arc::new(settings);
     let mut daemon = Daemon::new(settings.clone())?;
     let signals = watch_signals()?;
-    let receiver = arguments.listen.map(|address| http::serve(address, settings.clone())).transpose()?;
+    if let Some(address) = arguments.metrics {
+        listener::serve(address, http::monitoring_routes(&settings))?;
+    }
+    let receiver = arguments.listen.map(|address| http::serve_intake(address, &settings)).transpose()?;
     let stop_receiving = || receiver.as_ref().map_or(Ok(()), |receiver| receiver.close());
     let destination = settings.destination().unwrap_or_default();
     tracing::info!("delivering the queues in {} to {destination}", settings.spool.dir.display());

@@ -1,21 +1,24 @@
 //! `POST /api/v1/lineage`.
 
 use std::io::Read;
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use atlas_hook::admin::Settings;
+use atlas_hook::admin::{OpenIntake, Settings};
 use atlas_hook::{ErrorKind, Hook};
 use atlas_model::Submission;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Each holds its whole body in memory.
-const AT_ONCE: usize = 4;
+/// All bodies together, packed and unpacked, may have this much more than one event of the greatest size.
+const SPARE_BYTES: usize = 16 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Refusal = (StatusCode, String);
@@ -25,23 +28,39 @@ pub struct Receiver {
     key: Option<String>,
     /// Opened by the first event, so that a daemon that gets none makes no queue. The daemon's shipper delivers for it.
     hook: OnceLock<Hook>,
-    permits: Semaphore,
+    /// One permit for each byte of a body that may be held in memory. A slow sender holds only what it has sent.
+    memory: Arc<Semaphore>,
+    _open_intake: Option<OpenIntake>,
+}
+
+/// Bytes, with the permits for them.
+struct Held {
+    bytes: Vec<u8>,
+    permits: OwnedSemaphorePermit,
 }
 
 impl Receiver {
-    pub fn new(settings: &Settings) -> anyhow::Result<Arc<Self>> {
+    pub fn new(settings: &Settings, address: SocketAddr) -> anyhow::Result<Arc<Self>> {
         let (key, mut settings) = (settings.openlineage_key()?, settings.clone());
         settings.is_shipping_wanted = false;
-        Ok(Arc::new(Self { settings: settings.into(), key, hook: OnceLock::new(), permits: Semaphore::new(AT_ONCE) }))
-    }
-
-    pub fn has_key(&self) -> bool {
-        self.key.is_some()
+        let is_open = key.is_none() && !address.ip().is_loopback();
+        if is_open {
+            tracing::warn!(
+                "whoever reaches {address} can send lineage; set atlas.hook.openlineage.api.key, or use --metrics"
+            );
+        }
+        Ok(Arc::new(Self {
+            _open_intake: is_open.then(|| OpenIntake::announce(&settings, address)).transpose()?,
+            memory: Arc::new(Semaphore::new(settings.emit.max_event_bytes + SPARE_BYTES)),
+            settings: settings.into(),
+            key,
+            hook: OnceLock::new(),
+        }))
     }
 
     /// Syncs, and refuses events from now on.
     pub fn close(&self) -> anyhow::Result<()> {
-        self.permits.close();
+        self.memory.close();
         Ok(self.hook.get().map_or(Ok(()), |hook| hook.close(Duration::ZERO).map(drop))?)
     }
 
@@ -75,33 +94,51 @@ impl Receiver {
 
     async fn receive(self: Arc<Self>, request: Request) -> Result<(), Refusal> {
         self.admit(request.headers())?;
-        let _permit = self.permits.acquire().await.map_err(|_| unavailable("the daemon is stopping"))?;
-        let body = tokio::time::timeout(
-            BODY_TIMEOUT,
-            axum::body::to_bytes(request.into_body(), self.settings.emit.max_event_bytes),
-        );
-        let body = body
-            .await
-            .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()))?
-            .map_err(|_| self.too_large())?;
-        let this = self.clone();
-        tokio::task::spawn_blocking(move || this.accept(&body)).await.map_err(unavailable)?
+        let body = tokio::time::timeout(BODY_TIMEOUT, self.read(request.into_body())).await;
+        let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()))??;
+        tokio::task::spawn_blocking(move || self.accept(&self.unpack(body)?.bytes)).await.map_err(unavailable)?
     }
 
-    fn accept(&self, body: &[u8]) -> Result<(), Refusal> {
-        let (bad, mut unpacked) = (|why| (StatusCode::BAD_REQUEST, why), Vec::new());
-        let is_gzip = body.starts_with(b"\x1F\x8B");
-        if is_gzip {
-            let mut reader =
-                flate2::read::MultiGzDecoder::new(body).take(self.settings.emit.max_event_bytes as u64 + 1);
-            if reader.read_to_end(&mut unpacked).map_err(|error| bad(format!("the gzip is damaged: {error}")))?
-                > self.settings.emit.max_event_bytes
-            {
+    async fn read(&self, body: Body) -> Result<Held, Refusal> {
+        let (mut chunks, mut held) = (body.into_data_stream(), Held { bytes: Vec::new(), permits: self.reserve(0)? });
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| bad(format!("the body is cut off: {error}")))?;
+            if held.bytes.len() + chunk.len() > self.settings.emit.max_event_bytes {
                 return Err(self.too_large());
             }
+            held.permits.merge(self.reserve(chunk.len())?);
+            held.bytes.extend(chunk);
         }
-        let event = Submission::parse_openlineage(if is_gzip { &unpacked } else { body })
-            .map_err(|error| bad(error.to_string()))?;
+        Ok(held)
+    }
+
+    fn unpack(&self, body: Held) -> Result<Held, Refusal> {
+        if !body.bytes.starts_with(b"\x1F\x8B") {
+            return Ok(body);
+        }
+        let max_bytes = self.settings.emit.max_event_bytes;
+        let reader = || flate2::read::MultiGzDecoder::new(&body.bytes[..]).take(max_bytes as u64 + 1);
+        let damaged = |error| bad(format!("the gzip is damaged: {error}"));
+        // It is measured first, so that a small body takes no memory that it is not allowed.
+        let size = std::io::copy(&mut reader(), &mut std::io::sink()).map_err(damaged)? as usize;
+        if size > max_bytes {
+            return Err(self.too_large());
+        }
+        let mut unpacked = Held { permits: self.reserve(size)?, bytes: Vec::with_capacity(size) };
+        reader().read_to_end(&mut unpacked.bytes).map_err(damaged)?;
+        Ok(unpacked)
+    }
+
+    /// It does not wait, since two bodies could then each wait for the other's permits.
+    fn reserve(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {
+        self.memory.clone().try_acquire_many_owned(bytes as u32).map_err(|_| match self.memory.is_closed() {
+            true => unavailable("the daemon is stopping"),
+            false => unavailable("other large events are being received; try again"),
+        })
+    }
+
+    fn accept(&self, json: &[u8]) -> Result<(), Refusal> {
+        let event = Submission::parse_openlineage(json).map_err(|error| bad(error.to_string()))?;
         let open = || Hook::with_settings(self.settings.clone()).map(|hook| self.hook.get_or_init(|| hook));
         self.hook.get().map_or_else(open, Ok).and_then(|hook| hook.emit(&event)).map_err(|error| match error.kind() {
             ErrorKind::InvalidEvent => bad(error.to_string()),
@@ -129,4 +166,8 @@ pub async fn route(State(receiver): State<Arc<Receiver>>, request: Request) -> R
 
 fn unavailable(why: impl ToString) -> Refusal {
     (StatusCode::SERVICE_UNAVAILABLE, why.to_string())
+}
+
+fn bad(why: String) -> Refusal {
+    (StatusCode::BAD_REQUEST, why)
 }

@@ -4,6 +4,7 @@ mod cat;
 mod drop;
 mod filter;
 mod import;
+mod redirect;
 mod requeue;
 mod status;
 mod verify;
@@ -24,6 +25,8 @@ pub enum Command {
     Verify(Scope),
     /// Make sure that some events are never sent
     Drop(drop::Arguments),
+    /// Send the events for a mistyped topic to the right one
+    Redirect(redirect::Arguments),
     /// Send the dead letters again, or what was delivered since some time
     Requeue(requeue::Arguments),
     /// Take over the spool folder or the failed-messages log of Atlas's Java hook
@@ -48,6 +51,7 @@ pub fn run(command: &Command, settings: &Settings) -> anyhow::Result<Exit> {
         Command::Cat(arguments) => cat::run(arguments, settings),
         Command::Verify(scope) => verify::run(scope, settings),
         Command::Drop(arguments) => drop::run(arguments, settings),
+        Command::Redirect(arguments) => redirect::run(arguments, settings),
         Command::Requeue(arguments) => requeue::run(arguments, settings),
         Command::Import(arguments) => import::run(arguments, settings),
     }
@@ -55,8 +59,11 @@ pub fn run(command: &Command, settings: &Settings) -> anyhow::Result<Exit> {
 
 impl Scope {
     fn queues(&self, settings: &Settings) -> anyhow::Result<Vec<NamedQueue>> {
-        let Queues { mut readable, private } = Queues::find(settings)?;
+        let Queues { mut readable, private, errors } = Queues::find(settings)?;
         let Some(name) = &self.queue else {
+            if let Some(error) = errors.first() {
+                anyhow::bail!("{error}; name another queue with --queue");
+            }
             private.iter().for_each(|dir| tracing::warn!("{} is left out: this user may not read it", dir.display()));
             return Ok(readable);
         };

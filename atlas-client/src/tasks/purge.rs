@@ -108,7 +108,7 @@ impl Purge {
         let Self { client, guids, at_once, mut progress } = self;
         Task::new(&client, async move |client| {
             let chunks: Vec<_> = guids.chunks(CHUNK).map(|chunk| purge_chunk(client.clone(), chunk.into())).collect();
-            let (mut ledgers, mut all) = (stream::iter(chunks).buffer_unordered(at_once), Ledger::default());
+            let (mut ledgers, mut all) = (stream::iter(chunks).buffer_unordered(at_once), PurgeTally::default());
             while let Some((count, ledger)) = ledgers.next().await {
                 ledger.outcomes.into_iter().for_each(|(guid, outcome)| all.note(guid, outcome));
                 all.runs.extend(ledger.runs);
@@ -141,13 +141,13 @@ enum Outcome {
 }
 
 #[derive(Default)]
-struct Ledger {
+struct PurgeTally {
     outcomes: BTreeMap<String, Outcome>,
     runs: Vec<PurgeSummary>,
 }
 
-async fn purge_chunk(client: Client, guids: Vec<String>) -> (usize, Ledger) {
-    let (count, mut ledger, mut requests) = (guids.len(), Ledger::default(), vec![(guids, 1)]);
+async fn purge_chunk(client: Client, guids: Vec<String>) -> (usize, PurgeTally) {
+    let (count, mut ledger, mut requests) = (guids.len(), PurgeTally::default(), vec![(guids, 1)]);
     while let Some((guids, round)) = requests.pop() {
         tokio::time::sleep(PAUSE * (round - 1)).await;
         match client.purge_once(&guids).await {
@@ -171,7 +171,7 @@ async fn purge_chunk(client: Client, guids: Vec<String>) -> (usize, Ledger) {
     (count, ledger)
 }
 
-impl Ledger {
+impl PurgeTally {
     /// The latest word counts, except that what is purged stays so.
     fn note(&mut self, guid: String, outcome: Outcome) {
         if !matches!(self.outcomes.get(&guid), Some(Outcome::Purged(_))) {
@@ -226,6 +226,8 @@ impl Ledger {
 
 fn failure(guid: &str, code: &str, message: &str) -> FailedEntity {
     let mut failure = FailedEntity::default();
-    (failure.guid, failure.error_code, failure.error_message) = (guid.into(), code.into(), message.into());
+    failure.guid = guid.into();
+    failure.error_code = code.into();
+    failure.error_message = message.into();
     failure
 }

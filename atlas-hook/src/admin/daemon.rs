@@ -1,24 +1,55 @@
-//! A shipper for every queue under the spool dir.
+//! Shipping every queue under the spool dir. A shipper costs threads and descriptors, so only a queue with files to
+//! deliver has one, and if there are more such queues than descriptors for them, they take turns.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use atlas_spool::{Clock, SystemClock};
+use nix::sys::resource::{Resource, getrlimit};
+
 use super::format::count;
-use super::queues::{Queues, require_spool};
+use super::queues::{NamedQueue, Queues, require_spool};
 use super::status::QueueStatus;
 use crate::Error;
 use crate::settings::Settings;
 use crate::ship::Shipper;
 
-/// For the shippers to save their positions and give their locks up.
-const HANDOVER: Duration = Duration::from_secs(1);
+/// For the shippers to get their last answers, save their positions and give their locks up.
+const HANDOVER: Duration = Duration::from_secs(5);
+/// A shipper is stopped once its queue has been empty for this long.
+const STOP_IDLE_AFTER: Duration = Duration::from_secs(5);
+/// While other queues wait for a shipper, a busy one keeps its own for this long.
+const TURN: Duration = Duration::from_secs(10);
+/// Its files, its watch, and its connections to a few brokers.
+const DESCRIPTORS_PER_SHIPPER: u64 = 16;
+/// Each has five threads or so.
+const MAX_SHIPPERS: u64 = 64;
 
 pub struct Daemon {
     settings: Arc<Settings>,
-    shippers: BTreeMap<String, Shipper>,
+    max_shippers: usize,
+    queues: BTreeMap<String, QueueState>,
+    /// Shippers that were stopped, and still hold descriptors.
+    stopping: Vec<Shipper>,
     /// What was warned of at the last scan.
     warnings: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct QueueState {
+    shipper: Option<Shipper>,
+    /// When it last got a shipper.
+    started: Option<Instant>,
+    /// Since when it has had no files to deliver.
+    empty_since: Option<Instant>,
+    /// When the last scan began that found it so. An event after that is not a backlog.
+    seen_empty_ns: Option<u64>,
+}
+
+/// How many files and sockets this process may have open.
+pub fn descriptor_limit() -> u64 {
+    getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft)
 }
 
 impl Daemon {
@@ -29,26 +60,27 @@ impl Daemon {
         }
         require_spool(&settings)?;
         Queues::find(&settings)?;
-        Ok(Self { settings, shippers: BTreeMap::new(), warnings: BTreeSet::new() })
+        // The other half is for HTTP connections, and for looking at the queues.
+        let max_shippers = (descriptor_limit() / 2 / DESCRIPTORS_PER_SHIPPER).clamp(1, MAX_SHIPPERS) as usize;
+        Ok(Self { settings, max_shippers, queues: BTreeMap::new(), stopping: Vec::new(), warnings: BTreeSet::new() })
     }
 
-    /// Starts a shipper for each new queue, and stops those whose queue is gone.
+    /// Starts shippers for the queues that need one, and stops those that are no longer needed.
     pub fn scan(&mut self) -> Option<Queues> {
         let mut warnings = BTreeSet::new();
         let queues = Queues::find(&self.settings).map_err(|error| warnings.insert(error.to_string())).ok();
         if let Some(queues) = &queues {
+            warnings.extend(queues.errors.iter().cloned());
             warnings.extend(queues.private.iter().map(|dir| {
                 format!("{} is private, and so not shipped; its hooks need atlas.hook.spool.group", dir.display())
             }));
-            let mut known = std::mem::take(&mut self.shippers);
-            for found in &queues.readable {
-                match known.remove(&found.name).map_or_else(
-                    || Shipper::start(&self.settings.ship, &found.queue, self.settings.destination.as_ref()),
-                    Ok,
-                ) {
-                    Ok(shipper) => drop(self.shippers.insert(found.name.clone(), shipper)),
-                    Err(error) => drop(warnings.insert(format!("cannot ship {}: {error}", found.name))),
-                }
+            if queues.errors.is_empty() {
+                self.queues.retain(|name, _| queues.readable.binary_search_by(|found| found.name.cmp(name)).is_ok());
+            }
+            let waiting = self.find_waiting(&queues.readable);
+            self.stop_unneeded(&queues.readable, waiting.len());
+            for found in waiting.into_iter().take(self.free_places()) {
+                warnings.extend(self.start(found).err().map(|error| format!("cannot ship {}: {error}", found.name)));
             }
         }
         warnings.difference(&self.warnings).for_each(|warning| tracing::warn!("{warning}"));
@@ -56,39 +88,96 @@ impl Daemon {
         queues
     }
 
-    pub fn is_drained(&self, queues: &Queues) -> bool {
-        self.unfinished(queues).is_empty()
-    }
-
-    fn unfinished(&self, queues: &Queues) -> Vec<QueueStatus> {
-        let reports = queues.readable.iter().map(|queue| QueueStatus::of(queue, &self.settings));
-        reports.filter(|report| report.counts.pending > 0 || !report.problems.is_empty()).collect()
-    }
-
-    /// Stops the shippers, logs what is left, and says whether every queue is empty.
-    pub fn stop(self) -> Result<bool, Error> {
-        let queues = Queues::find(&self.settings)?;
-        // While the shippers still hold their queues, or the reason would be that they are gone.
-        let mut reasons: BTreeMap<_, _> =
-            self.unfinished(&queues).into_iter().map(|report| (report.queue, report.not_moving)).collect();
-        let start = Instant::now();
-        self.shippers.values().for_each(|shipper| shipper.stop(Duration::ZERO));
-        self.shippers.values().for_each(|shipper| shipper.stop(HANDOVER.saturating_sub(start.elapsed())));
-        let unfinished = self.unfinished(&queues);
-        for report in &unfinished {
-            let why = reasons.remove(&report.queue).flatten().map(|why| format!(": {why}")).unwrap_or_default();
-            tracing::warn!("{} waiting in the queue {}{why}", count(report.counts.pending, "event"), report.queue);
+    /// The queues that have files and no shipper, the one that has waited longest first.
+    fn find_waiting<'q>(&mut self, queues: &'q [NamedQueue]) -> Vec<&'q NamedQueue> {
+        let (now_ns, mut waiting) = (SystemClock.now_ns(), Vec::new());
+        for found in queues {
+            let state = self.queues.entry(found.name.clone()).or_default();
+            if found.queue.has_files_to_consume().unwrap_or(true) {
+                state.empty_since = None;
+                waiting.extend(state.shipper.is_none().then_some((state.started, found)));
+            } else {
+                state.empty_since.get_or_insert_with(Instant::now);
+                state.seen_empty_ns = Some(now_ns);
+            }
         }
-        let dead: u64 =
-            queues.readable.iter().map(|queue| QueueStatus::of(queue, &self.settings).counts.dead_letters).sum();
-        if dead > 0 {
+        waiting.sort_by_key(|(started, _)| *started);
+        waiting.into_iter().map(|(_, found)| found).collect()
+    }
+
+    fn stop_unneeded(&mut self, queues: &[NamedQueue], waiting: usize) {
+        let is_contended = waiting > self.free_places() + self.stopping.len();
+        for found in queues {
+            let Some(state) = self.queues.get_mut(&found.name).filter(|state| state.shipper.is_some()) else {
+                continue;
+            };
+            let has_lasted = |since: Option<Instant>, time| since.is_some_and(|since| since.elapsed() >= time);
+            let is_done = || !found.queue.is_large() && found.queue.status().is_ok_and(|status| status.pending == 0);
+            if has_lasted(state.empty_since, STOP_IDLE_AFTER)
+                || (is_contended && (has_lasted(state.started, TURN) || is_done()))
+            {
+                self.stopping.extend(state.shipper.take().inspect(|shipper| shipper.stop(Duration::ZERO)));
+            }
+        }
+    }
+
+    fn free_places(&mut self) -> usize {
+        self.stopping.retain(|shipper| !shipper.has_ended());
+        let running = self.queues.values().filter(|state| state.shipper.is_some()).count();
+        self.max_shippers.saturating_sub(running + self.stopping.len())
+    }
+
+    fn start(&mut self, found: &NamedQueue) -> Result<(), Error> {
+        let state = self.queues.entry(found.name.clone()).or_default();
+        let backlog_end_ns = state.seen_empty_ns.take().unwrap_or_else(|| SystemClock.now_ns());
+        let Settings { ship, destination, .. } = &*self.settings;
+        state.started = Some(Instant::now());
+        state.shipper = Some(Shipper::start(ship, &found.queue, destination.as_ref(), backlog_end_ns)?);
+        Ok(())
+    }
+
+    /// Whether every queue that this user may read was seen, and is empty.
+    pub fn is_drained(&self, queues: &Queues) -> bool {
+        // Counting the events of a large queue at each call would cost more than delivering them.
+        let is_empty =
+            |found: &NamedQueue| !found.queue.is_large() && !is_unfinished(&QueueStatus::of(found, &self.settings));
+        queues.errors.is_empty() && queues.readable.iter().all(is_empty)
+    }
+
+    /// Stops the shippers, logs what is left, and says whether every queue was seen, and is empty.
+    pub fn stop(mut self) -> Result<bool, Error> {
+        let statuses = |queues: &Queues| {
+            queues.readable.iter().map(|queue| QueueStatus::of(queue, &self.settings)).collect::<Vec<_>>()
+        };
+        // While the shippers still hold their queues, or the reason would be that they are gone.
+        let before = statuses(&Queues::find(&self.settings).unwrap_or_default());
+        let mut reasons: BTreeMap<_, _> = before.into_iter().map(|status| (status.queue, status.not_moving)).collect();
+        self.stopping.extend(self.queues.values_mut().filter_map(|state| state.shipper.take()));
+        let start = Instant::now();
+        self.stopping.iter().for_each(|shipper| shipper.stop(Duration::ZERO));
+        self.stopping.iter().for_each(|shipper| shipper.stop(HANDOVER.saturating_sub(start.elapsed())));
+
+        let queues = Queues::find(&self.settings)?;
+        let after = statuses(&queues);
+        for status in after.iter().filter(|status| is_unfinished(status)) {
+            let why = reasons.remove(&status.queue).flatten().map(|why| format!(": {why}")).unwrap_or_default();
+            tracing::warn!("{} waiting in the queue {}{why}", count(status.counts.pending, "event"), status.queue);
+        }
+        if let dead @ 1.. = after.iter().map(|status| status.counts.dead_letters).sum() {
             tracing::warn!("{} left; `atlas-hook spool cat --dead` shows why", count(dead, "dead letter"));
         }
+        queues.errors.iter().for_each(|error| tracing::warn!("events may wait: {error}"));
         if !queues.private.is_empty() {
             tracing::warn!("events may wait in {}", count(queues.private.len() as u64, "private folder"));
-        } else if unfinished.is_empty() {
-            tracing::info!("nothing waits in {}", count(queues.readable.len() as u64, "queue"));
         }
-        Ok(unfinished.is_empty())
+        let is_empty = queues.errors.is_empty() && queues.private.is_empty() && !after.iter().any(is_unfinished);
+        if is_empty {
+            tracing::info!("nothing waits in {}", count(after.len() as u64, "queue"));
+        }
+        Ok(is_empty)
     }
+}
+
+fn is_unfinished(status: &QueueStatus) -> bool {
+    status.counts.pending > 0 || !status.problems.is_empty()
 }

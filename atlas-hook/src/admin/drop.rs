@@ -17,9 +17,13 @@ pub fn drop_events(
     let (mut dropper, mut dropped) = (queue.dropper(), 0);
     filter.for_each(found, area, progress, |selected| {
         dropped += 1;
-        if is_dry_run { Ok(()) } else { dropper.add(selected.record.span()).map_err(Error::from) }
+        if !is_dry_run {
+            // Adding a span again is harmless.
+            found.queue.with_reserve(0, || dropper.add(selected.record.span()))?;
+        }
+        Ok::<_, Error>(())
     })?;
-    dropper.commit()?;
+    found.queue.with_reserve(0, || dropper.commit())?;
     if !is_dry_run && dropped > 0 {
         queue.sweep()?;
     }

@@ -20,6 +20,8 @@ pub struct Queues {
     pub readable: Vec<NamedQueue>,
     /// Folders that may be other users' queues.
     pub private: Vec<PathBuf>,
+    /// Why other folders could not be looked into.
+    pub errors: Vec<String>,
 }
 
 impl Queues {
@@ -29,21 +31,31 @@ impl Queues {
             Ok(entries) => entries,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
             // A shared dir may let users in without letting them list it.
-            Err(_) if Queue::exists_at(&dir.join(&settings.spool.user)).unwrap_or(false) => {
+            Err(error)
+                if error.kind() == io::ErrorKind::PermissionDenied
+                    && Queue::exists_at(&dir.join(&settings.spool.user)).unwrap_or(false) =>
+            {
                 found
                     .readable
                     .push(NamedQueue { name: settings.spool.user.clone(), queue: settings.spool.own_queue() });
+                found.private.push(dir.clone());
                 return Ok(found);
             }
             Err(error) => return Err(Error::io(format!("cannot read the spool dir {}: {error}", dir.display()))),
         };
-        // Not through links: in a shared dir, anyone could point one at another's files.
-        for entry in entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
-            match (Queue::exists_at(&entry.path()), entry.file_name().into_string()) {
+        for entry in entries {
+            let entry =
+                entry.map_err(|error| Error::io(format!("cannot read the spool dir {}: {error}", dir.display())))?;
+            // Not through links: in a shared dir, anyone could point one at another's files.
+            let is_queue = entry.file_type().and_then(|kind| Ok(kind.is_dir() && Queue::exists_at(&entry.path())?));
+            match (is_queue, entry.file_name().into_string()) {
+                (Ok(false), _) => {}
                 (Ok(true), Ok(name)) => found.readable.push(NamedQueue { queue: settings.spool.queue(&name), name }),
-                (_, Ok(name)) if name == "lost+found" => {}
+                (Ok(true), Err(_)) => found.errors.push(format!("the name of {} is not UTF-8", entry.path().display())),
+                (Err(_), Ok(name)) if name == "lost+found" => {}
+                (Err(error), _) if error.kind() == io::ErrorKind::NotFound => {}
                 (Err(error), _) if error.kind() == io::ErrorKind::PermissionDenied => found.private.push(entry.path()),
-                _ => {}
+                (Err(error), _) => found.errors.push(format!("cannot read {}: {error}", entry.path().display())),
             }
         }
         found.readable.sort_by(|a, b| a.name.cmp(&b.name));

@@ -1,28 +1,25 @@
 //! Keeping input that was no good event as dead letters, for a stream that cannot be read again.
 
-use atlas_spool::Writer;
-
 use crate::Error;
-use crate::queue::{DeadLetter, StoredEvent};
+use crate::queue::{DeadLetter, DeadLetterWriter, StoredEvent};
 use crate::settings::Settings;
 
-#[derive(Default)]
-pub struct RejectedInput {
-    /// Opened by the first dead letter.
-    writer: Option<Writer>,
-}
+pub struct RejectedInput(DeadLetterWriter);
 
 impl RejectedInput {
+    pub fn new(settings: &Settings) -> Self {
+        Self(DeadLetterWriter::new(&settings.spool.own_queue()))
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.writer.is_none()
+        !self.0.has_written()
     }
 
     /// With the spool off, nothing is kept.
     pub fn keep(&mut self, settings: &Settings, text: &[u8], reason: &str) -> Result<(), Error> {
         if settings.spool.is_durable {
-            let writer = self.writer.take().map_or_else(|| settings.spool.own_queue().dead_letters().writer(), Ok)?;
             let event = StoredEvent { json: text.trim_ascii(), ..settings.emit.template() };
-            self.writer.insert(writer).append(DeadLetter { reason, writer: 0, event }.to_batch())?;
+            self.0.write(&[DeadLetter { reason, writer: 0, event }])?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ pub fn requeue(
     }
     let takes_letters = area == Area::DeadLetters && !counts.dry_run;
     // Two commands at once would each send them.
-    let take_lock = || dead.try_consume()?.ok_or_else(|| Error::io("another command is at the dead letters"));
+    let take_lock = || dead.try_consume()?.ok_or_else(|| Error::io("another command is using the dead letters"));
     let lock = takes_letters.then(take_lock).transpose()?;
     let writer = (!counts.dry_run).then(|| found.queue.writer()).transpose()?;
     let mut taken = Vec::new();

@@ -1,13 +1,16 @@
 //! How a queue is doing, from its files alone.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use atlas_spool::{Clock, SystemClock};
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
 
 use super::format;
 use super::queues::NamedQueue;
-use crate::queue::ShipperStatus;
+use crate::queue::{Redirects, ShipperStatus};
 use crate::settings::Settings;
 
 /// A busy shipper gives a sign of life every 2 s, between calls that can take 3 s.
@@ -73,6 +76,8 @@ pub struct QueueStatus {
     /// Files that cannot be read, and whose events are not counted.
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
+    /// From the topic that events were emitted for to the one that they go to.
+    pub redirects: BTreeMap<String, String>,
 }
 
 impl QueueStatus {
@@ -111,8 +116,19 @@ impl QueueStatus {
         if status.pending > 0 {
             (report.not_moving, report.is_stuck) = why_not_moving(is_running, &shipper, oldest);
         }
+        // No shipper can take the lock there, nor say so in the queue.
+        if status.pending > 0 && access(queue.dir(), AccessFlags::W_OK) == Err(Errno::EROFS) {
+            report.not_moving =
+                Some(format!("the spool cannot be used: {} is on a read-only file system", queue.dir().display()));
+            report.is_stuck = true;
+        }
+        match Redirects::read(queue) {
+            Ok(redirects) => report.redirects = redirects.topics,
+            Err(error) => report.problems.push(error.to_string()),
+        }
         if let Some(problem) = report.problems.first() {
-            (report.not_moving, report.is_stuck) = (report.not_moving.or(Some(problem.clone())), true);
+            report.not_moving = report.not_moving.or(Some(problem.clone()));
+            report.is_stuck = true;
         }
         if let Some(ours) = settings.destination().filter(|ours| is_running && *ours != shipper.destination) {
             report
@@ -131,7 +147,9 @@ impl QueueStatus {
 /// The reason, and whether someone should look into it.
 fn why_not_moving(is_running: bool, shipper: &ShipperStatus, oldest: Duration) -> (Option<String>, bool) {
     let outage = shipper.outage.as_ref().map(|it| format!("{} (for {})", it.cause, format::age(since(it.since_ns))));
-    let pause = Duration::from_nanos(shipper.paused_until_ns.saturating_sub(SystemClock.now_ns()));
+    let left =
+        |end_ns: u64| end_ns.checked_sub(SystemClock.now_ns()).map(|left| format::age(Duration::from_nanos(left)));
+    let pause = left(shipper.paused_until_ns).map(|left| format!("pausing after an outage, for {left} more"));
     if !is_running {
         let last = outage.as_ref().map(|outage| format!("; the last one found that {outage}"));
         (
@@ -142,9 +160,11 @@ fn why_not_moving(is_running: bool, shipper: &ShipperStatus, oldest: Duration) -
         let silence = format::age(since(shipper.alive_ns));
         (Some(format!("{shipper} holds the queue, and has been silent for {silence}; resume it or end it")), true)
     } else if let Some(why) = outage.or(shipper.blocked.clone()) {
-        (Some(why), true)
+        (Some(pause.into_iter().fold(why, |why, pause| format!("{why}; now {pause}"))), true)
     } else {
-        ((!pause.is_zero()).then(|| format!("pausing after an outage, for {} more", format::age(pause))), false)
+        let request = left(shipper.request_deadline_ns)
+            .map(|left| format!("waiting {left} more for an earlier shipper's last request"));
+        (pause.or(request), false)
     }
 }
 

@@ -87,6 +87,7 @@ keys! {
     // Delivery.
     SHIP = Key::new("atlas.hook.ship").default("true").always_shown();
     HOOK_TOPIC = Key::new("atlas.notification.hook.topic.name").default("ATLAS_HOOK").always_shown();
+    ALLOWED_TOPICS = Key::new("atlas.hook.allowed.topics");
     MAX_MESSAGE_BYTES = Key::new("atlas.notification.message.max.length.bytes").default("1000000");
     COMPRESS_MESSAGES = Key::new("atlas.notification.message.compression.enabled").default("true");
     RETRY_MS = Key::new("atlas.hook.spool.destination.retry.ms")

@@ -5,13 +5,14 @@ mod properties;
 mod setting;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod values;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use keys::Key;
-pub use setting::Setting;
+pub use setting::{Setting, TOPIC_RULE, is_topic};
 use values::Sources;
 pub use values::Values;
 
@@ -68,13 +69,17 @@ impl Config {
 
     fn load_with(&self, variables: &[(String, String)]) -> Result<Values, Error> {
         let folder = std::env::current_dir().unwrap_or_default();
+        let file = self.find_file(variables);
         let sources = Sources {
-            file: self.find_file(variables),
+            is_in_working_folder: self.file.is_none()
+                && !variables.iter().any(|(name, value)| name == FILE_VARIABLE && !value.is_empty())
+                && file == Some(Path::new(".").join(FILE_NAME)),
+            file,
             folder,
             variables: variables.into(),
             overrides: self.overrides.clone(),
         };
-        let lines = sources.file.as_deref().map(properties::read).transpose()?.unwrap_or_default();
+        let lines = sources.read_lines()?;
         Ok(Values::new(sources, lines))
     }
 

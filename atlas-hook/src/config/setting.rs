@@ -108,6 +108,12 @@ impl Setting {
         Some(self.text().trim().to_owned()).filter(|name| is_topic(name)).ok_or_else(|| self.bad_value(TOPIC_RULE))
     }
 
+    pub fn topics(&self) -> Result<Vec<String>, Error> {
+        Some(self.list())
+            .filter(|names| names.iter().all(|name| is_topic(name)))
+            .ok_or_else(|| self.bad_value("a list of topics"))
+    }
+
     /// A list of regular expressions, each of which must match a whole name.
     pub fn patterns(&self) -> Result<RegexSet, Error> {
         let patterns = self.list();

@@ -25,9 +25,25 @@ pub struct Values {
 #[derive(Clone, Default)]
 pub struct Sources {
     pub file: Option<PathBuf>,
+    /// Whether nothing named the file, and it was found in the working folder.
+    pub is_in_working_folder: bool,
     pub folder: PathBuf,
     pub variables: Vec<(String, String)>,
     pub overrides: Vec<(String, String)>,
+}
+
+impl Sources {
+    pub fn read_lines(&self) -> Result<Vec<Line>, Error> {
+        let Some(file) = &self.file else { return Ok(Vec::new()) };
+        // Messages name the file as it was given, unless the host has changed its folder since.
+        let is_moved = std::env::current_dir().is_ok_and(|now| now != self.folder);
+        let file = if is_moved { self.folder.join(file) } else { file.clone() };
+        let lines = properties::read(&file)?;
+        if self.is_in_working_folder {
+            super::trust::refuse_code_unless_own(&file, &lines)?;
+        }
+        Ok(lines)
+    }
 }
 
 fn normal(key: &str) -> String {
@@ -74,9 +90,7 @@ impl Values {
 
     /// With the file as it is now, unless it cannot be read.
     pub fn reread(&self) -> Option<Self> {
-        let lines =
-            self.file().map_or(Ok(Vec::new()), |file| properties::read(&self.sources.folder.join(file))).ok()?;
-        let mut values = Self::new(self.sources.clone(), lines);
+        let mut values = Self::new(self.sources.clone(), self.sources.read_lines().ok()?);
         values.settings.values_mut().for_each(|setting| setting.is_quiet = true);
         Some(values)
     }
@@ -121,7 +135,8 @@ impl Values {
             done.push_str(plain);
             match found.map(String::as_str).or(default).filter(|value| *left > 0 && value.len() <= *bytes_left) {
                 Some(value) => {
-                    (*left, *bytes_left) = (*left - 1, *bytes_left - value.len());
+                    *left = *left - 1;
+                    *bytes_left = *bytes_left - value.len();
                     // A variable's value is never syntax.
                     let is_variable = name.starts_with("env:") && found.is_some();
                     done.push_str(&if is_variable {
@@ -182,7 +197,8 @@ impl Values {
     /// Warns of each key that is not ours, but is within two typing errors of one that is.
     pub fn warn_of_near_misses(&self) {
         let known = known_keys();
-        for (key, setting) in self.settings.iter().filter(|(key, _)| !known.contains_key(*key)) {
+        let is_ours = |key: &str| known.contains_key(key) || key.starts_with(keys::LIBRDKAFKA.name);
+        for (key, setting) in self.settings.iter().filter(|(key, _)| !is_ours(key)) {
             let candidates = known.iter().filter(|(known, _)| known.len().abs_diff(key.len()) <= 2);
             let nearest = candidates.map(|(known, name)| (strsim::osa_distance(key, known), name)).min();
             if let Some((1..=2, meant)) = nearest {

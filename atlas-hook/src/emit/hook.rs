@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 
 use super::emittable::Emittable;
 use super::intake::Intake;
-use super::process::Process;
+use super::process::{FlushStatus, Process};
 use super::tracker::WriterCounts;
 use crate::queue::ShipperStatus;
 use crate::settings::Settings;
@@ -124,13 +124,19 @@ impl Hook {
     /// process or another. Says whether they were, in time. If one has become undeliverable, the next
     /// flush says no, once.
     pub fn flush(&self, timeout: Duration) -> bool {
+        self.flush_status(timeout) == FlushStatus::Delivered
+    }
+
+    /// The same as [`flush`](Self::flush), but tells an outage from a dead letter and from a failed sync.
+    pub fn flush_status(&self, timeout: Duration) -> FlushStatus {
         self.flush_unless(timeout, &mut || false)
     }
 
     /// The same, for a host with Ctrl-C: `is_interrupted` is asked between short waits.
     #[doc(hidden)]
-    pub fn flush_unless(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> bool {
-        self.process().is_ok_and(|process| process.flush(timeout, is_interrupted))
+    pub fn flush_unless(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> FlushStatus {
+        // Only in a forked child, which then has no spool to sync.
+        self.process().map_or(FlushStatus::NotSynced, |process| process.flush(timeout, is_interrupted))
     }
 
     /// Its counts. This reads a few small files.
@@ -167,7 +173,8 @@ impl Hook {
         let timeout = if was_closed || !self.0.settings.ships() { Duration::ZERO } else { timeout };
         // The shipper needs a moment to save its position and hand the queue over.
         let for_delivery = timeout - (timeout / 4).min(Duration::from_millis(200));
-        let is_delivered = process.flush(for_delivery.saturating_sub(start.elapsed()), is_interrupted);
+        let is_delivered =
+            process.flush(for_delivery.saturating_sub(start.elapsed()), is_interrupted) == FlushStatus::Delivered;
         process.stop(timeout.saturating_sub(start.elapsed()).min(Duration::from_secs(2)));
         if !is_delivered && !was_closed && !self.0.settings.spool.is_durable {
             let Stats { pending, undeliverable, .. } = self.stats();

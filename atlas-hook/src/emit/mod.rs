@@ -9,3 +9,4 @@ mod tracker;
 
 pub use emittable::{Emittable, Json, Unserializable};
 pub use hook::{Hook, Stats};
+pub use process::FlushStatus;

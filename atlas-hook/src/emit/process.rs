@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use atlas_spool::{Batch, Queue};
+use atlas_spool::{Batch, Clock, Queue, SystemClock};
 
 use super::syncer::Syncer;
 use super::tracker::{Tracker, WriterCounts};
@@ -13,6 +13,21 @@ use crate::Error;
 use crate::settings::Settings;
 use crate::ship::Shipper;
 use crate::signal::lock;
+
+/// How a flush ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FlushStatus {
+    /// Every event is delivered.
+    Delivered,
+    /// The time ran out. Some events still wait, and are safe in the spool.
+    Pending,
+    /// Nothing waits, but some events never will be delivered: they became dead letters, or were dropped, damaged or
+    /// deleted. Each such event is reported by one flush.
+    Undeliverable,
+    /// The disk failed, so the last events may not survive a power cut.
+    NotSynced,
+}
 
 #[derive(Debug)]
 pub struct Process {
@@ -31,11 +46,14 @@ pub struct Process {
 impl Process {
     pub fn start(settings: &Settings) -> Result<Self, Error> {
         let queue = settings.spool.own_queue();
-        let writer = queue.writer()?;
+        let writer = queue.writer()?.with_receipts();
+        if settings.spool.is_durable {
+            queue.keep_reserve();
+        }
         let destination = settings.destination.as_ref().filter(|_| settings.is_shipping_wanted);
         Ok(Self {
             tracker: Mutex::new(Tracker::new(&queue)),
-            shipper: Shipper::start(&settings.ship, &queue, destination)?,
+            shipper: Shipper::start(&settings.ship, &queue, destination, SystemClock.now_ns())?,
             syncer: Syncer::start(writer)?,
             queue,
             refused: AtomicU64::new(0),
@@ -61,24 +79,27 @@ impl Process {
     }
 
     pub fn counts(&self) -> WriterCounts {
-        lock(&self.tracker).update(&self.queue, &self.syncer.writer)
+        lock(&self.tracker).counts(&self.queue, &self.syncer.writer)
     }
 
-    pub fn flush(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> bool {
+    pub fn flush(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> FlushStatus {
         let (start, wanted) = (Instant::now(), self.syncer.writer.next_sequence());
-        // Events in a deleted file are copied by this, and would look delivered until then.
-        let is_synced = self.syncer.writer.maintain().is_ok();
-        loop {
-            let counts = self.counts();
-            if wanted == 0 || (is_synced && counts.settled >= wanted) {
-                return self.reported_undeliverable.fetch_max(counts.undeliverable, SeqCst) >= counts.undeliverable;
-            }
-            let Some(left) = timeout.checked_sub(start.elapsed()).filter(|_| is_synced && !is_interrupted()) else {
-                return false;
+        // Events in a deleted file are copied by this, and would look lost until then.
+        if self.syncer.writer.maintain().is_err() && wanted > 0 {
+            return FlushStatus::NotSynced;
+        }
+        while wanted > 0 && lock(&self.tracker).settled(&self.queue, &self.syncer.writer) < wanted {
+            let Some(left) = timeout.checked_sub(start.elapsed()).filter(|_| !is_interrupted()) else {
+                return FlushStatus::Pending;
             };
             self.shipper.request_save();
             let pause = (start.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(20));
             std::thread::sleep(pause.min(left));
+        }
+        let undeliverable = self.counts().undeliverable;
+        match self.reported_undeliverable.fetch_max(undeliverable, SeqCst) < undeliverable {
+            true => FlushStatus::Undeliverable,
+            false => FlushStatus::Delivered,
         }
     }
 

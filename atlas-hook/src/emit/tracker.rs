@@ -15,34 +15,47 @@ pub struct WriterCounts {
 
 #[derive(Debug)]
 pub struct Tracker {
-    settled: u64,
+    /// The events below this were confirmed by a shipper, or deleted with the spool.
+    passed: u64,
+    /// Events after those whose segments were deleted. If the writer goes on, a shipper counts them as damaged instead.
+    deleted: u64,
     /// The queue's totals of undelivered events, when ours were last looked for among them.
     counted_at: [u64; 3],
     /// Dead letters, and dropped or damaged events.
     set_aside: u64,
-    /// Events that were not known to be settled when the spool was deleted.
+    /// Events that were not known to be confirmed when the spool was deleted.
     orphaned: u64,
 }
 
 impl Tracker {
     pub fn new(queue: &Queue) -> Self {
-        Self { settled: 0, counted_at: undelivered(queue.totals().unwrap_or_default()), set_aside: 0, orphaned: 0 }
+        let counted_at = undelivered(queue.totals().unwrap_or_default());
+        Self { passed: 0, deleted: 0, counted_at, set_aside: 0, orphaned: 0 }
     }
 
-    pub fn update(&mut self, queue: &Queue, writer: &Writer) -> WriterCounts {
-        let accepted = writer.next_sequence();
-        let position = queue.position(writer.id()).map_or(0, |position| position.unwrap_or(accepted).min(accepted));
-        // After the position, which shows a deleted queue as one that has nothing left to do.
-        let orphaned_end = writer.orphaned_end();
-        self.orphaned += orphaned_end.saturating_sub(self.settled);
-        self.settled = self.settled.max(orphaned_end).max(position);
+    /// How many events no longer wait. This is cheap enough to poll.
+    pub fn settled(&mut self, queue: &Queue, writer: &Writer) -> u64 {
+        if let Ok(receipt) = writer.receipt() {
+            self.orphaned += receipt.orphaned_end.saturating_sub(self.passed);
+            self.passed = self.passed.max(receipt.orphaned_end).max(receipt.confirmed_end);
+            let deleted = receipt.deleted_end.saturating_sub(self.passed);
+            if deleted > std::mem::replace(&mut self.deleted, deleted) {
+                tracing::error!("{deleted} events are lost: their files in {} were deleted", queue.dir().display());
+            }
+        }
+        self.passed + self.deleted
+    }
+
+    /// It reads the dead letters if there are new ones.
+    pub fn counts(&mut self, queue: &Queue, writer: &Writer) -> WriterCounts {
+        let settled = self.settled(queue, writer);
         let totals = queue.totals().map_or(self.counted_at, undelivered);
         if std::mem::replace(&mut self.counted_at, totals) != totals {
-            let passed_over = queue.passed_over(writer.id(), self.settled).unwrap_or(0);
+            let passed_over = queue.passed_over(writer.id(), self.passed).unwrap_or(0);
             self.set_aside = self.set_aside.max(passed_over + dead_letters(queue, writer));
         }
-        let settled = self.settled.min(accepted);
-        WriterCounts { accepted, settled, undeliverable: (self.set_aside + self.orphaned).min(settled) }
+        let undeliverable = (self.set_aside + self.orphaned + self.deleted).min(settled);
+        WriterCounts { accepted: writer.next_sequence().max(settled), settled, undeliverable }
     }
 }
 

@@ -20,6 +20,13 @@ pub fn is_secret(key: &str) -> bool {
     is_named || key.ends_with(".key") || key.ends_with("token")
 }
 
+impl Values {
+    /// The secret that a setting is or points to, if it is set.
+    pub fn secret(&self, key: Key) -> Result<Option<String>, Error> {
+        self.get(key).map_or(Ok(None), |_| secret(self, &[key]))
+    }
+}
+
 /// The setting `keys[0]`; or else the first of `keys` that a credential store has as an alias.
 pub fn secret(values: &Values, keys: &[Key]) -> Result<Option<String>, Error> {
     named_secret(values, &keys.iter().map(|key| key.name).collect::<Vec<_>>())

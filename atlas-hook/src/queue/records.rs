@@ -106,12 +106,10 @@ pub struct DeadLetter<'a> {
 }
 
 impl<'a> DeadLetter<'a> {
-    /// A batch of it alone.
-    pub fn to_batch(&self) -> Batch {
-        let mut batch = Batch::default();
+    /// Adds it to a batch.
+    pub fn push_to(&self, batch: &mut Batch) {
         let (writer, reason_bytes) = (self.writer.to_le_bytes(), (self.reason.len() as u32).to_le_bytes());
-        self.event.push_after(&[&writer[..], &reason_bytes, self.reason.as_bytes()].concat(), &mut batch);
-        batch
+        self.event.push_after(&[&writer[..], &reason_bytes, self.reason.as_bytes()].concat(), batch);
     }
 
     /// The dead letter in a record of the dead letters' queue.

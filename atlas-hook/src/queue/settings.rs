@@ -37,11 +37,12 @@ impl SpoolSettings {
             None if is_durable => default_dir(addresses, user.as_ref())?,
             None => "memory".into(),
         };
+        let name = user.as_ref().map(|user| user.name.as_str());
         Ok(Self {
+            user: super::user::queue_name(&dir, geteuid().as_raw(), name, values.variable("USER")),
             dir,
             is_default_dir: values.get(keys::SPOOL_DIR).is_none(),
             is_durable,
-            user: user.map_or_else(|| format!("uid-{}", geteuid()), |user| user.name.replace('/', "_")),
             archive_dir: values.get(keys::ARCHIVE_DIR).map(Setting::path).transpose()?,
             options: options(values, is_durable)?,
         })

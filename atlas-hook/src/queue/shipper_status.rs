@@ -28,6 +28,12 @@ pub struct ShipperStatus {
     pub recovered_ns: u64,
     /// When the pause after that outage ends.
     pub paused_until_ns: u64,
+    /// Until when a request of an earlier shipper may still be carried out. Nothing is sent before then.
+    pub request_deadline_ns: u64,
+    /// The topic of the last event that it tried to send.
+    pub topic: String,
+    /// When a shipper last read the queue's events.
+    pub read_ns: u64,
     /// Whether it gave the lock up with nothing in flight.
     pub has_left_cleanly: bool,
     /// Whether it gave the lock up only to let another process try, and takes it again if none does.

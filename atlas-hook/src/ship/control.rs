@@ -13,14 +13,14 @@ use crate::signal::Signal;
 pub struct Control {
     pub signal: Arc<Signal>,
     /// Whether the shipper is in a long wait for events. Only then does an emit pay for a wake-up.
-    pub is_asleep: AtomicBool,
+    pub needs_wake_up: AtomicBool,
     /// Whether a flush waits for the position to be saved.
     is_save_requested: AtomicBool,
 }
 
 impl Control {
     pub fn wake(&self) {
-        if self.is_asleep.load(SeqCst) && self.is_asleep.swap(false, SeqCst) {
+        if self.needs_wake_up.load(SeqCst) && self.needs_wake_up.swap(false, SeqCst) {
             self.signal.raise();
         }
     }
@@ -38,7 +38,7 @@ impl Control {
     pub fn compress_during(&self, wait: Duration, compressor: &mut Compressor) {
         let start = Instant::now();
         let left = || wait.saturating_sub(start.elapsed());
-        // It only saves space, and a full disk is reported where it costs events.
+        // Errors are ignored, since compression only saves space, and a full disk is reported where it costs events.
         while !self.signal.is_stopped() && !left().is_zero() && compressor.compress_one().unwrap_or(false) {}
         self.signal.sleep(left());
     }

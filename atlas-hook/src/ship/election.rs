@@ -12,6 +12,7 @@ use super::session::Session;
 
 /// How often a candidate tries the lock, and so how soon a dead shipper is replaced.
 const TRY_EVERY: Duration = Duration::from_millis(200);
+const MIN_TRY_GAP: Duration = Duration::from_millis(10);
 /// How often a hook that only writes looks for segments to compress.
 const COMPRESS_EVERY: Duration = Duration::from_secs(2);
 
@@ -43,9 +44,9 @@ impl Candidate {
                 Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => {}
                 Err(error) => sender.outage.log_once(&error.into(), self.queue.dir()),
             }
-            // A flush cuts the second part short, since the last shipper may just have left.
-            signal.sleep(TRY_EVERY / 20);
-            signal.wait(TRY_EVERY - TRY_EVERY / 20);
+            // `sleep` ends early only on a stop. `wait` also ends on a flush, since the last shipper may just have left.
+            signal.sleep(MIN_TRY_GAP);
+            signal.wait(TRY_EVERY - MIN_TRY_GAP);
         }
     }
 

@@ -37,7 +37,7 @@ impl<'a> Idle<'a> {
     /// Call when there was something to do.
     pub fn note_work(&mut self) {
         self.last_work = Instant::now();
-        self.control.is_asleep.store(false, SeqCst);
+        self.control.needs_wake_up.store(false, SeqCst);
         if let Some(watcher) = self.watcher.as_mut().filter(|_| self.is_watching) {
             // A watch makes every write dearer.
             let _ = watcher.unwatch(&self.dir);
@@ -49,20 +49,24 @@ impl<'a> Idle<'a> {
     pub fn wait(&mut self, longest: Duration) {
         if !self.is_quiet() {
             self.control.signal.wait(POLL_EVERY);
-        } else if self.control.is_asleep.swap(true, SeqCst) {
+        } else if self.control.needs_wake_up.swap(true, SeqCst) {
             self.control.signal.wait(longest.min(if self.is_watching { WATCHED_SLEEP } else { UNWATCHED_SLEEP }));
         } else if !self.is_watching {
             // No sleep yet: an event may have come just before the watch.
-            let signal = self.control.signal.clone();
-            let wake = move |event: notify::Result<notify::Event>| {
-                if event.map_or(true, |event| is_new_data(&event)) {
-                    signal.raise();
-                }
-            };
-            self.watcher = self.watcher.take().or_else(|| notify::recommended_watcher(wake).ok());
-            self.is_watching =
-                self.watcher.as_mut().is_some_and(|it| it.watch(&self.dir, RecursiveMode::NonRecursive).is_ok());
+            self.start_watching();
         }
+    }
+
+    fn start_watching(&mut self) {
+        let signal = self.control.signal.clone();
+        let wake = move |event: notify::Result<notify::Event>| {
+            if event.map_or(true, |event| is_new_data(&event)) {
+                signal.raise();
+            }
+        };
+        self.watcher = self.watcher.take().or_else(|| notify::recommended_watcher(wake).ok());
+        self.is_watching =
+            self.watcher.as_mut().is_some_and(|it| it.watch(&self.dir, RecursiveMode::NonRecursive).is_ok());
     }
 }
 

@@ -1,21 +1,30 @@
 //! The shipper: a thread that competes for a queue's lock, and delivers while it holds it.
 //!
+//! An event is sent as one or more *parts*. The destination *acknowledges* a part, the shipper *confirms* its event in
+//! memory, and a *save* syncs the position. An event's *footprint* is the entities that it writes or refers to. A *fence*
+//! waits for every acknowledgement and then saves, so that a crash cannot repeat an event after one that conflicts with it.
+//!
 //! | File | Job |
 //! |---|---|
 //! | `election` | Tries the lock until it gets it, and then runs a session |
 //! | `session` | One time of holding the lock: steps the pipeline, waits, saves the position, publishes the status |
 //! | `pipeline` | Reads events, wraps them in envelopes, sends them, and confirms what is acknowledged |
 //! | `window` | What is in flight, and when a fence is needed |
+//! | `position` | Moves past settled events, and writes the dead letters among them |
+//! | `denials` | Whether a 403 is for one event, or for all |
 //! | `outage` | Whether the destination is up, and what an outage means for the events that waited |
 //! | `part_size` | Smaller parts for a destination with a lower limit |
 //! | `idle` | Waiting for new events |
+//! | `control` | How the hook wakes, hurries and stops the thread |
 
 mod control;
+mod denials;
 mod election;
 mod idle;
 mod outage;
 mod part_size;
 mod pipeline;
+mod position;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -42,13 +51,19 @@ pub struct Shipper {
 }
 
 impl Shipper {
-    /// Starts the thread. Without a destination, it only compresses the segments that wait.
-    pub fn start(settings: &ShipSettings, queue: &Queue, destination: Option<&Destination>) -> Result<Self, Error> {
+    /// Starts the thread. Without a destination, it only compresses the segments that wait. Events that were
+    /// accepted before `backlog_end_ns` have had to wait for a shipper.
+    pub fn start(
+        settings: &ShipSettings,
+        queue: &Queue,
+        destination: Option<&Destination>,
+        backlog_end_ns: u64,
+    ) -> Result<Self, Error> {
         let control = Arc::new(Control::default());
         let queue_name = queue.dir().file_name().unwrap_or_default().to_string_lossy();
         let mut sender = destination.and_then(|destination| {
             let transport = destination.transport(&queue_name, control.signal.clone())?;
-            Some(Sender::new(transport, destination.to_string(), settings.clone()))
+            Some(Sender::new(transport, destination.to_string(), settings.clone(), backlog_end_ns))
         });
         let mut candidate = Candidate::new(queue.clone(), control.clone());
         let worker = Worker::spawn("atlas-ship", control.signal.clone(), move || match &mut sender {
@@ -66,6 +81,11 @@ impl Shipper {
     /// Has it save its position as soon as all is acknowledged.
     pub fn request_save(&self) {
         self.control.request_save();
+    }
+
+    /// Whether its thread has ended, after a stop.
+    pub fn has_ended(&self) -> bool {
+        self.worker.has_ended()
     }
 
     /// Has it save its position and give the lock up, and waits up to `timeout` for that.

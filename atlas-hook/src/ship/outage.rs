@@ -17,7 +17,7 @@ use atlas_spool::Clock;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use crate::queue::{Outage, ShipperStatus};
-use crate::transport::Cause;
+use crate::transport::OutageCause;
 
 const SECOND_NS: u64 = 1_000_000_000;
 
@@ -40,8 +40,8 @@ pub struct OutageTracker {
     paused_until_ns: u64,
     /// Events that were accepted before this have waited through an outage or a restart.
     backlog_end_ns: u64,
-    /// The last shipper's last sign of life. It never saw the events that were accepted later.
-    predecessor_alive_ns: u64,
+    /// Until when some shipper is known to have been running. Events after that may have waited with none.
+    watched_until_ns: u64,
     /// When this session first failed in this outage. The outage itself may be older.
     failing_since_ns: Option<u64>,
     delays: Option<ExponentialBackoff>,
@@ -50,13 +50,14 @@ pub struct OutageTracker {
 }
 
 impl OutageTracker {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
+    /// Events that were accepted before `backlog_end_ns` have had to wait for a shipper.
+    pub fn new(clock: Arc<dyn Clock>, backlog_end_ns: u64) -> Self {
         Self {
             state: State::Up,
             recovered_ns: 0,
             paused_until_ns: 0,
-            backlog_end_ns: clock.now_ns(),
-            predecessor_alive_ns: 0,
+            backlog_end_ns,
+            watched_until_ns: 0,
             failing_since_ns: None,
             delays: None,
             logged: Vec::new(),
@@ -72,7 +73,7 @@ impl OutageTracker {
         if let Some(last) = last {
             let crashed_ns = if last.has_left_cleanly { 0 } else { self.clock.now_ns() };
             self.recovered_ns = last.recovered_ns;
-            self.predecessor_alive_ns = last.alive_ns;
+            self.watched_until_ns = last.alive_ns;
             self.backlog_end_ns = self.backlog_end_ns.max(last.recovered_ns).max(crashed_ns);
         }
     }
@@ -88,7 +89,11 @@ impl OutageTracker {
         matches!(self.state, State::Down(_))
     }
 
-    pub fn on_failure(&mut self, cause: &Cause) {
+    pub fn on_failure(&mut self, cause: &OutageCause) {
+        if self.needs_probe() {
+            // The destination is out of reach again, so its return gets a pause again.
+            self.recovered_ns = 0;
+        }
         let since_ns = self.outage().map_or(self.clock.now_ns(), |outage| outage.since_ns);
         self.state = State::Down(Outage { since_ns, cause: cause.to_string() });
         self.failing_since_ns.get_or_insert(self.clock.now_ns());
@@ -96,17 +101,32 @@ impl OutageTracker {
 
     pub fn on_probe_success(&mut self) {
         if let State::Down(outage) = &self.state {
+            let now_ns = self.clock.now_ns();
+            // A destination that passes every probe and refuses every event gets one pause, not one for each try.
+            if self.recovered_ns <= outage.since_ns {
+                self.recovered_ns = now_ns;
+            }
             self.state = State::Recovering(outage.clone());
-            self.recovered_ns = self.clock.now_ns();
-            self.backlog_end_ns = self.recovered_ns;
+            self.backlog_end_ns = now_ns;
+            self.watched_until_ns = now_ns;
         }
     }
 
-    /// Call when an event is acknowledged, or when none waits. Says whether this ends an outage that was logged.
-    pub fn on_success(&mut self) -> bool {
+    /// With nothing waiting there is no outage to report, whatever the destination's state.
+    pub fn on_empty_queue(&mut self) {
+        self.on_acknowledgement();
+    }
+
+    /// Says whether this ends an outage that was logged.
+    pub fn on_acknowledgement(&mut self) -> bool {
         self.state = State::Up;
         self.forget_retries();
         !std::mem::take(&mut self.logged).is_empty()
+    }
+
+    /// How long the outage has lasted, through all shippers.
+    pub fn age(&self) -> Duration {
+        Duration::from_nanos(self.outage().map_or(0, |outage| self.clock.now_ns().saturating_sub(outage.since_ns)))
     }
 
     /// How long this session has been failing.
@@ -125,7 +145,7 @@ impl OutageTracker {
     }
 
     /// Logs each kind of cause once in an outage.
-    pub fn log_once(&mut self, cause: &Cause, queue_dir: &Path) {
+    pub fn log_once(&mut self, cause: &OutageCause, queue_dir: &Path) {
         if !self.logged.contains(&cause.summary) {
             self.logged.push(cause.summary);
             tracing::warn!("events wait in {}, because {cause}", queue_dir.display());
@@ -138,15 +158,19 @@ impl OutageTracker {
     }
 
     /// How much longer an event of the backlog has to wait, if `pause_secs` must pass after the outage.
-    pub fn pause_left(&mut self, accepted_ns: u64, pause_secs: u32) -> Option<Duration> {
+    pub fn start_or_continue_pause(&mut self, accepted_ns: u64, pause_secs: u32) -> Option<Duration> {
         let now_ns = self.clock.now_ns();
-        let is_unseen = accepted_ns > self.recovered_ns.max(self.predecessor_alive_ns);
-        if is_unseen && accepted_ns + SECOND_NS < self.backlog_end_ns {
-            // It waited while no shipper ran. That may have been an outage, so it is treated as one.
+        if self.waited_without_shipper(accepted_ns) {
+            // That may have been an outage, so it is treated as one.
             self.recovered_ns = now_ns;
         }
         let waited_ns = now_ns.checked_sub(self.recovered_ns).filter(|_| accepted_ns <= self.recovered_ns)?;
         (u64::from(pause_secs) * SECOND_NS).checked_sub(waited_ns).map(Duration::from_nanos)
+    }
+
+    /// A second of it does not count, since every hook's own shipper takes a moment to start.
+    fn waited_without_shipper(&self, accepted_ns: u64) -> bool {
+        accepted_ns > self.recovered_ns.max(self.watched_until_ns) && accepted_ns + SECOND_NS < self.backlog_end_ns
     }
 
     /// Call while pausing. Says whether the pause has only just begun.
@@ -156,7 +180,6 @@ impl OutageTracker {
         if is_new {
             // A millisecond more, so that the last wait of this pause is not taken for a new one.
             self.paused_until_ns = now_ns + left.as_nanos() as u64 + 1_000_000;
-            self.state = State::Up;
         }
         is_new
     }
@@ -192,11 +215,11 @@ mod tests {
     /// A tracker that starts at second 100, and a function that sets the clock to another second.
     fn tracker() -> (OutageTracker, impl Fn(u64)) {
         let clock = Arc::new(ManualClock(100.into()));
-        (OutageTracker::new(clock.clone()), move |secs| clock.0.store(secs, SeqCst))
+        (OutageTracker::new(clock.clone(), clock.now_ns()), move |secs| clock.0.store(secs, SeqCst))
     }
 
-    fn cause(summary: &'static str) -> Cause {
-        Cause { summary, detail: String::new() }
+    fn cause(summary: &'static str) -> OutageCause {
+        OutageCause { summary, detail: String::new() }
     }
 
     fn status(tracker: &OutageTracker) -> ShipperStatus {
@@ -215,7 +238,7 @@ mod tests {
         tracker.on_failure(&cause("denied"));
         assert!(tracker.needs_probe());
         assert_eq!(status(&tracker).outage, Some(Outage { since_ns: 100 * SECOND_NS, cause: "denied: ".into() }));
-        tracker.on_success();
+        tracker.on_acknowledgement();
         assert_eq!(status(&tracker).outage, None);
     }
 
@@ -228,7 +251,7 @@ mod tests {
         assert!(delays[0] <= longest / 20 && (longest / 2..=longest).contains(&delays[9]), "{delays:?}");
         set_time(112);
         assert_eq!(tracker.failing_for(), Duration::from_secs(12));
-        tracker.on_success();
+        tracker.on_acknowledgement();
         assert!(tracker.failing_for().is_zero() && tracker.retry_delay(longest) <= longest / 20);
     }
 
@@ -241,9 +264,23 @@ mod tests {
         tracker.on_probe_success();
         assert_eq!([101, 201].map(|secs| tracker.is_backlog(secs * SECOND_NS)), [true, false]);
         set_time(215);
-        assert_eq!(tracker.pause_left(101 * SECOND_NS, 60), Some(Duration::from_secs(45)));
+        assert_eq!(tracker.start_or_continue_pause(101 * SECOND_NS, 60), Some(Duration::from_secs(45)));
         set_time(261);
-        assert_eq!(tracker.pause_left(101 * SECOND_NS, 60), None);
+        assert_eq!(tracker.start_or_continue_pause(101 * SECOND_NS, 60), None);
+    }
+
+    #[test]
+    fn a_destination_that_passes_probes_and_refuses_events_gets_one_pause_and_stays_an_outage() {
+        let (mut tracker, set_time) = tracker();
+        tracker.on_failure(&cause("denied"));
+        set_time(101);
+        tracker.on_probe_success();
+        assert!(tracker.on_pause(Duration::from_secs(60)) && status(&tracker).outage.is_some());
+        set_time(162);
+        tracker.on_failure(&cause("denied"));
+        set_time(170);
+        tracker.on_probe_success();
+        assert_eq!([100, 130].map(|secs| tracker.start_or_continue_pause(secs * SECOND_NS, 60)), [None, None]);
     }
 
     #[test]
@@ -255,14 +292,18 @@ mod tests {
 
         tracker.resume(Some(&ShipperStatus { recovered_ns: 90 * SECOND_NS, ..ShipperStatus::default() }));
         set_time(120);
-        assert_eq!(tracker.pause_left(80 * SECOND_NS, 60), Some(Duration::from_secs(30)));
+        assert_eq!(tracker.start_or_continue_pause(80 * SECOND_NS, 60), Some(Duration::from_secs(30)));
     }
 
     #[test]
     fn an_event_that_waited_with_no_shipper_pauses_too() {
         let (mut tracker, _) = tracker();
         tracker.resume(Some(&ShipperStatus { alive_ns: 50 * SECOND_NS, has_left_cleanly: true, ..Default::default() }));
-        assert_eq!(tracker.pause_left(40 * SECOND_NS, 60), None, "the last shipper saw this one, and had no outage");
-        assert_eq!(tracker.pause_left(70 * SECOND_NS, 60), Some(Duration::from_secs(60)));
+        assert_eq!(
+            tracker.start_or_continue_pause(40 * SECOND_NS, 60),
+            None,
+            "the last shipper saw this one, and had no outage"
+        );
+        assert_eq!(tracker.start_or_continue_pause(70 * SECOND_NS, 60), Some(Duration::from_secs(60)));
     }
 }

@@ -38,7 +38,7 @@ impl PartSize {
         }
     }
 
-    /// Goes back to full size where that is due, and says whether it was anywhere.
+    /// Goes back to full size where that is due, and says whether any topic's size was restored.
     pub fn restore_if_due(&mut self) -> bool {
         self.lowered.extract_if(|_, (_, since)| since.elapsed() > LOWERED_FOR).count() > 0
     }

@@ -9,12 +9,15 @@ use atlas_model::envelope::{Encoder, Records};
 use atlas_model::plan::Footprint;
 use atlas_spool::{Clock, Consumer, Entry, Outcome, Queue, Record, SystemClock};
 
+use super::denials::Denials;
 use super::outage::OutageTracker;
 use super::part_size::PartSize;
+use super::position::{Position, Settled};
 use super::window::Window;
-use crate::queue::{DeadLetter, StoredEvent};
+use crate::config::keys;
+use crate::queue::{Redirects, StoredEvent};
 use crate::settings::ShipSettings;
-use crate::transport::{Cause, Failure, Part, Transport};
+use crate::transport::{Failure, OutageCause, Part, Transport};
 
 /// How much is read at once, and so how much is sent between two looks at the acknowledgements.
 const READ_BYTES: usize = 256 << 10;
@@ -25,11 +28,11 @@ const MAX_CLIENT_RESTARTS: u32 = 2;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Next {
     /// Nothing: there is more to do at once.
-    Work,
+    Continue,
     /// Answers for the parts in flight.
-    Acknowledgements,
+    AwaitAcknowledgements,
     /// New events: all that the spool had is delivered.
-    Events,
+    AwaitEvents,
     /// The rest of the pause after an outage.
     Pause(Duration),
 }
@@ -42,12 +45,19 @@ pub struct Sender {
     pub destination: String,
     pub settings: ShipSettings,
     part_size: PartSize,
+    denials: Denials,
 }
 
 pub struct Pipeline<'a> {
-    pub consumer: Consumer,
+    pub position: Position,
     pub sender: &'a mut Sender,
-    dead_letters: Queue,
+    /// The topic of the event being sent.
+    pub topic: String,
+    /// Whether the queue is left unread until a probe succeeds. Reading a large one would cost a short job too much.
+    pub probes_before_reading: bool,
+    queue: Queue,
+    /// Read again with each read-ahead.
+    redirects: Arc<Redirects>,
     read_ahead: VecDeque<Entry>,
     /// The footprint of the first of `read_ahead`, kept while that waits for a fence.
     footprint: Option<Footprint>,
@@ -55,7 +65,6 @@ pub struct Pipeline<'a> {
     sending: Option<(Record, Records)>,
     /// The event in flight, if it is the only one. A refusal can then only be meant for it.
     only_in_flight: Option<Record>,
-    topic: String,
     window: Window,
     /// How many more parts are sent one at a time. The first after a reset always is: only then does a broker know the
     /// producer, and refuse what follows a refused record.
@@ -64,18 +73,32 @@ pub struct Pipeline<'a> {
 }
 
 impl Sender {
-    pub fn new(transport: Box<dyn Transport>, destination: String, settings: ShipSettings) -> Self {
-        let outage = OutageTracker::new(Arc::new(SystemClock));
-        Self { transport, outage, destination, part_size: PartSize::new(settings.max_message_bytes), settings }
+    pub fn new(
+        transport: Box<dyn Transport>,
+        destination: String,
+        settings: ShipSettings,
+        backlog_end_ns: u64,
+    ) -> Self {
+        let outage = OutageTracker::new(Arc::new(SystemClock), backlog_end_ns);
+        Self {
+            transport,
+            outage,
+            destination,
+            part_size: PartSize::new(settings.max_message_bytes),
+            denials: Denials::default(),
+            settings,
+        }
     }
 }
 
 impl<'a> Pipeline<'a> {
     pub fn new(consumer: Consumer, queue: &Queue, sender: &'a mut Sender) -> Self {
         Self {
-            consumer,
+            position: Position::new(consumer, queue),
             sender,
-            dead_letters: queue.dead_letters(),
+            probes_before_reading: false,
+            queue: queue.clone(),
+            redirects: Arc::default(),
             read_ahead: VecDeque::new(),
             footprint: None,
             sending: None,
@@ -92,44 +115,55 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Takes in the answers, and sends what it can. After a failure it starts again from the first unconfirmed event.
-    pub fn step(&mut self) -> Result<Next, Cause> {
+    pub fn step(&mut self) -> Result<Next, OutageCause> {
         let stepped = self.take_answers().and_then(|()| self.send_some());
-        let stepped = stepped.or_else(|failure| self.recover(failure).map(|()| Next::Work));
-        match &stepped {
-            Ok(Next::Events) => drop(self.sender.outage.on_success()),
-            Ok(_) => {}
-            Err(cause) => self.sender.outage.on_failure(cause),
-        }
-        stepped
+        let stepped = stepped.or_else(|failure| self.recover(failure).map(|()| Next::Continue));
+        stepped.inspect_err(|cause| self.sender.outage.on_failure(cause))
     }
 
     /// Confirms what is acknowledged.
     pub fn take_answers(&mut self) -> Result<(), Failure> {
         let answers = self.sender.transport.poll();
-        self.window.acknowledge(answers.acknowledged, |span, outcome| self.consumer.confirm(span, outcome));
         if answers.acknowledged > 0 {
-            if self.sender.outage.on_success() {
-                tracing::info!("delivering again to {}", self.sender.destination);
-            }
             self.client_restarts = 0;
             self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(answers.acknowledged as usize);
+            if !answers.changed_nothing {
+                self.sender.denials.on_write().into_iter().for_each(|settled| self.position.confirm(settled));
+            }
+            if self.sender.denials.cause().is_none() && self.sender.outage.on_acknowledgement() {
+                tracing::info!("delivering again to {}", self.sender.destination);
+            }
         }
+        self.confirm(answers.acknowledged)?;
         answers.failure.map_or(Ok(()), Err)
+    }
+
+    /// Moves past the first `parts` in flight, and the entries among and behind them that need no sending.
+    fn confirm(&mut self, parts: u64) -> Result<(), atlas_spool::Error> {
+        self.window.acknowledge(parts, |settled| {
+            self.sender.denials.hold(settled).into_iter().for_each(|settled| self.position.confirm(settled));
+        });
+        if self.window.is_empty() && self.sending.is_none() {
+            self.only_in_flight = None;
+        }
+        self.position.save_if_letters_pile_up()
     }
 
     /// Abandons what is in flight, and goes back to the first unconfirmed event.
     pub fn rewind(&mut self) {
         self.sender.transport.reset();
-        self.discard_read_ahead();
+        self.reread_from_position();
         self.window.abandon();
         self.sending = None;
         self.only_in_flight = None;
         self.send_next_part_singly();
     }
 
-    /// Discards the read-ahead, so that events dropped during a long wait are not sent. Call only with nothing in flight.
-    fn discard_read_ahead(&mut self) {
-        self.consumer.rewind();
+    /// Goes back to the first unconfirmed event, and so sees what an operator has dropped or redirected since it was read.
+    /// Call only with nothing in flight.
+    fn reread_from_position(&mut self) {
+        self.position.consumer.rewind();
+        self.sender.denials.on_rewind();
         self.read_ahead.clear();
         self.footprint = None;
     }
@@ -139,24 +173,33 @@ impl<'a> Pipeline<'a> {
     }
 
     fn send_some(&mut self) -> Result<Next, Failure> {
+        if self.probes_before_reading {
+            return self.connect(&self.topic.clone()).map(|_| Next::Continue);
+        }
         if self.read_ahead.is_empty() && self.sending.is_none() {
-            self.read_ahead = self.consumer.read(READ_BYTES)?.into();
+            self.read_ahead = self.position.consumer.read(READ_BYTES)?.into();
             if self.read_ahead.is_empty() {
-                return Ok(if self.window.is_empty() { Next::Events } else { Next::Acknowledgements });
+                return match self.sender.denials.cause() {
+                    _ if !self.window.is_empty() => Ok(Next::AwaitAcknowledgements),
+                    // No later event has shown that the login can write.
+                    Some(cause) => Err(Failure::Outage(cause.clone())),
+                    None => Ok(Next::AwaitEvents),
+                };
             }
+            self.redirects = Arc::new(Redirects::read(&self.queue)?);
         }
         loop {
             let is_one_at_a_time = self.parts_to_send_singly > 0 || !self.sender.transport.may_pipeline();
             if self.window.is_full() || (is_one_at_a_time && !self.window.is_empty()) {
-                return Ok(Next::Acknowledgements);
+                return Ok(Next::AwaitAcknowledgements);
             }
             if self.send_next_part() {
                 continue;
             }
             match self.read_ahead.front().cloned() {
-                None => return Ok(Next::Work),
-                Some(Entry::Dropped(span)) => self.window.push(0, Some((span, Outcome::Dropped))),
-                Some(Entry::Damaged(damage)) => self.window.push(0, Some((damage.span, Outcome::Damaged))),
+                None => return Ok(Next::Continue),
+                Some(Entry::Dropped(span)) => self.window.push_unsent(Settled::As(span, Outcome::Dropped)),
+                Some(Entry::Damaged(damage)) => self.window.push_unsent(Settled::As(damage.span, Outcome::Damaged)),
                 Some(Entry::Record(record)) => {
                     if let Break(next) = self.start_event(record)? {
                         return Ok(next);
@@ -165,29 +208,33 @@ impl<'a> Pipeline<'a> {
             }
             self.read_ahead.pop_front();
             self.footprint = None;
-            self.window.acknowledge(0, |span, outcome| self.consumer.confirm(span, outcome));
+            self.confirm(0)?;
         }
     }
 
-    /// Says whether there was one.
+    /// Sends the current event's next part. False if none is left.
     fn send_next_part(&mut self) -> bool {
         let Some((record, parts)) = &mut self.sending else { return false };
         let part = Part { span: record.span(), value: parts.next().unwrap_or_default() };
         let was_last = self.sending.take_if(|(_, parts)| parts.len() == 0).is_some();
-        self.window.push(part.value.len(), was_last.then_some((part.span, Outcome::Delivered)));
+        self.window.push_sent(part.value.len(), was_last.then_some(Settled::As(part.span, Outcome::Delivered)));
         self.sender.transport.send(part);
         true
     }
 
     /// Makes `record` the event being sent, or breaks with what it has to wait for.
     fn start_event(&mut self, record: Record) -> Result<ControlFlow<Next>, Failure> {
-        let event = StoredEvent::read(&record);
-        if let Break(next) = self.fence_if_needed(event.as_ref())? {
+        let redirects = self.redirects.clone();
+        let mut event = match self.screen(&record, &redirects) {
+            Ok(event) => event,
+            Err(reason) => {
+                self.window.push_unsent(Settled::Dead(record, reason));
+                return Ok(Continue(()));
+            }
+        };
+        if let Break(next) = self.fence_if_needed(&event)? {
             return Ok(Break(next));
         }
-        let Some(mut event) = event else {
-            return self.dead_letter(&record, "the record holds no event").map(Continue).map_err(Failure::Outage);
-        };
         if let Break(next) = self.connect(event.topic)? {
             return Ok(Break(next));
         }
@@ -204,15 +251,24 @@ impl<'a> Pipeline<'a> {
         Ok(Continue(()))
     }
 
+    /// The event in a record, with the topic that it goes to; or why it must not be sent.
+    fn screen<'r>(&self, record: &'r Record, redirects: &'r Redirects) -> Result<StoredEvent<'r>, String> {
+        let event = StoredEvent::read(record).ok_or("the record holds no event")?;
+        let topic = redirects.apply(event.topic);
+        if self.sender.settings.allowed_topics.as_ref().is_some_and(|allowed| !allowed.iter().any(|it| it == topic)) {
+            return Err(format!("its topic {topic:?} is not in {}", keys::ALLOWED_TOPICS));
+        }
+        Ok(StoredEvent { topic, ..event })
+    }
+
     /// A fence waits for every acknowledgement, and then syncs the position. A change of topic needs one too.
-    fn fence_if_needed(&mut self, event: Option<&StoredEvent<'_>>) -> Result<ControlFlow<Next>, Failure> {
-        let footprint =
-            self.footprint.get_or_insert_with(|| event.map_or(Footprint::Alone, |it| Footprint::of(it.json)));
-        if self.window.needs_fence_before(footprint) || event.is_none_or(|event| event.topic != self.topic) {
+    fn fence_if_needed(&mut self, event: &StoredEvent<'_>) -> Result<ControlFlow<Next>, Failure> {
+        let footprint = self.footprint.get_or_insert_with(|| Footprint::of(event.json));
+        if self.window.needs_fence_before(footprint) || event.topic != self.topic {
             if !self.window.is_empty() {
-                return Ok(Break(Next::Acknowledgements));
+                return Ok(Break(Next::AwaitAcknowledgements));
             }
-            self.consumer.save()?;
+            self.position.save()?;
             self.window.pass_fence();
         }
         Ok(Continue(()))
@@ -229,12 +285,13 @@ impl<'a> Pipeline<'a> {
         }
         let must_probe = self.sender.outage.needs_probe();
         if !self.sender.transport.connect(topic, self.sender.part_size.max_bytes(topic), must_probe)? {
-            return Ok(Break(Next::Work));
+            return Ok(Break(Next::Continue));
         }
         if must_probe {
             self.sender.outage.on_probe_success();
-            self.discard_read_ahead();
-            return Ok(Break(Next::Work));
+            self.probes_before_reading = false;
+            self.reread_from_position();
+            return Ok(Break(Next::Continue));
         }
         Ok(Continue(()))
     }
@@ -245,11 +302,11 @@ impl<'a> Pipeline<'a> {
         if pause_secs == 0 || event.source == self.sender.settings.metastore_source {
             return Continue(());
         }
-        match self.sender.outage.pause_left(record.time_ns, pause_secs) {
+        match self.sender.outage.start_or_continue_pause(record.time_ns, pause_secs) {
             None => Continue(()),
-            Some(_) if !self.window.is_empty() => Break(Next::Acknowledgements),
+            Some(_) if !self.window.is_empty() => Break(Next::AwaitAcknowledgements),
             Some(left) => {
-                self.discard_read_ahead();
+                self.reread_from_position();
                 Break(Next::Pause(left))
             }
         }
@@ -263,43 +320,47 @@ impl<'a> Pipeline<'a> {
         encoder.encode(event.json, &event.stamp(), message_id).map_err(|error| Failure::Client(error.to_string()))
     }
 
-    /// Rewinds, and acts on the failure. An error is an outage.
-    fn recover(&mut self, failure: Failure) -> Result<(), Cause> {
-        let (only_in_flight, parts_in_flight) = (self.only_in_flight.take(), self.window.len());
-        self.rewind();
-        match (failure, only_in_flight) {
-            (Failure::Outage(cause), _) => return Err(cause),
+    /// Acts on a failure. An error is an outage.
+    fn recover(&mut self, failure: Failure) -> Result<(), OutageCause> {
+        let parts_in_flight = self.window.len();
+        match (failure, self.only_in_flight.take()) {
             (Failure::TooLarge(why), _) if self.sender.part_size.can_halve(&self.topic) => {
                 self.sender.part_size.halve(&self.topic, &why);
             }
-            (Failure::TooLarge(why) | Failure::Refused(why), Some(record)) => {
-                self.dead_letter(&record, &why)?;
-                // The position has moved since the rewind.
-                self.discard_read_ahead();
+            (Failure::TooLarge(why) | Failure::Refused(why), Some(record)) => return self.set_aside(record, why),
+            (Failure::Denied(cause), Some(record))
+                if self.sender.denials.look_past(&cause, self.sender.outage.age()) =>
+            {
+                return self.set_aside(
+                    record,
+                    format!("this login may write other events, but not this one: {}", cause.detail),
+                );
             }
             // Send them one at a time, to learn which one was refused.
-            (Failure::TooLarge(_) | Failure::Refused(_), None) => self.parts_to_send_singly = parts_in_flight.max(1),
-            (Failure::Client(detail), _) => {
+            (Failure::TooLarge(_) | Failure::Refused(_), None) => self.parts_to_send_singly = parts_in_flight,
+            (Failure::Client(detail), _) if self.client_restarts < MAX_CLIENT_RESTARTS => {
                 self.client_restarts += 1;
-                if self.client_restarts > MAX_CLIENT_RESTARTS {
-                    return Err(Cause { summary: "the client keeps failing", detail });
-                }
                 tracing::debug!("starting a new client: {detail}");
             }
+            (Failure::Client(detail), _) => {
+                self.rewind();
+                return Err(OutageCause { summary: "the client keeps failing", detail });
+            }
+            (Failure::Outage(cause) | Failure::Denied(cause), _) => {
+                self.rewind();
+                return Err(cause);
+            }
         }
+        self.rewind();
         Ok(())
     }
 
-    /// Syncs a record to the dead letters, and only then moves past it.
-    fn dead_letter(&mut self, record: &Record, reason: &str) -> Result<(), Cause> {
-        let unreadable = StoredEvent { topic: &self.topic, json: &record.payload, ..StoredEvent::default() };
-        let event = StoredEvent { is_copy: true, ..StoredEvent::read(record).unwrap_or(unreadable) };
-        self.dead_letters.writer()?.append(DeadLetter { reason, writer: record.writer.into(), event }.to_batch())?;
-        tracing::error!(
-            "an event was refused for good, and is kept in {}: {reason}",
-            self.dead_letters.dir().display()
-        );
-        self.consumer.confirm(record.span(), Outcome::Dead);
-        Ok(self.consumer.save()?)
+    /// Makes the only event in flight a dead letter, and goes on behind it.
+    fn set_aside(&mut self, record: Record, reason: String) -> Result<(), OutageCause> {
+        self.sender.transport.reset();
+        self.sending = None;
+        self.send_next_part_singly();
+        self.window.replace_sent(Settled::Dead(record, reason));
+        Ok(self.confirm(0)?)
     }
 }

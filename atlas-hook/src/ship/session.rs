@@ -8,10 +8,15 @@ use super::control::Control;
 use super::idle::Idle;
 use super::pipeline::{Next, Pipeline, Sender};
 use crate::queue::ShipperStatus;
-use crate::transport::Cause;
+use crate::transport::OutageCause;
 
 /// A dead shipper's last request gets this long to arrive, so that it cannot come after our first fence.
 const LATE_REQUEST_GRACE: Duration = Duration::from_millis(300);
+/// And this long if it is known to have left a REST request unanswered.
+const UNANSWERED_REQUEST_GRACE: Duration = Duration::from_secs(10);
+/// In an outage, a large queue is read at most this often by a new session, to see what an operator has changed.
+const READ_LARGE_QUEUE_EVERY: Duration = Duration::from_secs(60);
+const RESERVE_EVERY: Duration = Duration::from_secs(10);
 /// After failing for this long, a shipper lets another process try: that one may have credentials that work.
 const YIELD_AFTER: Duration = Duration::from_secs(10);
 /// Bounds what a crash sends twice, and what a steady stream costs in syncs.
@@ -31,6 +36,7 @@ pub struct Session<'a> {
     last_publish: Instant,
     last_save: Instant,
     last_clean_up: Instant,
+    last_reserve: Instant,
 }
 
 impl<'a> Session<'a> {
@@ -63,12 +69,37 @@ impl<'a> Session<'a> {
             last_publish: Instant::now(),
             last_save: Instant::now(),
             last_clean_up: Instant::now(),
+            last_reserve: Instant::now(),
         };
-        session.publish_status(true);
-        if last.is_some_and(|last| !last.has_left_cleanly) && queue.status().is_ok_and(|status| status.pending > 0) {
-            control.signal.sleep(LATE_REQUEST_GRACE);
-        }
+        session.take_over(last);
         session
+    }
+
+    /// Publishes our status, and waits for what the last shipper may have left in flight.
+    fn take_over(&mut self, last: Option<ShipperStatus>) {
+        let now_ns = SystemClock.now_ns();
+        self.status.read_ns = now_ns;
+        let Some(last) = last else { return self.publish_status(true) };
+        let is_large = self.queue.is_large();
+        let was_read_lately = Duration::from_nanos(now_ns.abs_diff(last.read_ns)) < READ_LARGE_QUEUE_EVERY;
+        if is_large && was_read_lately && last.outage.is_some() && !last.topic.is_empty() {
+            self.pipeline.probes_before_reading = true;
+            self.pipeline.topic = last.topic;
+            self.status.read_ns = last.read_ns;
+        }
+        // The limit is for a clock that has stepped back.
+        let request_left =
+            Duration::from_nanos(last.request_deadline_ns.saturating_sub(now_ns)).min(UNANSWERED_REQUEST_GRACE);
+        self.status.request_deadline_ns = last.request_deadline_ns.min(now_ns + request_left.as_nanos() as u64);
+        self.publish_status(true);
+        if !last.has_left_cleanly && (is_large || self.queue.status().is_ok_and(|status| status.pending > 0)) {
+            self.control.signal.sleep(LATE_REQUEST_GRACE);
+        }
+        let start = Instant::now();
+        while let Some(left) = request_left.checked_sub(start.elapsed()).filter(|_| !self.control.signal.is_stopped()) {
+            self.control.signal.sleep(left.min(HEARTBEAT_EVERY));
+            self.publish_status(true);
+        }
     }
 
     /// Returns when the shipper is stopped, or yields the lock.
@@ -78,9 +109,11 @@ impl<'a> Session<'a> {
                 self.save_if_due(next).inspect_err(|cause| self.pipeline.sender.outage.on_failure(cause))?;
                 Ok(next)
             });
-            let is_busy = stepped != Ok(Next::Events);
+            let is_busy = stepped != Ok(Next::AwaitEvents);
             if is_busy {
                 self.idle.note_work();
+            } else {
+                self.pipeline.sender.outage.on_empty_queue();
             }
             self.publish_status(is_busy);
             match stepped {
@@ -94,9 +127,12 @@ impl<'a> Session<'a> {
 
     fn wait_for(&mut self, next: Next) {
         match next {
-            Next::Work => {}
-            Next::Acknowledgements => drop(self.control.signal.wait(Duration::from_millis(5))),
-            Next::Events => self.idle.wait(if self.pipeline.consumer.is_dirty() { SAVE_EVERY } else { Duration::MAX }),
+            Next::Continue => {}
+            Next::AwaitAcknowledgements => drop(self.control.signal.wait(Duration::from_millis(5))),
+            Next::AwaitEvents => {
+                self.pipeline.sender.transport.release_idle_connections();
+                self.idle.wait(if self.pipeline.position.consumer.is_dirty() { SAVE_EVERY } else { Duration::MAX });
+            }
             Next::Pause(left) => {
                 if self.pipeline.sender.outage.on_pause(left) {
                     tracing::info!("pausing for {:.0} s before sending what waited", left.as_secs_f64());
@@ -108,33 +144,47 @@ impl<'a> Session<'a> {
     }
 
     /// Waits for the backoff after a failure. False means that the lock should be given up instead.
-    fn wait_to_retry(&mut self, cause: &Cause) -> bool {
-        let outage = &mut self.pipeline.sender.outage;
+    fn wait_to_retry(&mut self, cause: &OutageCause) -> bool {
+        let Sender { outage, transport, settings, .. } = &mut *self.pipeline.sender;
         outage.log_once(cause, self.queue.dir());
+        // Another process could not make our abandoned request harmless.
+        let may_yield = !transport.has_request_to_fence() || cause.summary != OutageCause::NO_ANSWER_FROM_KAFKA;
         // A spool that fails may have been deleted, and the lock with it.
-        if outage.failing_for() > YIELD_AFTER || cause.summary == Cause::SPOOL {
+        if (outage.failing_for() > YIELD_AFTER && may_yield) || cause.summary == OutageCause::SPOOL {
             return false;
         }
-        let delay = outage.retry_delay(self.pipeline.sender.settings.max_backoff);
-        // What an operator dropped is confirmed even now, and its disk space may be needed.
-        let _ = self.pipeline.consumer.clean_up();
-        self.control.compress_during(delay, self.compressor);
+        let delay = outage.retry_delay(settings.max_backoff);
+        if self.pipeline.probes_before_reading {
+            self.control.signal.sleep(delay);
+        } else {
+            // What an operator dropped is confirmed even now, and its disk space may be needed.
+            let _ = self.pipeline.position.clean_up();
+            self.control.compress_during(delay, self.compressor);
+        }
         true
     }
 
     /// Saves the position, and archives delivered segments, each when that is due.
-    fn save_if_due(&mut self, next: Next) -> Result<(), Cause> {
-        let (consumer, is_drained) = (&mut self.pipeline.consumer, next == Next::Events);
-        let has_segments_to_archive = consumer.needs_clean_up() || (self.idle.is_quiet() && consumer.has_finished());
+    fn save_if_due(&mut self, next: Next) -> Result<(), OutageCause> {
+        if self.pipeline.probes_before_reading {
+            return Ok(());
+        }
+        let (position, is_drained) = (&mut self.pipeline.position, next == Next::AwaitEvents);
+        let has_segments_to_archive =
+            position.consumer.needs_clean_up() || (self.idle.is_quiet() && position.consumer.has_finished());
         if self.last_clean_up.elapsed() >= CLEAN_UP_EVERY || (is_drained && has_segments_to_archive) {
-            consumer.clean_up()?;
+            position.clean_up()?;
             self.last_clean_up = Instant::now();
             self.last_save = Instant::now();
         } else if self.last_save.elapsed() >= SAVE_EVERY || (is_drained && self.control.take_save_request()) {
-            consumer.save()?;
+            position.save()?;
             self.last_save = Instant::now();
         }
-        let blocked = consumer.blocked().map(ToString::to_string);
+        if is_drained && self.last_reserve.elapsed() >= RESERVE_EVERY {
+            self.queue.keep_reserve();
+            self.last_reserve = Instant::now();
+        }
+        let blocked = position.consumer.blocked().map(ToString::to_string);
         if let Some(why) = blocked.as_ref().filter(|_| self.status.blocked.is_none()) {
             tracing::error!("one writer's events cannot be read, and wait: {why}");
         }
@@ -145,28 +195,46 @@ impl<'a> Session<'a> {
     /// Writes the status if it has changed, or if a heartbeat is due.
     fn publish_status(&mut self, is_busy: bool) {
         self.pipeline.sender.outage.describe(&mut self.status);
+        self.status.topic.clone_from(&self.pipeline.topic);
         self.status.transport_state = self.pipeline.sender.transport.saved_state();
         if self.status != self.published || (is_busy && self.last_publish.elapsed() >= HEARTBEAT_EVERY) {
             self.status.alive_ns = SystemClock.now_ns();
             // Delivery matters more than the status.
-            let _ = self.pipeline.consumer.publish_status(&self.status.encode());
+            let _ = self.pipeline.position.consumer.publish_status(&self.status.encode());
             self.published = self.status.clone();
             self.last_publish = Instant::now();
         }
     }
 
     fn leave(mut self) {
-        // What is in flight is usually acknowledged at once, and then the next shipper need not repeat it.
-        let deadline = Instant::now() + Duration::from_millis(100);
-        while self.pipeline.take_answers().is_ok() && self.pipeline.has_unacknowledged() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        self.wait_for_answers();
         self.status.has_left_cleanly = !self.pipeline.has_unacknowledged();
         self.status.is_yielding = !self.control.signal.is_stopped();
-        // Reading once more finds the segments that were closed meanwhile.
-        let _ = self.pipeline.consumer.read(1);
-        let _ = self.pipeline.consumer.clean_up();
+        if !self.pipeline.probes_before_reading {
+            // Reading once more finds the segments that were closed meanwhile.
+            let _ = self.pipeline.position.consumer.read(1);
+            let _ = self.pipeline.position.clean_up();
+        }
         self.pipeline.rewind();
         self.publish_status(true);
+    }
+
+    /// What is in flight is usually acknowledged at once, and then the next shipper need not repeat it. A REST request is
+    /// waited for to its end, with the lock held, since nothing could make it harmless later.
+    fn wait_for_answers(&mut self) {
+        let (start, inherited_deadline_ns) = (Instant::now(), self.status.request_deadline_ns);
+        loop {
+            let must_wait = self.pipeline.sender.transport.stop_sending();
+            // The process may end at any moment now. Whole seconds keep the status from being written at each round.
+            let deadline_ns =
+                (SystemClock.now_ns() / 1_000_000_000 + UNANSWERED_REQUEST_GRACE.as_secs()) * 1_000_000_000;
+            self.status.request_deadline_ns = if must_wait { deadline_ns } else { inherited_deadline_ns };
+            self.publish_status(true);
+            let is_answered = self.pipeline.take_answers().is_err() || !self.pipeline.has_unacknowledged();
+            if !must_wait && (is_answered || start.elapsed() > Duration::from_millis(100)) {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }

@@ -1,11 +1,12 @@
-//! The events that are sent and not yet behind a saved position.
+//! The parts in flight, and the entities that were touched since the last fence.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
-use atlas_model::plan::Footprint;
-use atlas_spool::{Outcome, Span};
+use atlas_model::plan::{Footprint, Footprints};
 
-/// With the next, bounds the shipper's memory and what a crash sends twice.
+use super::position::Settled;
+
+/// With `MAX_PARTS`, bounds the shipper's memory and what a crash sends twice.
 const MAX_BYTES: usize = 8 << 20;
 const MAX_PARTS: usize = 10_000;
 /// A fence empties the sets of names, so one is forced before they grow large.
@@ -25,20 +26,17 @@ pub struct Window {
     /// In the order of sending.
     slots: VecDeque<Slot>,
     bytes: usize,
-    /// Whether any event was sent since the last fence.
-    is_used: bool,
-    /// Whether one of those conflicts with every event.
-    is_exclusive: bool,
-    writes: HashSet<u64>,
-    parents: HashSet<u64>,
+    /// Of all events that were sent since the last fence.
+    footprints: Footprints,
 }
 
 #[derive(Debug)]
 struct Slot {
-    /// 0 for an entry that needs no sending, and is confirmed once those before it are.
+    /// False for an entry that needs no sending, and is confirmed once those before it are.
+    is_sent: bool,
     bytes: usize,
-    /// What is confirmed when this is done; nothing for a part that is not the last.
-    completes: Option<(Span, Outcome)>,
+    /// What is confirmed when this is done; nothing for a part that is not its event's last.
+    settles: Option<Settled>,
 }
 
 impl Window {
@@ -47,35 +45,23 @@ impl Window {
         if !HAS_FENCES.get() {
             return false;
         }
-        let Footprint::Entities { writes, parents } = footprint else { return self.is_used };
-        self.is_exclusive
-            || self.writes.len() + self.parents.len() > MAX_NAMES
-            || writes.iter().any(|name| self.writes.contains(name) || self.parents.contains(name))
-            || parents.iter().any(|name| self.writes.contains(name))
+        self.footprints.names() > MAX_NAMES || self.footprints.conflict_with(footprint)
     }
 
     /// Notes that an event with this footprint is being sent.
     pub fn admit(&mut self, footprint: &Footprint) {
-        self.is_used = true;
-        match footprint {
-            Footprint::Alone => self.is_exclusive = true,
-            Footprint::Entities { writes, parents } => {
-                self.writes.extend(writes);
-                self.parents.extend(parents);
-            }
-        }
+        self.footprints.add(footprint);
     }
 
     /// Call when it is empty and the position is saved.
     pub fn pass_fence(&mut self) {
-        (self.is_used, self.is_exclusive) = (false, false);
-        self.writes.clear();
-        self.parents.clear();
+        self.footprints = Footprints::default();
     }
 
     /// Forgets what is unacknowledged, and puts a fence before whatever comes next.
     pub fn abandon(&mut self) {
-        *self = Self { is_used: true, is_exclusive: true, ..Self::default() };
+        *self = Self::default();
+        self.admit(&Footprint::Alone);
     }
 
     pub fn len(&self) -> usize {
@@ -90,20 +76,30 @@ impl Window {
         self.bytes >= MAX_BYTES || self.slots.len() >= MAX_PARTS
     }
 
-    pub fn push(&mut self, bytes: usize, completes: Option<(Span, Outcome)>) {
+    pub fn push_sent(&mut self, bytes: usize, settles: Option<Settled>) {
         self.bytes += bytes;
-        self.slots.push_back(Slot { bytes, completes });
+        self.slots.push_back(Slot { is_sent: true, bytes, settles });
+    }
+
+    pub fn push_unsent(&mut self, settled: Settled) {
+        self.bytes += settled.bytes();
+        self.slots.push_back(Slot { is_sent: false, bytes: settled.bytes(), settles: Some(settled) });
+    }
+
+    /// Puts `settled` in place of the parts that were sent, which must all be of the first event.
+    pub fn replace_sent(&mut self, settled: Settled) {
+        self.slots.retain(|slot| !slot.is_sent);
+        self.slots.push_front(Slot { is_sent: false, bytes: settled.bytes(), settles: Some(settled) });
+        self.bytes = self.slots.iter().map(|slot| slot.bytes).sum();
     }
 
     /// Takes out the first `parts` that were sent, and the unsent entries among and behind them.
-    pub fn acknowledge(&mut self, mut parts: u64, mut confirm: impl FnMut(Span, Outcome)) {
-        while let Some(slot) = self.slots.front().filter(|slot| slot.bytes == 0 || parts > 0) {
-            parts -= u64::from(slot.bytes > 0);
+    pub fn acknowledge(&mut self, mut parts: u64, mut confirm: impl FnMut(Settled)) {
+        while self.slots.front().is_some_and(|slot| !slot.is_sent || parts > 0) {
+            let Some(slot) = self.slots.pop_front() else { return };
+            parts -= u64::from(slot.is_sent);
             self.bytes -= slot.bytes;
-            if let Some((span, outcome)) = slot.completes {
-                confirm(span, outcome);
-            }
-            self.slots.pop_front();
+            slot.settles.into_iter().for_each(&mut confirm);
         }
     }
 }

@@ -16,6 +16,8 @@ pub struct Part {
 pub struct Answers {
     /// How many more parts are delivered, in the order that they were sent.
     pub acknowledged: u64,
+    /// Whether the destination is known to have changed nothing for them, and so may not have checked our rights.
+    pub changed_nothing: bool,
     /// Why the part after those was not.
     pub failure: Option<Failure>,
 }
@@ -24,18 +26,20 @@ pub struct Answers {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Failure {
     /// Nothing can be delivered for now. Keep everything and try again.
-    Outage(Cause),
-    /// The client cannot go on, though the destination may be well. Start a new one.
+    Outage(OutageCause),
+    /// The client cannot go on, though the destination may be healthy. Start a new one.
     Client(String),
     /// A part, or a batch of them, is over the destination's limit. Send smaller ones.
     TooLarge(String),
     /// The destination will never take one of the parts. Its event becomes a dead letter.
     Refused(String),
+    /// This login may not write this event. It is an outage, unless the login turns out to be able to write others.
+    Denied(OutageCause),
 }
 
 /// The cause of an outage.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Cause {
+pub struct OutageCause {
     /// The kind, in words. Each kind is logged once in an outage.
     pub summary: &'static str,
     pub detail: String,
@@ -53,6 +57,17 @@ pub trait Transport: Send {
     fn poll(&mut self) -> Answers;
     /// Abandons all that is unacknowledged, after a failure.
     fn reset(&mut self);
+    /// Sends no further request. Says whether one is in flight that has to be waited for, since it could otherwise be
+    /// carried out after the next shipper's.
+    fn stop_sending(&mut self) -> bool {
+        false
+    }
+    /// Whether an abandoned request may still arrive, which only this transport's next delivery can make harmless.
+    fn has_request_to_fence(&self) -> bool {
+        false
+    }
+    /// Call while there is nothing to send.
+    fn release_idle_connections(&mut self) {}
     /// What the next shipper's transport should know, or null.
     fn saved_state(&self) -> serde_json::Value {
         serde_json::Value::Null
@@ -63,15 +78,16 @@ pub trait Transport: Send {
 
 impl Failure {
     pub fn outage(summary: &'static str, detail: impl ToString) -> Self {
-        Self::Outage(Cause { summary, detail: detail.to_string() })
+        Self::Outage(OutageCause { summary, detail: detail.to_string() })
     }
 }
 
-impl Cause {
+impl OutageCause {
+    pub const NO_ANSWER_FROM_KAFKA: &str = "Kafka does not answer";
     pub const SPOOL: &str = "the spool cannot be used";
 }
 
-impl fmt::Display for Cause {
+impl fmt::Display for OutageCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The detail may hold a server's words, and ends up on terminals.
         let detail: String = self.detail.chars().take(1000).map(|c| if c.is_control() { ' ' } else { c }).collect();
@@ -79,9 +95,15 @@ impl fmt::Display for Cause {
     }
 }
 
-impl From<atlas_spool::Error> for Cause {
+impl From<atlas_spool::Error> for OutageCause {
     fn from(error: atlas_spool::Error) -> Self {
         Self { summary: Self::SPOOL, detail: error.to_string() }
+    }
+}
+
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        Self::outage(OutageCause::SPOOL, error)
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 #[cfg(test)]
 pub use interface::Answers;
-pub use interface::{Cause, Failure, Part, Transport};
+pub use interface::{Failure, OutageCause, Part, Transport};
 use kafka::KafkaSettings;
 use rest::{Mode, Rest, RestSettings};
 

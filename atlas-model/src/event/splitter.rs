@@ -50,7 +50,8 @@ impl Scan {
         while let Some(&byte) = bytes.get(at).filter(|_| !self.done && self.depth <= MAX_DEPTH + 1) {
             if byte == b'\n' && (self.in_string || self.is_bare) {
                 // Strings hold no line breaks. In a value over several lines, more of it follows.
-                (self.in_string, self.escaped) = (false, false);
+                self.in_string = false;
+                self.escaped = false;
                 self.done = !self.spans_lines;
             } else if self.in_string {
                 at += self.string(&bytes[at..]);

@@ -1,11 +1,29 @@
 //! What a notification touches, for deciding which ones may be unconfirmed together.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::json::{Document, Kind, Node};
 use crate::notification::Type;
 use crate::reference::{QUALIFIED_NAME, Reference, is_temporary};
+
+/// Stock types whose entities no other entity owns, so that only a delete removes one.
+const NEVER_OWNED: [&str; 10] = [
+    "hive_db",
+    "hive_table",
+    "hive_process",
+    "hdfs_path",
+    "fs_path",
+    "kafka_topic",
+    "hbase_namespace",
+    "rdbms_instance",
+    "spark_process",
+    "Process",
+];
+/// The links of a process, through which nothing is owned.
+const LINEAGE: [&str; 2] = ["inputs", "outputs"];
+/// Links that point from a child to its parent, in the stock types.
+const TO_PARENT: [&str; 5] = ["db", "table", "instance", "process", "query"];
 
 /// Atlas does not de-duplicate. One notification repeated alone is harmless, and so is a repeated
 /// run of notifications that do not conflict. Entities are known here by a hash of their name: a
@@ -15,67 +33,122 @@ pub enum Footprint {
     /// Conflicts with everything: a delete, a partial update, a V1 message, or a write by assigned
     /// guid, which can be a rename.
     Alone,
-    /// Conflicts with a notification that writes an entity in either list.
-    Entities {
-        /// Top-level entities, and referred ones that bring a list of children.
-        writes: Vec<u64>,
-        /// What a top-level entity points at singly, as a column does at its table. A repeated
-        /// write of that parent would delete the child.
-        parents: Vec<u64>,
-    },
+    /// An upsert.
+    Entities(Touched),
+}
+
+/// What one upsert, or a run of them, touches.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Touched {
+    /// Top-level entities, and referred ones that bring a list of links.
+    writes: Vec<u64>,
+    /// The other entities that it carries or refers to.
+    mentions: Vec<u64>,
+    /// Whether it refers by name to an entity that another may own. Its owner cannot be told from the event.
+    names_a_child: bool,
+    /// Whether it sets a link that may own its target. Atlas then deletes the former targets, which the event does not
+    /// name.
+    may_delete_children: bool,
+}
+
+/// The footprints of a run of notifications, together.
+#[derive(Debug, Default)]
+pub struct Footprints {
+    is_used: bool,
+    has_one_alone: bool,
+    writes: HashSet<u64>,
+    mentions: HashSet<u64>,
+    names_a_child: bool,
 }
 
 impl Footprint {
     /// The footprint of a bare notification. One that cannot be read goes alone.
     pub fn of(notification: &[u8]) -> Self {
         let document = Document::parse(notification).ok();
-        document.and_then(|document| Self::of_upsert(document.root())).unwrap_or(Self::Alone)
+        document.and_then(|document| Touched::of(document.root())).map_or(Self::Alone, Self::Entities)
+    }
+}
+
+impl Footprints {
+    /// Whether a repeat of this run, after `next` has been applied, could do harm.
+    pub fn conflict_with(&self, next: &Footprint) -> bool {
+        let Footprint::Entities(next) = next else { return self.is_used };
+        self.has_one_alone
+            || (self.names_a_child && next.may_delete_children)
+            || next.writes.iter().any(|name| self.writes.contains(name) || self.mentions.contains(name))
+            || next.mentions.iter().any(|name| self.writes.contains(name))
     }
 
-    fn of_upsert(root: Node<'_, '_>) -> Option<Self> {
+    /// Adds one to the run.
+    pub fn add(&mut self, footprint: &Footprint) {
+        self.is_used = true;
+        match footprint {
+            Footprint::Alone => self.has_one_alone = true,
+            Footprint::Entities(touched) => {
+                self.writes.extend(&touched.writes);
+                self.mentions.extend(&touched.mentions);
+                self.names_a_child |= touched.names_a_child;
+            }
+        }
+    }
+
+    /// How many names it holds.
+    pub fn names(&self) -> usize {
+        self.writes.len() + self.mentions.len()
+    }
+}
+
+impl Touched {
+    /// `None` if it is no upsert, or uses an assigned guid.
+    fn of(root: Node<'_, '_>) -> Option<Self> {
         if !matches!(Type::of(root), Ok(Type::Create | Type::FullUpdate)) {
             return None;
         }
         let [top_level, referred] = root.field("entities")?.fields(["entities", "referredEntities"]);
-        let (mut writes, mut parents) = (Vec::new(), Vec::new());
-        let mut referred_names = HashMap::new();
-        for (guid, entity) in referred.into_iter().flat_map(Node::members) {
-            let (name, links) = describe(entity)?;
-            referred_names.insert(guid, name);
-            if links.into_iter().any(|link| link.kind() == Kind::Array) {
-                writes.push(name);
-            }
+        let mut touched = Self::default();
+        for entity in referred.into_iter().flat_map(Node::values) {
+            touched.add_entity(entity, false)?;
         }
         for entity in top_level?.items() {
-            let (name, links) = describe(entity)?;
-            writes.push(name);
-            for link in links.filter(|link| link.kind() == Kind::Object).map(Reference::new) {
-                match link.guid.and_then(Node::text) {
-                    Some(guid) if is_temporary(&guid) => parents.extend(referred_names.get(&guid)),
-                    _ => parents.push(hash(&link.qualified_name()?)),
-                }
-            }
+            touched.add_entity(entity, true)?;
         }
-        Some(Self::Entities { writes, parents })
+        Some(touched)
     }
-}
 
-/// An entity's name and its links to others, or `None` if it has an assigned guid.
-fn describe<'d, 'a>(entity: Node<'d, 'a>) -> Option<(u64, impl Iterator<Item = Node<'d, 'a>>)> {
-    let [guid, type_name, attributes, relationships] =
-        entity.fields(["guid", "typeName", "attributes", "relationshipAttributes"]);
-    if guid.and_then(Node::text).is_some_and(|guid| !is_temporary(&guid)) {
-        return None;
+    fn add_entity(&mut self, entity: Node<'_, '_>, is_top_level: bool) -> Option<()> {
+        let [guid, type_name, attributes, relationships] =
+            entity.fields(["guid", "typeName", "attributes", "relationshipAttributes"]);
+        if guid.and_then(Node::text).is_some_and(|guid| !is_temporary(&guid)) {
+            return None;
+        }
+        // Without a qualified name, any two entities of one type may be the same.
+        let name = attributes.and_then(|attributes| attributes.field(QUALIFIED_NAME)).or(type_name)?;
+        let is_link = |(_, value): &(_, Node<'_, '_>)| {
+            // An empty list can be a list of children, all of which it deletes.
+            let is_empty_list = value.kind() == Kind::Array && value.items().next().is_none();
+            is_empty_list || Reference::among_attributes(value.items().next().unwrap_or(*value)).is_some()
+        };
+        let links = attributes.into_iter().flat_map(Node::members).filter(is_link);
+        let mut is_written = is_top_level;
+        for (attribute, link) in links.chain(relationships.into_iter().flat_map(Node::members)) {
+            is_written |= link.kind() == Kind::Array;
+            self.may_delete_children |= !LINEAGE.contains(&&*attribute) && !TO_PARENT.contains(&&*attribute);
+            let mut targets = link.items().chain([link]).filter(|target| target.kind() == Kind::Object);
+            targets.try_for_each(|target| self.add_reference(Reference::new(target)))?;
+        }
+        if is_written { &mut self.writes } else { &mut self.mentions }.push(hash(&name.text()?));
+        Some(())
     }
-    // Without a qualified name, any two entities of one type may be the same.
-    let name = attributes.and_then(|attributes| attributes.field(QUALIFIED_NAME)).or(type_name)?;
-    let is_link = |value: &Node<'_, '_>| {
-        // An empty list can be a list of children, all of which it deletes.
-        let is_empty_list = value.kind() == Kind::Array && value.items().next().is_none();
-        is_empty_list || Reference::among_attributes(value.items().next().unwrap_or(*value)).is_some()
-    };
-    let links = attributes.into_iter().flat_map(Node::values).filter(is_link);
-    Some((hash(&name.text()?), links.chain(relationships.into_iter().flat_map(Node::values))))
+
+    fn add_reference(&mut self, reference: Reference<'_, '_>) -> Option<()> {
+        // An entity with a temporary guid is in the same notification, and is counted by itself.
+        if reference.guid.and_then(Node::text).is_none_or(|guid| !is_temporary(&guid)) {
+            self.mentions.push(hash(&reference.qualified_name()?));
+            let type_name = reference.type_name.and_then(Node::text).unwrap_or_default();
+            self.names_a_child |= !NEVER_OWNED.contains(&&*type_name);
+        }
+        Some(())
+    }
 }
 
 fn hash(name: &str) -> u64 {
@@ -119,18 +192,34 @@ mod tests {
             named("hive_table", "t").with_attribute("columns", vec![column.id()]).with_relationship("db", db.id());
         let process = named("hive_process", "p").with_relationship("inputs", vec![table.id()]);
         let list = EntityList::from([process]).with_referred([db, table, column]);
-        assert_eq!(
-            footprint(Notification::create(list)),
-            Footprint::Entities { writes: vec![hash("t"), hash("p")], parents: vec![] }
-        );
+        let Footprint::Entities(touched) = footprint(Notification::create(list)) else { panic!("it goes alone") };
+        assert_eq!((touched.writes, touched.mentions), (vec![hash("t"), hash("p")], vec![hash("db"), hash("c")]));
+    }
+
+    fn conflict(earlier: &Entity, later: &Entity) -> bool {
+        let mut run = Footprints::default();
+        run.add(&footprint(Notification::create([earlier.clone()])));
+        run.conflict_with(&footprint(Notification::create([later.clone()])))
     }
 
     #[test]
-    fn a_column_sent_alone_names_its_table_as_parent() {
+    fn a_column_sent_alone_conflicts_with_its_table() {
         let column = named("hive_column", "c").with_relationship("table", ObjectId::new("hive_table", "t"));
-        assert_eq!(
-            footprint(Notification::create([column])),
-            Footprint::Entities { writes: vec![hash("c")], parents: vec![hash("t")] }
-        );
+        assert!(conflict(&column, &named("hive_table", "t")) && conflict(&named("hive_table", "t"), &column));
+        assert!(!conflict(&column, &named("hive_table", "other")));
+    }
+
+    #[test]
+    fn a_name_in_a_list_conflicts_with_its_entity_and_with_any_possible_owner() {
+        let reading =
+            |type_name, name| named("Process", "p").with_relationship("inputs", vec![ObjectId::new(type_name, name)]);
+        let without_columns = named("hive_table", "t").with_relationship("columns", Vec::<ObjectId>::new());
+        assert!(conflict(&reading("hive_table", "t"), &without_columns));
+        assert!(conflict(&reading("hive_column", "t.c"), &without_columns));
+        assert!(!conflict(&reading("hive_table", "other"), &without_columns));
+        assert!(!conflict(
+            &reading("hive_column", "t.c"),
+            &reading("hive_column", "t.c").with_attribute(QUALIFIED_NAME, "q")
+        ));
     }
 }

@@ -2,4 +2,4 @@
 
 mod footprint;
 
-pub use footprint::Footprint;
+pub use footprint::{Footprint, Footprints};

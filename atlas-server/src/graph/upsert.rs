@@ -171,7 +171,8 @@ impl Tx<'_> {
             stored.extra.insert("isIncomplete".into(), false.into());
         }
         if write.operation == "CREATE" {
-            (stored.labels, stored.business_attributes) = (changes.labels.clone(), changes.business_attributes.clone());
+            stored.labels = changes.labels.clone();
+            stored.business_attributes = changes.business_attributes.clone();
         }
         self.save_and_index(&mut node)?;
         if write.operation == "CREATE" && !changes.classifications.is_empty() {

@@ -23,9 +23,11 @@ impl Tx<'_> {
             let blank = || (attribute.type_name == "string").then(|| "".into());
             header.attributes.extend(value.or_else(blank).map(|value| (attribute.name.clone(), value)));
         }
-        (header.type_name, header.guid, header.status) =
-            (entity.type_name.clone(), node.guid().into(), entity.status.clone());
-        (header.display_text, header.labels) = (node.display_text().map(Into::into), entity.labels.clone());
+        header.type_name = entity.type_name.clone();
+        header.guid = node.guid().into();
+        header.status = entity.status.clone();
+        header.display_text = node.display_text().map(Into::into);
+        header.labels = entity.labels.clone();
         header.classification_names = self.tags_of(node)?.into_iter().map(|tag| tag.type_name).collect();
         header.extra = fields! {
             "isIncomplete": node.is_shell(), "classificationNames": NO_LIST, "labels": NO_LIST, "meanings": NO_LIST, "meaningNames": NO_LIST,

@@ -17,7 +17,7 @@ use axum::extract::{DefaultBodyLimit, RawPathParams, State};
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::middleware::{from_fn_with_state, map_request};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, MethodRouter, get, on};
+use axum::routing::{MethodFilter, MethodRouter, any, get, on};
 use reply::{Answer, json, no_route, respond};
 use request::Request;
 
@@ -34,7 +34,7 @@ pub fn routes(shared: Arc<Shared>) -> Router {
         .route("/page.js", page_file("javascript", include_str!("../page/page.js")))
         .route("/page.css", page_file("css", include_str!("../page/page.css")))
         .route("/favicon.ico", get(StatusCode::NO_CONTENT))
-        .route("/api/atlas/admin/status", get(status))
+        .route("/api/atlas/admin/status", any(status))
         .merge(api().layer(from_fn_with_state(shared.clone(), guard::require_login)))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(shared);
@@ -44,7 +44,7 @@ pub fn routes(shared: Arc<Shared>) -> Router {
 
 /// The routes that need a login.
 fn api() -> Router<Arc<Shared>> {
-    let ready = get("Service is ready to accept requests");
+    let ready = any("Service is ready to accept requests");
     let mut api =
         Router::new().route("/api/atlas/admin/readiness", ready.clone()).route("/api/atlas/admin/liveness", ready);
     for (method, path, handle) in admin::ROUTES {

@@ -66,7 +66,8 @@ fn from_query(request: &Request) -> Result<SearchParameters> {
     parameters.sort_order = text("sortOrder");
     parameters.marker = text("marker");
     let positive = |name| Ok::<_, crate::fault::Fault>(request.number::<i64>(name)?.filter(|number| *number > 0));
-    (parameters.limit, parameters.offset) = (positive("limit")?, positive("offset")?);
+    parameters.limit = positive("limit")?;
+    parameters.offset = positive("offset")?;
     parameters.exclude_deleted_entities = Some(request.flag("excludeDeletedEntities"));
     Ok(parameters)
 }

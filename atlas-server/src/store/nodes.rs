@@ -75,7 +75,8 @@ impl Tx<'_> {
     /// A new, active entity with these attributes alone.
     pub fn create_node(&self, type_name: &str, attributes: Object, is_shell: bool) -> Result<Node> {
         let mut entity = Entity::new(type_name);
-        (entity.guid, entity.status) = (Some(uuid::Uuid::new_v4().to_string()), Some("ACTIVE".into()));
+        entity.guid = Some(uuid::Uuid::new_v4().to_string());
+        entity.status = Some("ACTIVE".into());
         entity.attributes = attributes;
         entity.extra =
             fields! { "isIncomplete": is_shell, "createdBy": self.user, "createTime": self.now_ms, "version": 0 };

@@ -91,7 +91,8 @@ impl Connection {
         let (mut cluster, mut looked) = (None, Instant::now());
         while store.is_running() {
             if cluster.is_none() || (!self.is_embedded && looked.elapsed() > Duration::from_secs(5)) {
-                (cluster, looked) = (self.assign(store).or(cluster), Instant::now());
+                cluster = self.assign(store).or(cluster);
+                looked = Instant::now();
             }
             let (mut records, mut bytes) = (Vec::new(), 0);
             while let Some(Ok(record)) =

@@ -54,6 +54,10 @@ pub trait Disk: Debug + Send + Sync {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>>;
     /// The names of the regular files in a folder.
     fn list(&self, dir: &Path) -> io::Result<Vec<String>>;
+    /// Whether a folder has at least `count` entries, at a cost that does not grow beyond that.
+    fn has_entries(&self, dir: &Path, count: usize) -> io::Result<bool> {
+        Ok(self.list(dir)?.len() >= count)
+    }
     /// The length of a file.
     fn size(&self, path: &Path) -> io::Result<u64>;
     /// Moves a file at one stroke, replacing any other.

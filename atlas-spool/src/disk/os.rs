@@ -99,6 +99,10 @@ impl Disk for OsDisk {
         Ok(names)
     }
 
+    fn has_entries(&self, dir: &Path, count: usize) -> io::Result<bool> {
+        Ok(fs::read_dir(dir)?.take(count).count() == count)
+    }
+
     fn size(&self, path: &Path) -> io::Result<u64> {
         Ok(fs::symlink_metadata(path)?.len())
     }

@@ -57,7 +57,7 @@ enum Writing {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Next {
+pub enum CursorStep {
     /// [`Cursor::take`] has an entry.
     Ready,
     Nothing,
@@ -90,17 +90,23 @@ impl Cursor {
         !self.files.segments.is_empty()
     }
 
+    /// Whether nothing is left of its writer's files, as they were listed.
+    pub fn is_spent(&self) -> bool {
+        !self.has_segments() && self.finished.is_empty() && self.files.deltas.is_empty()
+    }
+
     /// Takes in a new listing.
     pub fn update(&mut self, mut files: WriterFiles) {
         if files.deltas != self.files.deltas {
-            (self.files.deltas, self.mask) = (files.deltas, None);
+            self.files.deltas = files.deltas;
+            self.mask = None;
             self.unload();
         }
         // A second file of a finished number is a stray copy, and goes to the archive unread.
         let unfinished = files.segments.split_off(&self.next_number);
         for segment in files.segments.into_values() {
             if self.finished.iter().all(|(known, _)| known.file != segment.file) {
-                self.finished.push((segment, self.taken));
+                self.finished.push((*segment, self.taken));
             }
         }
         for (number, segment) in unfinished {
@@ -118,7 +124,8 @@ impl Cursor {
     pub fn unload(&mut self) {
         if !self.ready.is_empty() {
             self.place = self.place_of_ready.clone();
-            (self.ready, self.ready_bytes) = (VecDeque::new(), 0);
+            self.ready = VecDeque::new();
+            self.ready_bytes = 0;
         }
     }
 
@@ -133,15 +140,15 @@ impl Cursor {
 
     /// Reads on until there is an entry. Only to the consumer is a vanished segment a loss: to
     /// others it was archived meanwhile.
-    pub fn advance(&mut self, folder: &Folder, chunk_bytes: u64, is_consumer: bool) -> Result<Next, Error> {
+    pub fn advance(&mut self, folder: &Folder, chunk_bytes: u64, is_consumer: bool) -> Result<CursorStep, Error> {
         loop {
             if let Some(entry) = self.ready.front() {
                 if let Entry::Record(record) = entry {
                     self.time_ns = record.time_ns;
                 }
-                return Ok(Next::Ready);
+                return Ok(CursorStep::Ready);
             }
-            let Some(name) = self.files.segments.values().next().cloned() else { return Ok(Next::Nothing) };
+            let Some(name) = self.files.segments.values().next().cloned() else { return Ok(CursorStep::Nothing) };
             let limit = self.files.limit(name.number);
             if limit.is_some_and(|limit| self.taken >= limit) {
                 self.finish();
@@ -166,7 +173,7 @@ impl Cursor {
         segment: &OpenSegment,
         limit: Option<u64>,
         chunk_bytes: u64,
-    ) -> Result<Option<Next>, Error> {
+    ) -> Result<Option<CursorStep>, Error> {
         // Compression puts another file under the name, with the same records at other offsets.
         if self.place.file_id != Some(segment.stat.id) {
             self.place = Place { file_id: Some(segment.stat.id), offset: HEADER_BYTES, ..Place::default() };
@@ -191,9 +198,9 @@ impl Cursor {
         let is_unexplained = self.place.damage.is_some() || segment.is_cut();
         let has_loss = known_end > self.taken || (is_unexplained && self.is_caught_up(name) && !is_all_taken);
         match self.place.writer_is {
-            Writing::Unknown if !is_final && segment.file.is_owned()? => return Ok(Some(Next::Nothing)),
+            Writing::Unknown if !is_final && segment.file.is_owned()? => return Ok(Some(CursorStep::Nothing)),
             Writing::Unknown if !is_final => self.place.writer_is = Writing::Over,
-            _ if !is_final && (has_loss || chunk.is_doubtful) => return Ok(Some(Next::NeedsListing)),
+            _ if !is_final && (has_loss || chunk.is_doubtful) => return Ok(Some(CursorStep::NeedsListing)),
             _ if has_loss && !self.place.is_end_reported => {
                 self.report_damage(name, self.taken..known_end.max(self.taken), segment.stat.bytes);
                 self.place.is_end_reported = true;
@@ -223,7 +230,8 @@ impl Cursor {
                 self.report_damage(name, next..record.sequence, self.place_of_ready.offset);
             }
             // Bad bytes that cost no record are of no interest.
-            (self.place.damage, self.place.seen) = (None, Some(record.span().end));
+            self.place.damage = None;
+            self.place.seen = Some(record.span().end);
             if record.sequence < next {
                 continue;
             }
@@ -253,8 +261,9 @@ impl Cursor {
     fn finish(&mut self) {
         if let Some((number, segment)) = self.files.segments.pop_first() {
             self.next_number = number.saturating_add(1);
-            self.finished.push((segment, self.taken));
+            self.finished.push((*segment, self.taken));
         }
-        (self.place, self.mask) = (Place::default(), None);
+        self.place = Place::default();
+        self.mask = None;
     }
 }

@@ -6,12 +6,13 @@ pub mod segment;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use cursor::{Cursor, Next};
+use cursor::{Cursor, CursorStep};
 use segment::CHUNK_BYTES;
 
 use crate::folder::Folder;
 use crate::format::name::Segment;
-use crate::listing::Listing;
+use crate::listing::{Listing, WriterFiles};
+use crate::presence::Presence;
 use crate::{Entry, Error, WriterId};
 
 /// How much all writers together may read ahead.
@@ -25,7 +26,12 @@ pub struct Reader {
     is_consumer: bool,
     /// Where writers start that have no cursor yet.
     positions: BTreeMap<WriterId, u64>,
+    /// For where a live writer without a position starts.
+    presence: Option<Presence>,
+    /// The writers that reading has not come to yet. A cursor for each of them would take too much memory.
+    unopened: BTreeMap<WriterId, WriterFiles>,
     cursors: BTreeMap<WriterId, Cursor>,
+    /// Each writer that has something to read, by the time of its next record.
     heap: BinaryHeap<Reverse<(u64, WriterId)>>,
     ready_bytes: u64,
     /// The time just before the last listing. A record accepted later waits for the next one, since
@@ -35,8 +41,35 @@ pub struct Reader {
 
 impl Reader {
     pub(crate) fn new(folder: Folder, positions: BTreeMap<WriterId, u64>, is_consumer: bool) -> Self {
-        let (cursors, heap) = Default::default();
-        Self { folder, is_consumer, positions, cursors, heap, ready_bytes: 0, horizon_ns: 0 }
+        Self {
+            folder,
+            is_consumer,
+            positions,
+            presence: None,
+            unopened: BTreeMap::new(),
+            cursors: BTreeMap::new(),
+            heap: BinaryHeap::new(),
+            ready_bytes: 0,
+            horizon_ns: 0,
+        }
+    }
+
+    pub(crate) fn with_presence(self, presence: Option<Presence>) -> Self {
+        Self { presence, ..self }
+    }
+
+    pub(crate) fn unopened_writers(&self) -> usize {
+        self.unopened.len()
+    }
+
+    /// Whether all of a writer's files that were listed have been read and archived.
+    pub(crate) fn is_spent(&self, writer: WriterId) -> bool {
+        self.cursors.get(&writer).is_some_and(Cursor::is_spent)
+    }
+
+    /// The writers that it has a cursor for.
+    pub(crate) fn writers(&self) -> impl Iterator<Item = WriterId> {
+        self.cursors.keys().copied()
     }
 
     pub(crate) fn is_exhausted(&self) -> bool {
@@ -69,34 +102,54 @@ impl Reader {
     }
 
     fn list(&mut self) -> Result<(), Error> {
+        self.unopened.clear();
         let mut listing = Listing::of(&self.folder)?;
         let is_known = |(writer, files)| self.cursors.get(writer).is_some_and(|cursor| cursor.knows(files));
         if !listing.writers.iter().all(is_known) {
             listing.fill_gaps(&self.folder)?;
         }
-        for (writer, files) in listing.writers.into_iter().filter(|(_, files)| !files.segments.is_empty()) {
-            let cursor = self.cursors.entry(writer).or_insert_with(|| {
-                let position = self.positions.get(&writer).copied().unwrap_or(files.first_sequence());
-                // For an onlooker, what lies between was delivered since the positions were read.
-                Cursor::new(writer, if self.is_consumer { position } else { position.max(files.first_sequence()) })
-            });
-            cursor.update(files);
+        self.unopened = listing.writers;
+        self.unopened.retain(|_, files| !files.segments.is_empty());
+        for (writer, cursor) in &mut self.cursors {
+            self.unopened.remove(writer).into_iter().for_each(|files| cursor.update(files));
         }
-        let busy = self.cursors.iter().filter(|(_, cursor)| cursor.has_segments());
-        self.heap = busy.map(|(writer, cursor)| Reverse((cursor.time_ns, *writer))).collect();
+        let opened = self.cursors.iter().filter(|(_, cursor)| cursor.has_segments());
+        let first_time_ns = |files: &WriterFiles| files.segments.values().next().map_or(0, |first| first.first_time_ns);
+        let unopened = self.unopened.iter().map(|(writer, files)| (first_time_ns(files), *writer));
+        self.heap = opened.map(|(writer, cursor)| (cursor.time_ns, *writer)).chain(unopened).map(Reverse).collect();
         self.ready_bytes = self.cursors.values().map(|cursor| cursor.ready_bytes).sum();
         Ok(())
+    }
+
+    /// Gives a writer its cursor, unless it has one.
+    fn open(&mut self, writer: WriterId) {
+        let Some(files) = self.unopened.remove(&writer) else { return };
+        let first = files.first_sequence();
+        let position = match self.positions.get(&writer) {
+            Some(position) if self.is_consumer => *position,
+            // For an onlooker, what lies between was delivered since the positions were read.
+            Some(position) => first.max(*position),
+            // If its first segments were deleted, starting before them has the loss reported.
+            None => self
+                .presence
+                .as_ref()
+                .filter(|_| first > 0)
+                .and_then(|it| it.first_sequence(writer))
+                .map_or(first, |start| start.min(first)),
+        };
+        self.cursors.entry(writer).or_insert(Cursor::new(writer, position)).update(files);
     }
 
     /// Takes this writer's next entry, if it is the oldest of all.
     fn step(&mut self, writer: WriterId) -> Result<Option<Entry>, Error> {
         let chunk_bytes = (READ_AHEAD_BYTES / (self.heap.len() as u64 + 1)).clamp(8 << 10, CHUNK_BYTES);
+        self.open(writer);
         let Some(cursor) = self.cursors.get_mut(&writer) else { return Ok(None) };
         let others_bytes = self.ready_bytes.saturating_sub(cursor.ready_bytes);
         match cursor.advance(&self.folder, chunk_bytes, self.is_consumer)? {
-            Next::Ready => {}
-            Next::Nothing => return Ok(None),
-            Next::NeedsListing => return self.list().map(|()| None),
+            CursorStep::Ready => {}
+            CursorStep::Nothing => return Ok(None),
+            CursorStep::NeedsListing => return self.list().map(|()| None),
         }
         let entry_key = Reverse((cursor.time_ns, writer));
         // A record from the future means that the clock stepped back; holding it could take days.

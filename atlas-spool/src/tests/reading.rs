@@ -86,8 +86,9 @@ fn a_segment_closes_by_age_and_the_archive_keeps_the_newest_within_its_limits() 
     let clock = Arc::new(SimClock::default());
     for (max_files, max_bytes, kept) in [(3, u64::MAX, 7..10), (100, 2500, 8..10), (0, u64::MAX, 0..0)] {
         let (_root, queue) = real_queue(|options| {
-            (options.clock, options.archive_max_files, options.archive_max_bytes) =
-                (clock.clone(), max_files, max_bytes);
+            options.clock = clock.clone();
+            options.archive_max_files = max_files;
+            options.archive_max_bytes = max_bytes;
         });
         let writer = queue.writer().unwrap();
         for number in 0..10 {

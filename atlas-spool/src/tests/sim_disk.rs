@@ -300,7 +300,8 @@ impl File for SimFile {
         if others > 0 && (file.is_exclusive || lock == Lock::Exclusive) {
             return Ok(false);
         }
-        (file.holders, file.is_exclusive) = (others + 1, lock == Lock::Exclusive);
+        file.holders = others + 1;
+        file.is_exclusive = lock == Lock::Exclusive;
         self.is_locked.store(true, Relaxed);
         Ok(true)
     }

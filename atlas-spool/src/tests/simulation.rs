@@ -177,7 +177,9 @@ impl Simulation {
         for span in spans {
             let facts = &mut self.histories.get_mut(&span.writer).unwrap().facts;
             let fact = &mut facts[span.start as usize];
-            (fact.is_dropped, fact.may_be_dropped, fact.is_excused) = (is_done, true, true);
+            fact.is_dropped = is_done;
+            fact.may_be_dropped = true;
+            fact.is_excused = true;
             let batch = fact.batch.clone();
             batch.for_each(|sequence| facts[sequence as usize].may_be_halved = true);
         }

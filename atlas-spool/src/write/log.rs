@@ -15,6 +15,8 @@ pub struct Log {
     writer: WriterId,
     pub next_sequence: u64,
     next_number: u64,
+    /// The name of its newest segment.
+    pub last_file: String,
     quota: Quota,
     /// Oldest first. Only the last can be open; the others wait for their sync.
     pub held: Vec<LockedSegment>,
@@ -42,8 +44,16 @@ impl LockedSegment {
 
 impl Log {
     pub fn new(queue: Queue, writer: WriterId) -> Self {
-        let (quota, held) = Default::default();
-        Self { queue, writer, next_sequence: 0, next_number: 0, quota, held, has_failed_sync: false }
+        Self {
+            queue,
+            writer,
+            next_sequence: 0,
+            next_number: 0,
+            last_file: String::new(),
+            quota: Quota::default(),
+            held: Vec::new(),
+            has_failed_sync: false,
+        }
     }
 
     pub fn append(&mut self, batch: &mut Batch) -> Result<(), Error> {
@@ -79,6 +89,7 @@ impl Log {
                 temp_file.file.write(batch.bytes(), HEADER_BYTES)?;
                 let name = self.next_name(now_ns, self.next_sequence);
                 let file = Arc::new(temp_file.publish(&name.file)?);
+                self.last_file = name.file;
                 let (written, synced, indexed) = (empty, empty, empty);
                 self.held.push(LockedSegment {
                     file,
@@ -134,6 +145,7 @@ impl Log {
             let time_ns = first.synced.last_time_ns.max(first.first_time_ns);
             let name = self.next_name(time_ns, first.synced.end_sequence);
             let copy = OpenSegment::new(temp_file.publish_synced(&name.file)?, self.writer)?;
+            self.last_file = name.file;
             copy.for_each(HEADER_BYTES, |piece| {
                 if matches!(piece, Piece::Damage(_)) {
                     let advice = "the disk lost records that were accepted and not yet synced";

@@ -1,8 +1,10 @@
 //! Appending and syncing.
 
+mod estimate;
 mod group;
 mod log;
 mod quota;
+mod receipt;
 pub mod refusals;
 
 use std::io;
@@ -12,10 +14,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use group::{GroupCommit, SyncedEnd};
 use log::{LockedSegment, Log};
+pub use receipt::Receipt;
 
 use crate::folder::Handle;
 use crate::format::header::{HEADER_BYTES, Index};
 use crate::format::name::{REFUSED, SHIPPER_LOCK};
+use crate::presence::Presence;
+use crate::state::HeldFile;
 use crate::{Access, Batch, Error, Queue, Span, SyncMode, WriterId, lock};
 
 /// Past this many unsynced segments, `append` syncs them itself, to bound open files.
@@ -29,7 +34,7 @@ pub struct Writer {
     queue: Queue,
     id: WriterId,
     log: Mutex<Log>,
-    /// The sequences below this are synced. LockedSegment during a sync, so that `log` stays free for appends.
+    /// The sequences below this are synced. Held during a sync, so that `log` stays free for appends.
     synced: Mutex<Synced>,
     group: GroupCommit,
     /// Refusals that are not yet in the queue's count.
@@ -45,6 +50,9 @@ struct Synced {
     orphaned_end: u64,
     /// The queue's lock file, whose name goes only with the folder.
     anchor: Option<Handle>,
+    wants_receipts: bool,
+    /// Tells the consumer to keep our position.
+    presence: Option<HeldFile>,
 }
 
 impl Queue {
@@ -155,11 +163,26 @@ impl Writer {
         self.maintain().map(drop)
     }
 
-    /// Records below this sequence are gone, delivered or not, because the queue's folder was deleted.
-    pub fn orphaned_end(&self) -> u64 {
+    /// Has the consumer keep this writer's position for as long as the writer lives, which [`receipt`](Self::receipt)
+    /// needs.
+    #[must_use]
+    pub fn with_receipts(self) -> Self {
+        lock(&self.synced).wants_receipts = true;
+        self
+    }
+
+    /// What has become of its records, whichever process consumes them.
+    ///
+    /// # Errors
+    /// If the queue cannot be read.
+    pub fn receipt(&self) -> Result<Receipt, Error> {
+        let synced_end = lock(&self.synced).end;
+        let last_file = lock(&self.log).last_file.clone();
+        let receipt = Receipt::read(&self.queue, self.id, synced_end, &last_file);
+        // Afterwards, since a folder that was deleted meanwhile would look as if only the segments had been.
         let mut synced = lock(&self.synced);
         self.check_anchor(&mut synced);
-        synced.orphaned_end
+        receipt.map(|receipt| Receipt { orphaned_end: synced.orphaned_end, ..receipt })
     }
 
     fn check_anchor(&self, synced: &mut Synced) {
@@ -176,6 +199,10 @@ impl Writer {
         let dirty: Vec<LockedSegment> = log.held.iter().filter(|held| held.is_dirty()).cloned().collect();
         let (mut end, has_failed_sync) = (log.next_sequence, log.has_failed_sync);
         drop(log);
+        // Before any segment is unlocked, and so before the consumer could forget the position.
+        if synced.wants_receipts && end > 0 && !synced.presence.as_ref().is_some_and(HeldFile::exists) {
+            synced.presence = Presence::of(&self.queue).announce(self.id, synced.orphaned_end).ok();
+        }
         let failure = if has_failed_sync { None } else { self.sync_files(&dirty).err() };
         let mut log = lock(&self.log);
         if has_failed_sync || failure.is_some() {
@@ -185,7 +212,8 @@ impl Writer {
             end = log.next_sequence;
             if let Err(error) = log.copy_unsynced() {
                 if !log.has_failed_sync {
-                    (synced.end, synced.doubtful_end) = (end, end);
+                    synced.end = end;
+                    synced.doubtful_end = end;
                 }
                 return Err(error);
             }

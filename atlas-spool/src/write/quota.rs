@@ -1,15 +1,21 @@
 //! Keeps a queue under its quota. Writers share no counter that a crash could leave wrong: each
-//! measures the files, and then allows itself a small share of what is free.
+//! measures the files, and then allows itself a small share of what is free. In a large queue, an
+//! [`estimate`] usually stands in for the measurement.
 
-use crate::listing::Listing;
+use super::estimate;
+use crate::format::name::Segment;
 use crate::{Error, Queue, archive};
 
 /// How far one writer can take a queue past its quota, if others filled it meanwhile.
 const MAX_ALLOWANCE_BYTES: u64 = 4 << 20;
+/// What a writer first allows itself by the estimate. It doubles each time, so that a short job adds little to that.
+const FIRST_ALLOWANCE_BYTES: u64 = 16 << 10;
 
 #[derive(Debug, Default)]
 pub struct Quota {
     allowance_bytes: u64,
+    /// The spare part of the last allowance that came from the estimate.
+    last_spare_bytes: u64,
     /// What a full queue held, and from when until when that stands without measuring again.
     full: Option<(u64, std::ops::Range<u64>)>,
 }
@@ -32,7 +38,14 @@ impl Quota {
         {
             return refuse(*used_bytes);
         }
-        let used_bytes = used_bytes(queue)?;
+        let is_large = queue.is_large();
+        let spare_bytes = (self.last_spare_bytes * 2).clamp(FIRST_ALLOWANCE_BYTES, MAX_ALLOWANCE_BYTES);
+        if is_large && estimate::try_add(queue, batch_bytes + spare_bytes) {
+            self.allowance_bytes = batch_bytes + spare_bytes;
+            self.last_spare_bytes = spare_bytes;
+            return Ok(());
+        }
+        let (used_bytes, files) = measure(queue)?;
         let Some(room_bytes) = has_room(used_bytes) else {
             // A flood of refused events spends at most a tenth of its time measuring.
             let end_ns = queue.folder.clock.now_ns();
@@ -42,19 +55,29 @@ impl Quota {
         let spare_bytes = (room_bytes / 32).min(MAX_ALLOWANCE_BYTES);
         // An archive that cannot be read costs no event.
         let archive = queue.archive();
-        if archive.used_bytes().is_ok_and(|bytes| bytes > room_bytes - spare_bytes) {
+        let archive_bytes = archive.used_bytes().unwrap_or(0);
+        if archive_bytes > room_bytes - spare_bytes {
             let _ = archive::evict(&archive, usize::MAX, room_bytes - spare_bytes);
         }
-        (self.allowance_bytes, self.full) = (batch_bytes + spare_bytes, None);
+        self.allowance_bytes = batch_bytes + spare_bytes;
+        self.full = None;
+        // Without an estimate, the next writer measures too.
+        let _ = match is_large {
+            true => estimate::reset(queue, used_bytes + archive_bytes + self.allowance_bytes, files),
+            false => estimate::discard(queue),
+        };
         Ok(())
     }
 }
 
-/// What cannot be evicted.
-fn used_bytes(queue: &Queue) -> Result<u64, Error> {
-    let mut bytes = queue.damaged().used_bytes()?;
+/// The size of what cannot be evicted, and how many segments that is.
+fn measure(queue: &Queue) -> Result<(u64, usize), Error> {
+    let (mut bytes, mut segments) = (queue.damaged().used_bytes()?, 0);
     for folder in [&queue.folder, &queue.dead_letters().folder] {
-        bytes += Listing::of(folder)?.segments().map(|segment| folder.size(&segment.file)).sum::<Result<u64, _>>()?;
+        for file in folder.list()?.iter().filter(|file| Segment::parse(file).is_some()) {
+            bytes += folder.size(file)?;
+            segments += 1;
+        }
     }
-    Ok(bytes)
+    Ok((bytes, segments))
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::transport::{Cause, Failure, Transport, socket};
+use crate::transport::{Failure, OutageCause, Transport, socket};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -47,7 +47,7 @@ impl Checks {
 }
 
 /// Connects as the shipper would.
-pub fn try_to_connect(transport: &mut dyn Transport, topic: &str) -> Option<Cause> {
+pub fn try_to_connect(transport: &mut dyn Transport, topic: &str) -> Option<OutageCause> {
     let start = Instant::now();
     loop {
         return match transport.connect(topic, 1_000_000, true) {
@@ -55,11 +55,11 @@ pub fn try_to_connect(transport: &mut dyn Transport, topic: &str) -> Option<Caus
             Ok(false) if start.elapsed() < TIMEOUT => continue,
             // A slow login looks the same at first.
             Err(Failure::Outage(cause)) if cause.detail == "timed out" && start.elapsed() < TIMEOUT => continue,
-            Err(Failure::Outage(cause)) => Some(cause),
+            Err(Failure::Outage(cause) | Failure::Denied(cause)) => Some(cause),
             Err(Failure::Client(detail) | Failure::TooLarge(detail) | Failure::Refused(detail)) => {
-                Some(Cause { summary: "it fails", detail })
+                Some(OutageCause { summary: "it fails", detail })
             }
-            Ok(false) => Some(Cause { summary: "it does not answer", detail: "timed out".into() }),
+            Ok(false) => Some(OutageCause { summary: "it does not answer", detail: "timed out".into() }),
         };
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::checks::{Checks, try_to_connect};
+use crate::transport::OutageCause;
 use crate::transport::kafka::{Kafka, KafkaSettings, probe};
 
 pub fn check(checks: &mut Checks, settings: &KafkaSettings, topic: &str) -> Option<()> {
@@ -37,7 +38,9 @@ pub fn check(checks: &mut Checks, settings: &KafkaSettings, topic: &str) -> Opti
         Kafka::DENIED => (None, "Grant this user Write on it"),
         "" => (None, ""),
         Kafka::TLS_FAILS => (Some(tls_fix), ""),
-        Kafka::UNREACHABLE => (Some("Check that atlas.kafka.security.protocol is that of this port"), ""),
+        OutageCause::NO_ANSWER_FROM_KAFKA => {
+            (Some("Check that atlas.kafka.security.protocol is that of this port"), "")
+        }
         _ => (Some("Check atlas.kafka.sasl.mechanism, and the JAAS user and password, keytab or ticket"), ""),
     };
     let outcome =

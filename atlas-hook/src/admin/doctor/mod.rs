@@ -11,11 +11,14 @@ use checks::Checks;
 use nix::unistd::{AccessFlags, access};
 pub use settings::EffectiveSetting;
 
+use super::intake::OpenIntake;
+use super::queues::Queues;
+use super::status::QueueStatus;
 use crate::settings::Settings;
 use crate::transport::Destination;
 
 impl Settings {
-    /// Stops at the first step that fails, unless that is the spool. It sends no event.
+    /// Of the steps to the destination, it stops at the first that fails. It sends no event.
     pub fn run_checks(&self) -> Vec<Check> {
         let mut checks = Checks::default();
         checks.add("spool", self.check_spool(), "Set atlas.hook.spool.dir to a local folder that this user can write");
@@ -29,7 +32,24 @@ impl Settings {
                 "Set atlas.kafka.bootstrap.servers, or atlas.rest.address with atlas.hook.rest.entity.api.enabled",
             ),
         };
+        self.check_queues(&mut checks);
         checks.0
+    }
+
+    /// The steps before this try our own way to the destination. This one sees how the running shippers fare.
+    fn check_queues(&self, checks: &mut Checks) {
+        let queues =
+            Queues::find(self).unwrap_or_else(|error| Queues { errors: vec![error.to_string()], ..Queues::default() });
+        let statuses = queues.readable.iter().map(|queue| QueueStatus::of(queue, self));
+        let stuck =
+            statuses.filter(|it| it.is_stuck).map(|it| format!("{}: {}", it.queue, it.not_moving.unwrap_or_default()));
+        let problems: Vec<_> = stuck.chain(queues.errors.iter().cloned()).collect();
+        let result = if problems.is_empty() { Ok("none is stuck".into()) } else { Err(problems.join("; ")) };
+        checks.add("queues", result, "See `atlas-hook spool status`. With no shipper, run `atlas-hook daemon --drain`");
+        if let Some(address) = OpenIntake::find(&queues) {
+            let fix = "Set atlas.hook.openlineage.api.key, or give the daemon --metrics in place of --listen";
+            checks.add("intake", Err(format!("a daemon takes events on {address} from anyone, drops included")), fix);
+        }
     }
 
     fn check_spool(&self) -> Result<String, String> {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use atlas_model::envelope::Decoder;
 use atlas_model::{Entity, Notification, ObjectId};
-use atlas_spool::{Batch, Entry, MemoryDisk, Options, Writer};
+use atlas_spool::{Batch, Clock, Entry, MemoryDisk, Options, SystemClock, Writer};
 
 use super::pipeline::{Next, Pipeline};
 use super::*;
@@ -14,7 +14,7 @@ use crate::Config;
 use crate::queue::{DeadLetter, StoredEvent};
 use crate::settings::Settings;
 use crate::signal::lock;
-use crate::transport::{Answers, Cause, Failure, Part, Transport};
+use crate::transport::{Answers, Failure, OutageCause, Part, Transport};
 
 #[derive(Default)]
 struct Wire {
@@ -71,7 +71,7 @@ impl Rig {
     }
 
     fn sender(&self) -> Sender {
-        Sender::new(Box::new(self.wire.clone()), String::new(), self.settings.ship.clone())
+        Sender::new(Box::new(self.wire.clone()), String::new(), self.settings.ship.clone(), SystemClock.now_ns())
     }
 
     fn pipeline<'a>(&self, sender: &'a mut Sender) -> Pipeline<'a> {
@@ -89,15 +89,15 @@ impl Rig {
     }
 
     /// Steps until the pipeline has to wait, and says for what.
-    fn settle(&self, pipeline: &mut Pipeline<'_>) -> Result<Next, Cause> {
-        std::iter::repeat_with(|| pipeline.step()).take(1000).find(|next| *next != Ok(Next::Work)).unwrap()
+    fn settle(&self, pipeline: &mut Pipeline<'_>) -> Result<Next, OutageCause> {
+        std::iter::repeat_with(|| pipeline.step()).take(1000).find(|next| *next != Ok(Next::Continue)).unwrap()
     }
 
     /// Answers the first `parts` in flight, then `failure`.
     fn answer(&self, parts: usize, failure: Option<Failure>) {
         let mut wire = lock(&self.wire.0);
         wire.in_flight.drain(..parts);
-        wire.answers = Answers { acknowledged: parts as u64, failure };
+        wire.answers = Answers { acknowledged: parts as u64, failure, ..Answers::default() };
     }
 
     fn in_flight(&self) -> Vec<u64> {
@@ -108,7 +108,7 @@ impl Rig {
     /// that was saved while they were.
     fn deliver(&self, pipeline: &mut Pipeline<'_>) -> Vec<(u64, Vec<u64>)> {
         let mut groups = Vec::new();
-        while self.settle(pipeline) == Ok(Next::Acknowledgements) {
+        while self.settle(pipeline) == Ok(Next::AwaitAcknowledgements) {
             groups.push((self.queue.position(self.writer.id()).unwrap().unwrap(), self.in_flight()));
             self.answer(self.in_flight().len(), None);
         }
@@ -153,7 +153,7 @@ fn after_an_outage_it_goes_on_from_the_first_unacknowledged_event_one_at_first()
     rig.emit([create("a")]);
     rig.deliver(&mut pipeline);
     rig.emit(["b", "c", "d", "e"].map(create));
-    assert_eq!((rig.settle(&mut pipeline), rig.in_flight()), (Ok(Next::Acknowledgements), vec![1, 2, 3, 4]));
+    assert_eq!((rig.settle(&mut pipeline), rig.in_flight()), (Ok(Next::AwaitAcknowledgements), vec![1, 2, 3, 4]));
     rig.answer(1, Some(down()));
     assert_eq!(rig.settle(&mut pipeline).unwrap_err().summary, "it is down");
     assert_eq!(rig.deliver(&mut pipeline), [(2, vec![2]), (2, vec![3, 4])]);
@@ -184,7 +184,7 @@ fn only_the_refused_event_becomes_a_dead_letter_with_its_reason() {
     rig.emit(["a", "b", "bad", "c"].map(create));
     let mut sender = rig.sender();
     let (mut pipeline, mut delivered) = (rig.pipeline(&mut sender), Vec::new());
-    while rig.settle(&mut pipeline) == Ok(Next::Acknowledgements) {
+    while rig.settle(&mut pipeline) == Ok(Next::AwaitAcknowledgements) {
         // A broker refuses a whole batch for one record's sake.
         match rig.in_flight() {
             batch if batch.contains(&2) => rig.answer(0, Some(Failure::Refused("it is invalid".into()))),
@@ -194,6 +194,7 @@ fn only_the_refused_event_becomes_a_dead_letter_with_its_reason() {
             }
         }
     }
+    pipeline.position.save().unwrap();
     let dead: Vec<_> = rig.queue.dead_letters().pending().unwrap().map(Result::unwrap).collect();
     let [Entry::Record(record)] = &dead[..] else { panic!("{dead:?}") };
     let letter = DeadLetter::read(record).unwrap();

@@ -22,7 +22,7 @@ fn ship(seed: u64, crash_chance: f64) -> Vec<String> {
         let mut sender = rig.sender();
         let mut pipeline = rig.pipeline(&mut sender);
         loop {
-            if rig.settle(&mut pipeline) != Ok(Next::Acknowledgements) {
+            if rig.settle(&mut pipeline) != Ok(Next::AwaitAcknowledgements) {
                 return topic;
             }
             let (sent, crashes) = (std::mem::take(&mut lock(&rig.wire.0).sent), random.f64() < crash_chance);

@@ -7,12 +7,12 @@ use std::time::Duration;
 use rdkafka::bindings as native;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
+use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext, PurgeConfig};
 use rdkafka::{ClientConfig, ClientContext, Message, TopicPartitionList};
 
 use crate::signal::{Signal, lock};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Reports {
     /// How many records, from the first, were acknowledged with no gap.
     pub acknowledged: u64,
@@ -110,17 +110,39 @@ impl Client {
 
     /// Holds back what `send` produces until it returns, so that all goes in one request.
     pub fn in_one_request<T>(&self, topic: &str, send: impl FnOnce() -> T) -> T {
-        let (client, mut partitions) = (self.producer.client().native_ptr(), TopicPartitionList::new());
-        partitions.add_partition(topic, lock(&self.producer.context().0).partition);
-        // SAFETY: the producer and the list are alive.
-        unsafe { native::rd_kafka_pause_partitions(client, partitions.ptr()) };
+        self.pause(topic);
         let result = send();
-        // SAFETY: as above. The flush does not wait; it wakes the broker's thread, which resuming does not.
+        self.resume(topic);
+        result
+    }
+
+    /// Keeps the records for `topic` in the client's queue.
+    pub fn pause(&self, topic: &str) {
+        // SAFETY: the producer and the list are alive.
         unsafe {
-            native::rd_kafka_resume_partitions(client, partitions.ptr());
+            native::rd_kafka_pause_partitions(self.producer.client().native_ptr(), self.partition_of(topic).ptr())
+        };
+    }
+
+    pub fn resume(&self, topic: &str) {
+        let client = self.producer.client().native_ptr();
+        // SAFETY: the producer and the list are alive. The flush does not wait; it wakes the broker's thread, which
+        // resuming does not.
+        unsafe {
+            native::rd_kafka_resume_partitions(client, self.partition_of(topic).ptr());
             native::rd_kafka_flush(client, 0);
         }
-        result
+    }
+
+    /// Fails the records that are not in flight. Purging those that are would be fatal to the producer.
+    pub fn purge_queue(&self) {
+        self.producer.purge(PurgeConfig::default().queue().non_blocking());
+    }
+
+    fn partition_of(&self, topic: &str) -> TopicPartitionList {
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition(topic, lock(&self.producer.context().0).partition);
+        partitions
     }
 
     /// Takes in what has happened, without waiting.

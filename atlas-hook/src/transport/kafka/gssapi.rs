@@ -52,7 +52,8 @@ impl Exchange {
             return Ok(true);
         }
         let (output, needs_more) = context.step(input)?;
-        (self.output, self.is_established) = (output, !needs_more);
+        self.output = output;
+        self.is_established = !needs_more;
         Ok(false)
     }
 }
@@ -76,7 +77,8 @@ unsafe extern "C" fn describe(
             mech_dispose: Some(end),
             ..std::mem::zeroed()
         }));
-        (*version, *count) = (SASL_CLIENT_PLUG_VERSION as c_int, 1);
+        *version = SASL_CLIENT_PLUG_VERSION as c_int;
+        *count = 1;
     }
     SASL_OK
 }
@@ -111,7 +113,8 @@ unsafe extern "C" fn step(
         let names = [user(&*parameters.utils), parameters.service, parameters.serverFQDN].map(text);
         let input = if input.is_null() { &[] } else { std::slice::from_raw_parts(input.cast(), input_bytes as usize) };
         let stepped = catch_unwind(AssertUnwindSafe(|| exchange.step(names, input))).unwrap_or(Err("a bug".into()));
-        (*output, *output_bytes) = (exchange.output.as_ptr().cast(), exchange.output.len() as c_uint);
+        *output = exchange.output.as_ptr().cast();
+        *output_bytes = exchange.output.len() as c_uint;
         match stepped {
             Ok(false) => SASL_CONTINUE,
             Ok(true) => {

@@ -1,4 +1,9 @@
 //! The Kafka transport.
+//!
+//! A request that got no answer may still reach the broker, long after its events were sent again and later ones
+//! followed. A broker refuses such a request only if it has seen the same producer go on. So when a connection fails, the
+//! producer is kept and its records are purged. Its next record then either continues the sequence that the broker has,
+//! or skips some, on which librdkafka raises the producer's epoch. Both make the broker refuse the late request.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,16 +18,18 @@ use super::outbox::{MAX_UNANSWERED, Outbox};
 use super::probe;
 use super::settings::KafkaSettings;
 use crate::signal::Signal;
-use crate::transport::interface::{Answers, Failure, Part, Transport};
+use crate::transport::interface::{Answers, Failure, OutageCause, Part, Transport};
 
 /// The first wait for a broker's metadata. It doubles, up to the last, for slow links.
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LAST_WAIT: Duration = Duration::from_millis(3200);
 /// How long librdkafka gets to reconnect by itself.
 const RECONNECT_GRACE: Duration = Duration::from_secs(2);
-/// How long records may go unacknowledged before that is an outage. It doubles, up to the last, for slow links.
+/// How long records may go unacknowledged before their connection is closed, and that is an outage.
 const FIRST_STALL: Duration = Duration::from_secs(10);
 const LAST_STALL: Duration = Duration::from_secs(300);
+/// After so many stalls in a row the link may just be slow, so a new producer gets twice the time.
+const STALLS_PER_PRODUCER: u32 = 3;
 
 pub struct Kafka {
     settings: KafkaSettings,
@@ -37,8 +44,9 @@ pub struct Kafka {
     may_create_topic: bool,
     /// Whether the topic's ACL denied us. Only a new connection would use a keytab or a token that has changed.
     is_denied: bool,
-    /// The largest part that the client was made for.
+    /// The largest part, and the stall timeout, that the client was made for.
     max_bytes: usize,
+    client_stall_timeout: Duration,
     /// The topic that the client has found.
     topic: Option<String>,
     outbox: Outbox,
@@ -48,12 +56,17 @@ pub struct Kafka {
     last_progress: Instant,
     metadata_timeout: Duration,
     stall_timeout: Duration,
+    /// Stalls since the last acknowledgement, with this client.
+    stalls: u32,
+    /// Whether a connection failed with records unanswered, and none has been acknowledged since.
+    has_request_to_fence: bool,
+    /// The topic whose records are being purged. Nothing is sent until all of them are answered.
+    purging: Option<String>,
     /// Brokers before 2.8 want an ACL of its own for idempotence.
     is_idempotence_denied: bool,
 }
 
 impl Kafka {
-    pub const UNREACHABLE: &str = "Kafka does not answer";
     pub const TLS_FAILS: &str = "TLS to Kafka fails";
     pub const NO_TOPIC: &str = "the topic does not exist";
     pub const DENIED: &str = "Kafka's ACLs deny writing to the topic";
@@ -77,6 +90,10 @@ impl Kafka {
             last_progress: Instant::now(),
             metadata_timeout: FIRST_WAIT,
             stall_timeout: FIRST_STALL,
+            client_stall_timeout: FIRST_STALL,
+            stalls: 0,
+            has_request_to_fence: false,
+            purging: None,
             is_idempotence_denied: false,
         }
     }
@@ -95,7 +112,8 @@ impl Kafka {
             ("batch.size", max_bytes.to_string()),
             ("message.max.bytes", (max_bytes + 1024).to_string()),
             // Or a record could land after an earlier one was refused.
-            ("enable.gapless.guarantee", self.may_pipeline().to_string()),
+            ("enable.gapless.guarantee", self.is_idempotent().to_string()),
+            ("socket.timeout.ms", self.stall_timeout.as_millis().to_string()),
             ("allow.auto.create.topics", self.may_create_topic.to_string()),
         ];
         config.extend(
@@ -104,7 +122,7 @@ impl Kafka {
                 .filter(|(key, _)| !login.keys.contains_key(*key))
                 .map(|(key, value)| (key.into(), value)),
         );
-        config.set("enable.idempotence", self.may_pipeline().to_string());
+        config.set("enable.idempotence", self.is_idempotent().to_string());
         self.renewal = Some(Renewal::new(login));
         Client::new(&config, self.signal.clone()).map_err(|error| match error {
             KafkaError::ClientConfig(_, why, ..) => Failure::outage("the Kafka client cannot start", why),
@@ -117,6 +135,47 @@ impl Kafka {
         self.topic = None;
         self.sent = 0;
         self.acknowledged = 0;
+        self.stalls = 0;
+        self.has_request_to_fence = false;
+        self.purging = None;
+    }
+
+    /// Purges what was abandoned, and fails until every such record is answered. One in flight is once it times out.
+    fn finish_purge(&mut self) -> Result<(), Failure> {
+        let (Some(client), Some(topic)) = (&self.client, &self.purging) else { return Ok(()) };
+        let mut reports = client.reports();
+        if reports.answered < self.sent {
+            let error = reports.connection_error.clone();
+            drop(reports);
+            client.purge_queue();
+            return Err(self.connection_failure(error));
+        }
+        reports.acknowledged = 0;
+        reports.answered = 0;
+        reports.record_error = None;
+        drop(reports);
+        client.resume(topic);
+        self.sent = 0;
+        self.acknowledged = 0;
+        self.purging = None;
+        Ok(())
+    }
+
+    fn is_idempotent(&self) -> bool {
+        let is_set_to = |key: &str, values: &[&str]| {
+            self.settings.keys.get(key).is_none_or(|value| values.contains(&value.as_str()))
+        };
+        let is_acked_by_all = ["acks", "request.required.acks"].iter().all(|key| is_set_to(key, &["all", "-1"]));
+        !self.is_idempotence_denied && is_acked_by_all && is_set_to("enable.idempotence", &["true"])
+    }
+
+    fn note_acknowledgement(&mut self) {
+        if self.last_progress.elapsed() < FIRST_STALL / 2 {
+            self.stall_timeout = FIRST_STALL;
+        }
+        self.last_progress = Instant::now();
+        self.stalls = 0;
+        self.has_request_to_fence = false;
     }
 
     /// Gives the client what it can send now.
@@ -172,8 +231,8 @@ impl Kafka {
                     .and_then(|(broker, it)| probe::handshake(broker, &it.login).err());
                 Failure::outage(Self::TLS_FAILS, closer.unwrap_or(why))
             }
-            Some((_, why)) => Failure::outage(Self::UNREACHABLE, why),
-            None => Failure::outage(Self::UNREACHABLE, "timed out"),
+            Some((_, why)) => Failure::outage(OutageCause::NO_ANSWER_FROM_KAFKA, why),
+            None => Failure::outage(OutageCause::NO_ANSWER_FROM_KAFKA, "timed out"),
         }
     }
 
@@ -186,9 +245,12 @@ impl Kafka {
 
 impl Transport for Kafka {
     fn connect(&mut self, topic: &str, max_bytes: usize, _: bool) -> Result<bool, Failure> {
-        if std::mem::replace(&mut self.max_bytes, max_bytes) != max_bytes {
+        if (self.max_bytes, self.client_stall_timeout) != (max_bytes, self.stall_timeout) {
+            self.max_bytes = max_bytes;
+            self.client_stall_timeout = self.stall_timeout;
             self.drop_client();
         }
+        self.finish_purge()?;
         if self.topic.as_deref() == Some(topic) {
             return Ok(true);
         }
@@ -215,19 +277,17 @@ impl Transport for Kafka {
         self.is_denied = code == Some(Some(Code::TopicAuthorizationFailed));
         match code {
             Some(None) => {
-                (self.topic, self.metadata_timeout) = (Some(topic.into()), FIRST_WAIT);
+                self.topic = Some(topic.into());
+                self.metadata_timeout = FIRST_WAIT;
                 Ok(true)
             }
             code => Err(record_failure(code.flatten().unwrap_or(Code::UnknownTopicOrPartition), topic)),
         }
     }
 
+    /// A new producer's first record goes alone: only after it does a broker refuse what follows a refused record.
     fn may_pipeline(&self) -> bool {
-        let is_set_to = |key: &str, values: &[&str]| {
-            self.settings.keys.get(key).is_none_or(|value| values.contains(&value.as_str()))
-        };
-        let is_acked_by_all = ["acks", "request.required.acks"].iter().all(|key| is_set_to(key, &["all", "-1"]));
-        !self.is_idempotence_denied && is_acked_by_all && is_set_to("enable.idempotence", &["true"])
+        self.acknowledged > 0 && self.is_idempotent()
     }
 
     fn send(&mut self, part: Part) {
@@ -239,52 +299,72 @@ impl Transport for Kafka {
     }
 
     fn poll(&mut self) -> Answers {
-        let Some(client) = &self.client else { return Answers::default() };
-        let mut reports = client.reports();
-        let acknowledged = reports.acknowledged - std::mem::replace(&mut self.acknowledged, reports.acknowledged);
+        let Some(client) = self.client.as_ref().filter(|_| self.purging.is_none()) else { return Answers::default() };
+        let mut guard = client.reports();
+        let acknowledged = guard.acknowledged - std::mem::replace(&mut self.acknowledged, guard.acknowledged);
         if acknowledged > 0 {
-            self.last_progress = Instant::now();
-            reports.forget_connection_errors();
+            guard.forget_connection_errors();
         }
-        let (quiet, is_all_answered) = (self.last_progress.elapsed(), reports.answered == self.sent);
-        let (record_error, error, are_all_down) =
-            (reports.record_error, reports.connection_error.clone(), reports.are_all_brokers_down);
-        drop(reports);
-        let failure = match record_error {
+        let reports = guard.clone();
+        drop(guard);
+        if acknowledged > 0 {
+            self.note_acknowledgement();
+        }
+        let quiet = self.last_progress.elapsed();
+        let failure = match reports.record_error {
             Some(code) if !is_purge(code) && code != Code::ClusterAuthorizationFailed => {
                 Some(record_failure(code, self.topic.as_deref().unwrap_or_default()))
             }
-            Some(code) if is_all_answered || quiet > RECONNECT_GRACE => {
+            Some(code) if reports.answered == self.sent || quiet > RECONNECT_GRACE => {
                 self.fatal_failure().or(Some(Failure::Client(code.to_string())))
             }
             _ if self.sent == self.acknowledged => None,
-            _ if are_all_down || (error.is_some() && quiet > RECONNECT_GRACE) => {
-                self.fatal_failure().or(Some(self.connection_failure(error)))
+            _ if quiet > self.client_stall_timeout => {
+                self.stalls += 1;
+                Some(Failure::outage(
+                    OutageCause::NO_ANSWER_FROM_KAFKA,
+                    format!("no acknowledgement for {} s", quiet.as_secs()),
+                ))
             }
-            _ if quiet > self.stall_timeout => {
-                self.stall_timeout = (self.stall_timeout * 2).min(LAST_STALL);
-                Some(Failure::outage(Self::UNREACHABLE, format!("no acknowledgement for {} s", quiet.as_secs())))
+            _ if reports.are_all_brokers_down || (reports.connection_error.is_some() && quiet > RECONNECT_GRACE) => {
+                self.fatal_failure().or(Some(self.connection_failure(reports.connection_error)))
             }
             _ => None,
         };
         let failure = failure.or_else(|| self.renew().err().filter(|_| self.sent > self.acknowledged));
-        if matches!(failure, Some(Failure::Outage(_))) {
-            // It may have been the topic's ACL that was missing.
-            self.is_idempotence_denied = false;
+        match &failure {
+            None => self.produce_what_fits(),
+            Some(failure) => {
+                let is_outage = matches!(failure, Failure::Outage(_));
+                self.has_request_to_fence = is_outage && reports.record_error.is_none() && self.is_idempotent();
+                // It may have been the topic's ACL that was missing.
+                self.is_idempotence_denied &= !is_outage;
+            }
         }
-        if failure.is_none() {
-            self.produce_what_fits();
-        }
-        Answers { acknowledged, failure }
+        Answers { acknowledged, failure, ..Answers::default() }
     }
 
     fn reset(&mut self) {
-        // One that has sent nothing keeps trying to connect, which is cheaper than a new one.
-        if self.sent > 0 || self.fatal_failure().is_some() || self.has_login_changed() {
+        if self.stalls >= STALLS_PER_PRODUCER {
+            self.stall_timeout = (self.stall_timeout * 2).min(LAST_STALL);
             self.drop_client();
         }
+        // A client that has sent nothing keeps trying to connect, which is cheaper than a new one.
+        if (self.sent > 0 && !self.has_request_to_fence) || self.fatal_failure().is_some() || self.has_login_changed() {
+            self.drop_client();
+        }
+        if let (Some(client), Some(topic), 1..) = (&self.client, self.topic.take(), self.sent) {
+            // Paused first, or a record could be retried after the one before it was purged.
+            client.pause(&topic);
+            client.purge_queue();
+            self.purging = Some(topic);
+        }
         self.renewal.iter_mut().for_each(Renewal::renew_soon);
-        (self.topic, self.outbox) = (None, Outbox::default());
+        self.outbox = Outbox::default();
+    }
+
+    fn has_request_to_fence(&self) -> bool {
+        self.has_request_to_fence
     }
 }
 

@@ -10,6 +10,8 @@ use crate::Error;
 use crate::config::{Key, Setting, Values, keys};
 use crate::login::LoginModule;
 
+/// librdkafka's default for `reconnect.backoff.ms`.
+const FIRST_BACKOFF_MS: u64 = 100;
 const JAVA_PREFIX: &str = "atlas.kafka.";
 
 /// The keys of Java's client that reach librdkafka, each with its name there. Any other is a server's or a consumer's,
@@ -30,6 +32,19 @@ const TRANSLATED: [(Key, &str); 15] = [
     (keys::SASL_MECHANISM, "sasl.mechanism"),
     (keys::SASL_KERBEROS_SERVICE_NAME, "sasl.kerberos.service.name"),
     (keys::SSL_ENDPOINT_IDENTIFICATION_ALGORITHM, "ssl.endpoint.identification.algorithm"),
+];
+
+/// librdkafka's ranges, where they are narrower than those of Java's client.
+const RANGES: [(&str, u64, u64); 9] = [
+    ("connections.max.idle.ms", 0, i32::MAX as u64),
+    ("linger.ms", 0, 900_000),
+    ("metadata.max.age.ms", 1, 86_400_000),
+    ("reconnect.backoff.ms", 0, 3_600_000),
+    ("reconnect.backoff.max.ms", 0, 3_600_000),
+    ("request.timeout.ms", 1, 900_000),
+    ("retry.backoff.ms", 1, 300_000),
+    ("socket.send.buffer.bytes", 0, 100_000_000),
+    ("socket.receive.buffer.bytes", 0, 100_000_000),
 ];
 
 const MECHANISMS: [&str; 5] = ["GSSAPI", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"];
@@ -72,7 +87,11 @@ impl KafkaSettings {
                     .filter(|it| it.is_empty() || MECHANISMS.contains(&it.as_str()))
                     .ok_or_else(|| setting.bad_value(format!("one of {}", MECHANISMS.join(", "))))?,
                 ("ssl.endpoint.identification.algorithm", text) if text.is_empty() => "none".into(),
-                (_, text) => setting.word(text),
+                // What Java's client did before 2.6. librdkafka always tries every address.
+                ("client.dns.lookup", text) => {
+                    Some(setting.word(text)).filter(|it| it != "default").unwrap_or_default()
+                }
+                (_, text) => within_range(key, setting.word(text)),
             };
             // Java's way to ask for the default.
             if !value.is_empty() && value != "-1" {
@@ -90,16 +109,28 @@ impl KafkaSettings {
         if keys.get("security.protocol").is_some_and(|protocol| protocol.to_ascii_lowercase().starts_with("sasl")) {
             LoginModule::read(values)?;
         }
+        // librdkafka does not start with a first backoff above the longest, where Java's client keeps to the first.
+        let number = |key: &str| keys.get(key).and_then(|value| value.trim().parse::<u64>().ok());
+        let longest = number("reconnect.backoff.max.ms").max(number("reconnect.backoff.ms").or(Some(FIRST_BACKOFF_MS)));
+        keys.extend(longest.map(|longest| ("reconnect.backoff.max.ms".into(), longest.to_string())));
         let brokers = brokers(named)?;
         keys.insert("bootstrap.servers".into(), brokers.clone());
         let limit = native(values, "message.max.bytes").or(values.get(keys::MAX_REQUEST_SIZE));
-        let limit = limit.map(|limit| limit.number(Encoder::MIN_BYTES as u64..=i32::MAX as u64)).transpose()?;
+        let limit = limit.map(|limit| limit.number(0..=i32::MAX as u64)).transpose()?;
         Ok(Some(Self {
             keys,
-            max_record_bytes: limit.map_or(usize::MAX, |limit| limit as usize),
+            max_record_bytes: limit.map_or(usize::MAX, |limit| (limit as usize).max(Encoder::MIN_BYTES)),
             brokers,
             values: values.clone(),
         }))
+    }
+}
+
+/// The nearest number that librdkafka takes for `key`. Anything but a number stays as it is.
+fn within_range(key: &str, value: String) -> String {
+    match (RANGES.iter().find(|(known, ..)| *known == key), value.parse::<u64>()) {
+        (Some((_, least, most)), Ok(number)) => number.clamp(*least, *most).to_string(),
+        _ => value,
     }
 }
 

@@ -1,11 +1,11 @@
 //! What the REST transport asks of a server, and what the answers mean for the queue.
 
 use atlas_client::{Client, Error, ErrorKind};
-use atlas_model::ObjectId;
 use atlas_model::envelope::{Decoder, Encoder, Stamp};
+use atlas_model::{Notification, ObjectId};
 
 use super::settings::Mode;
-use crate::transport::interface::Failure;
+use crate::transport::interface::{Failure, OutageCause};
 
 /// The server could not write to its Kafka: for one record's sake, or for any.
 const KAFKA_FAILED: &str = "ATLAS-500-00-018";
@@ -15,6 +15,8 @@ const NO_OP: &[u8] = br#"{"type":"ENTITY_CREATE_V2","entities":{"entities":[]}}"
 /// How a request with events ended.
 pub enum Delivery {
     Done,
+    /// The entity API took it, and changed nothing.
+    Unchanged,
     /// The event cannot be turned into a request.
     Unreadable(atlas_model::Error),
     Failed(Error),
@@ -28,8 +30,14 @@ pub async fn deliver(client: Client, mode: Mode, topic: String, parts: Vec<Strin
         let message = Decoder::new(usize::MAX).push(part.as_bytes());
         match message.and_then(|message| message.map(|message| message.json.parse()).transpose()) {
             Ok(Some(notification)) => {
-                if let Err(error) = client.apply(notification).await {
-                    return Delivery::Failed(error);
+                let is_delete = matches!(notification, Notification::Delete(_));
+                match client.apply(notification).await {
+                    Err(error) => return Delivery::Failed(error),
+                    // An upsert of unchanged entities still gives their guids.
+                    Ok(it) if it.mutated_entities.is_empty() && (is_delete || !it.guid_assignments.is_empty()) => {
+                        return Delivery::Unchanged;
+                    }
+                    Ok(_) => {}
                 }
             }
             Ok(None) => {}
@@ -51,13 +59,14 @@ pub fn classify(mode: Mode, error: &Error) -> Option<Failure> {
         (Mode::EntityApi, ErrorKind::Status, Some(400 | 404 | 409)) if is_from_atlas(error) => {
             Failure::Refused(error.to_string())
         }
+        (Mode::EntityApi, ErrorKind::Status, Some(403)) if is_from_atlas(error) => Failure::Denied(cause(error)),
         // It may be a gateway's, or Atlas's for JSON that it cannot map.
         (Mode::EntityApi, ErrorKind::Status, Some(400 | 409 | 422)) => return None,
-        _ => outage(error),
+        _ => Failure::Outage(cause(error)),
     })
 }
 
-/// A call that changes nothing, to learn whether the server is well. `last_code` is that of the last 500.
+/// A call that changes nothing, to learn whether the server is healthy. `last_code` is that of the last 500.
 pub async fn probe(client: Client, mode: Mode, topic: String, last_code: Option<String>) -> Result<(), Error> {
     match mode {
         Mode::EntityApi => client.entity(&ObjectId::new("hive_db", "atlas-hook probe")).await.map(drop),
@@ -68,7 +77,7 @@ pub async fn probe(client: Client, mode: Mode, topic: String, last_code: Option<
     }
 }
 
-/// What a failed probe means: an outage; or that events may be tried, with whether the server is known to be well.
+/// What a failed probe means: an outage; or that events may be tried, with whether the server is known to be healthy.
 pub fn classify_probe(mode: Mode, error: &Error) -> Result<bool, Failure> {
     match (error.kind(), error.status()) {
         (ErrorKind::Status, Some(404 | 500)) if mode == Mode::Notifications && !is_from_atlas(error) => {
@@ -79,7 +88,7 @@ pub fn classify_probe(mode: Mode, error: &Error) -> Result<bool, Failure> {
         (ErrorKind::Status, Some(400 | 403 | 404)) if mode == Mode::EntityApi && is_from_atlas(error) => Ok(true),
         // Only the events themselves can tell whether they would fare better.
         (ErrorKind::Status, Some(400 | 403..=405 | 500 | 501)) if error.code() != Some(KAFKA_FAILED) => Ok(false),
-        _ => Err(outage(error)),
+        _ => Err(Failure::Outage(cause(error))),
     }
 }
 
@@ -87,7 +96,7 @@ fn is_from_atlas(error: &Error) -> bool {
     error.code().is_some_and(|code| code.starts_with("ATLAS-"))
 }
 
-fn outage(error: &Error) -> Failure {
+fn cause(error: &Error) -> OutageCause {
     let summary = match (error.kind(), error.status()) {
         (ErrorKind::Connection | ErrorKind::Timeout, _) => "Atlas does not answer",
         (ErrorKind::Login, _) => "Atlas refuses the login",
@@ -95,5 +104,5 @@ fn outage(error: &Error) -> Failure {
         (_, Some(403)) => "Atlas denies this user",
         _ => "Atlas does not take events",
     };
-    Failure::outage(summary, error)
+    OutageCause { summary, detail: error.to_string() }
 }

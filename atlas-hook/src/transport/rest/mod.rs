@@ -22,6 +22,8 @@ use crate::signal::Signal;
 
 /// How often the credentials are read again in an outage.
 const REREAD_EVERY: Duration = Duration::from_secs(3);
+/// Nothing watches an idle connection, so it is closed here. Atlas would close it after 30 s.
+const CLOSE_IDLE_AFTER: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 pub struct Rest {
@@ -29,6 +31,7 @@ pub struct Rest {
     signal: Arc<Signal>,
     /// Opened by the shipper's thread, since loading TLS takes a while.
     connection: Option<Connection>,
+    last_used: Instant,
     topic: String,
     /// The shipper's limit on a part. It is lowered after a 413, so it limits a whole request too.
     part_bytes: usize,
@@ -39,9 +42,9 @@ pub struct Rest {
     retry_after: Option<(Instant, Failure)>,
     server_errors: ServerErrors,
     /// Whether the last health probe succeeded.
-    is_server_well: bool,
+    is_server_healthy: bool,
     /// After a 500, so many parts go in a request each, to learn which one caused it.
-    parts_to_send_singly: u64,
+    single_part_requests_left: u64,
 }
 
 struct Request {
@@ -56,6 +59,7 @@ impl Rest {
             settings,
             signal,
             connection: None,
+            last_used: Instant::now(),
             topic: String::new(),
             part_bytes: 0,
             unsent: VecDeque::new(),
@@ -63,14 +67,14 @@ impl Rest {
             probe: None,
             retry_after: None,
             server_errors: ServerErrors::default(),
-            is_server_well: false,
-            parts_to_send_singly: 0,
+            is_server_healthy: false,
+            single_part_requests_left: 0,
         }
     }
 
     fn start_request(&mut self) -> Option<Request> {
         let (connection, first) = (self.connection.as_ref()?, self.unsent.front()?.0);
-        let is_single = self.settings.mode == Mode::EntityApi || self.parts_to_send_singly > 0;
+        let is_single = self.settings.mode == Mode::EntityApi || self.single_part_requests_left > 0;
         let mut bytes = 0;
         let fitting = self.unsent.iter().take_while(|(_, part)| {
             bytes += part.len();
@@ -82,13 +86,13 @@ impl Rest {
         Some(Request { task: connection.spawn(call)?, first, parts: count as u64 })
     }
 
-    /// Says how many parts the request delivered.
-    fn finish_request(&mut self, request: &Request, delivery: Delivery) -> Result<u64, Failure> {
+    fn finish_request(&mut self, request: &Request, delivery: Delivery) -> Result<Answers, Failure> {
         let error = match delivery {
-            Delivery::Done => {
+            Delivery::Done | Delivery::Unchanged => {
                 self.server_errors.forget_after_delivery(request.first);
-                self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(1);
-                return Ok(request.parts);
+                self.single_part_requests_left = self.single_part_requests_left.saturating_sub(1);
+                let changed_nothing = matches!(delivery, Delivery::Unchanged);
+                return Ok(Answers { acknowledged: request.parts, changed_nothing, failure: None });
             }
             Delivery::Unreadable(error) => return Err(Failure::Refused(error.to_string())),
             Delivery::Failed(error) => error,
@@ -96,8 +100,9 @@ impl Rest {
         if let Some(failure) = calls::classify(self.settings.mode, &error) {
             return Err(self.obey_retry_after(&error, failure));
         }
-        self.parts_to_send_singly = self.parts_to_send_singly.max(request.parts);
-        Err(self.server_errors.count(request.first, &error, std::mem::take(&mut self.is_server_well)))
+        self.single_part_requests_left = self.single_part_requests_left.max(request.parts);
+        let was_server_healthy = std::mem::take(&mut self.is_server_healthy);
+        Err(self.server_errors.count(request.first, &error, was_server_healthy, self.settings.least_failing_time))
     }
 
     fn obey_retry_after(&mut self, error: &atlas_client::Error, failure: Failure) -> Failure {
@@ -126,8 +131,8 @@ impl Transport for Rest {
         self.probe = self.probe.take().or_else(start);
         let Some(probed) = self.probe.as_mut().and_then(|probe| connection.drive(probe)) else { return Ok(false) };
         self.probe = None;
-        self.is_server_well = false;
-        self.is_server_well = match probed? {
+        self.is_server_healthy = false;
+        self.is_server_healthy = match probed? {
             Ok(()) => true,
             Err(error) => {
                 calls::classify_probe(mode, &error).map_err(|failure| self.obey_retry_after(&error, failure))?
@@ -153,16 +158,24 @@ impl Transport for Rest {
             self.request = Some(request);
             return Answers::default();
         };
-        match ended.and_then(|delivery| self.finish_request(&request, delivery)) {
-            Ok(acknowledged) => Answers { acknowledged, failure: None },
-            Err(failure) => Answers { acknowledged: 0, failure: Some(failure) },
-        }
+        self.last_used = Instant::now();
+        let answers = ended.and_then(|delivery| self.finish_request(&request, delivery));
+        answers.unwrap_or_else(|failure| Answers { failure: Some(failure), ..Answers::default() })
     }
 
     fn reset(&mut self) {
         self.unsent.clear();
         self.request.take().into_iter().for_each(|request| request.task.abort());
         self.probe.take().into_iter().for_each(|probe| probe.abort());
+    }
+
+    fn stop_sending(&mut self) -> bool {
+        self.unsent.clear();
+        self.request.is_some()
+    }
+
+    fn release_idle_connections(&mut self) {
+        self.connection.take_if(|_| self.last_used.elapsed() > CLOSE_IDLE_AFTER);
     }
 
     fn saved_state(&self) -> serde_json::Value {

@@ -1,13 +1,15 @@
 //! Telling an event that makes the server fail from a server that fails anyway.
 
-use atlas_spool::Span;
+use std::time::Duration;
+
+use atlas_spool::{Clock, Span, SystemClock};
 use serde::{Deserialize, Serialize};
 
 use crate::transport::interface::Failure;
 
-/// So many 500s in a row, from a server that is well in between, make an event a dead letter.
+/// So many 500s in a row, from a server that is healthy in between, make an event a dead letter.
 const ATTEMPTS: u32 = 8;
-/// That number doubles with each event that is given up on, until one is delivered. A server that can read but not
+/// That number, and the least time, double with each event that is given up on, until one is delivered. A server that can read but not
 /// write then costs some dead letters, and not the backlog.
 const MAX_DOUBLINGS: u32 = 4;
 
@@ -22,27 +24,42 @@ pub struct ServerErrors {
     pub code: Option<String>,
     #[serde(rename = "strikes")]
     attempts: u32,
+    /// When the first of those was, in nanoseconds since 1970.
+    since_ns: u64,
     /// How many events were given up on since one was delivered.
     given_up: u32,
 }
 
 impl ServerErrors {
-    /// Counts one more, and says what follows from it. The count starts again unless `was_server_well`.
-    pub fn count(&mut self, span: Span, error: &atlas_client::Error, was_server_well: bool) -> Failure {
-        let is_repeat = was_server_well && self.event == Some(event_of(span));
+    /// Counts one more, and says what follows from it. The count starts again unless `was_server_healthy`. The
+    /// errors must also have lasted for `least_time`, since a server can fail for a while and still pass the probes.
+    pub fn count(
+        &mut self,
+        span: Span,
+        error: &atlas_client::Error,
+        was_server_healthy: bool,
+        least_time: Duration,
+    ) -> Failure {
+        let is_repeat = was_server_healthy && self.event == Some(event_of(span));
         self.attempts = if is_repeat { self.attempts.saturating_add(1) } else { 1 };
+        let now_ns = SystemClock.now_ns();
+        if !is_repeat || self.since_ns == 0 {
+            self.since_ns = now_ns;
+        }
         self.event = Some(event_of(span));
         self.code = error.code().map(Into::into);
         let (attempts, needed) = (self.attempts, ATTEMPTS << self.given_up.min(MAX_DOUBLINGS));
-        if attempts < needed {
+        let least_time = least_time * (1 << self.given_up.min(MAX_DOUBLINGS));
+        if attempts < needed || Duration::from_nanos(now_ns.saturating_sub(self.since_ns)) < least_time {
             let detail = format!(
-                "attempt {attempts} of {needed}. After {needed} the event becomes a dead letter. See it with \
-                 `atlas-hook spool cat | head -1`. {error}"
+                "attempt {attempts}. After {needed} attempts and {} s the event becomes a dead letter. See it with \
+                 `atlas-hook spool cat | head -1`. {error}",
+                least_time.as_secs()
             );
             return Failure::outage("Atlas fails on an event", detail);
         }
         self.given_up = self.given_up.saturating_add(1);
-        Failure::Refused(format!("it failed {attempts} times while the server was well: {error}"))
+        Failure::Refused(format!("it failed {attempts} times while the server was healthy: {error}"))
     }
 
     pub fn forget_after_delivery(&mut self, span: Span) {

@@ -30,6 +30,8 @@ pub struct RestSettings {
     /// Sorted, so that the same list in another order is the same destination.
     pub addresses: String,
     pub max_body_bytes: usize,
+    /// How long the 500s for one event must last before it becomes a dead letter.
+    pub least_failing_time: Duration,
 }
 
 impl Mode {
@@ -77,6 +79,8 @@ impl RestSettings {
             values: values.clone(),
             addresses: addresses.join(","),
             max_body_bytes: max_body_bytes as usize,
+            // A minute by default. A site that retries faster wants to know sooner.
+            least_failing_time: Duration::from_millis(values.number(keys::RETRY_MS, 1..=DAY_MS)?.min(2000) * 30),
         }))
     }
 

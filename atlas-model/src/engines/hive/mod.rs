@@ -104,7 +104,9 @@ impl Mapper<'_> {
             table.name += &format!("_temp-{}", self.report.session);
         }
         if table.is_temporary() || self.qualified_name(&table).is_ok_and(|name| (self.is_pruned)(&name)) {
-            (table.columns, table.partition_keys, table.location) = Default::default();
+            table.columns = Default::default();
+            table.partition_keys = Default::default();
+            table.location = Default::default();
         }
         table
     }

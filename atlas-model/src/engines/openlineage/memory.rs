@@ -122,7 +122,8 @@ impl Run {
     pub fn forget_details(&mut self) {
         self.sql.clear();
         for dataset in self.inputs.iter_mut().chain(&mut self.outputs) {
-            (dataset.fields, dataset.sources) = Default::default();
+            dataset.fields = Default::default();
+            dataset.sources = Default::default();
         }
     }
 }

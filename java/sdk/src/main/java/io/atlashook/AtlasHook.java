@@ -89,8 +89,17 @@ public final class AtlasHook implements AutoCloseable {
     /** Syncs, then waits. Says whether all that this hook has accepted was delivered in time. An interrupt
      * ends the wait. */
     public boolean flush(Duration timeout) {
+        return flushStatus(timeout) == FlushStatus.DELIVERED;
+    }
+
+    /** The same, but tells an outage from a dead letter and from a failed sync. */
+    public FlushStatus flushStatus(Duration timeout) {
         try {
-            return check(Native.flush(handle, millis(timeout)));
+            byte[] reply = Native.flush(handle, millis(timeout));
+            if (reply != null && (reply[0] == Native.UNDELIVERABLE || reply[0] == Native.IO)) {
+                return reply[0] == Native.IO ? FlushStatus.NOT_SYNCED : FlushStatus.UNDELIVERABLE;
+            }
+            return check(reply) ? FlushStatus.DELIVERED : FlushStatus.PENDING;
         } finally {
             Housekeeping.drainLogs();
         }

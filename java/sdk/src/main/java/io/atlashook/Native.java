@@ -12,6 +12,8 @@ import java.util.Locale;
 /** The library. Text crosses as UTF-8. A reply is null, or a status or a level in one byte and then its text. */
 final class Native {
     static final String DIR_KEY = "atlas.hook.native.dir";
+    static final int IO = 6;
+    static final int UNDELIVERABLE = 9;
     private static final int PENDING = 1;
     private static boolean isLoaded;
 

@@ -1,0 +1,35 @@
+//! `spool redirect`.
+
+use atlas_hook::admin::{self, Settings};
+use serde_json::json;
+
+use super::Scope;
+use crate::exit::{BadInput, Exit};
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The events keep their order, and no host has to stop. The rule also holds for events that are emitted later, until it \
+is ended by giving the same topic twice. `spool status` shows it.")]
+pub struct Arguments {
+    #[command(flatten)]
+    scope: Scope,
+    /// The topic that the events were emitted for
+    from: String,
+    /// The topic to send them to
+    to: String,
+}
+
+pub fn run(Arguments { scope, from, to }: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
+    let queues = scope.queues(settings)?;
+    if queues.is_empty() {
+        return Err(BadInput(format!("{} has no queue to redirect", settings.spool.dir.display())).into());
+    }
+    queues.iter().try_for_each(|queue| admin::redirect(queue, from, to))?;
+    let names: Vec<_> = queues.iter().map(|queue| queue.name.as_str()).collect();
+    match scope.json {
+        true => output::json(&json!({ "from": from, "to": to, "queues": names }))?,
+        false => output::line(format!("Events for {from} now go to {to}, in: {}", names.join(", ")))?,
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,18 @@
+//! Sending one topic's events to another, in place.
+
+use super::queues::NamedQueue;
+use crate::Error;
+use crate::config::{TOPIC_RULE, is_topic};
+use crate::queue::Redirects;
+
+/// From now on, the queue's events for `from` go to `to`: those that wait, and those that hosts go on emitting. With the
+/// same topic for both, they go to their own topic again.
+pub fn redirect(found: &NamedQueue, from: &str, to: &str) -> Result<(), Error> {
+    if let Some(bad) = [from, to].into_iter().find(|topic| !is_topic(topic)) {
+        return Err(Error::settings(format!("{bad:?} is not {TOPIC_RULE}")));
+    }
+    let mut redirects = Redirects::read(&found.queue)?;
+    redirects.topics.insert(from.into(), to.into());
+    redirects.topics.retain(|from, to| from != to);
+    redirects.write(&found.queue)
+}

@@ -1,0 +1,86 @@
+//! Moving the queue's position past events that are settled. A dead letter is synced before any position past it is.
+
+use atlas_spool::{Consumer, Error, Outcome, Queue, Record, Span};
+
+use crate::queue::{DeadLetter, DeadLetterWriter, StoredEvent};
+
+/// Dead letters are written once they come to this much, which the queue's reserve can take on a full disk.
+const LETTER_BATCH_BYTES: usize = Queue::RESERVE_BYTES as usize / 4;
+
+/// What became of one entry of the queue.
+#[derive(Debug)]
+pub enum Settled {
+    /// Delivered, dropped or damaged.
+    As(Span, Outcome),
+    /// A dead letter, with the reason.
+    Dead(Record, String),
+}
+
+pub struct Position {
+    /// For reading. Saving has to go through this type.
+    pub consumer: Consumer,
+    dead_letters: DeadLetterWriter,
+    unwritten: Vec<(Record, String)>,
+    unwritten_bytes: usize,
+}
+
+impl Settled {
+    /// The memory that it holds on to.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::As(..) => 0,
+            Self::Dead(record, reason) => record.payload.len() + reason.len(),
+        }
+    }
+}
+
+impl Position {
+    pub fn new(consumer: Consumer, queue: &Queue) -> Self {
+        Self { consumer, dead_letters: DeadLetterWriter::new(queue), unwritten: Vec::new(), unwritten_bytes: 0 }
+    }
+
+    /// Moves on in memory. A writer's entries must come in order.
+    pub fn confirm(&mut self, settled: Settled) {
+        self.unwritten_bytes += settled.bytes();
+        match settled {
+            Settled::As(span, outcome) => self.consumer.confirm(span, outcome),
+            Settled::Dead(record, reason) => {
+                self.consumer.confirm(record.span(), Outcome::Dead);
+                self.unwritten.push((record, reason));
+            }
+        }
+    }
+
+    pub fn save(&mut self) -> Result<(), Error> {
+        self.write_dead_letters()?;
+        self.consumer.save()
+    }
+
+    pub fn save_if_letters_pile_up(&mut self) -> Result<(), Error> {
+        if self.unwritten_bytes >= LETTER_BATCH_BYTES { self.save() } else { Ok(()) }
+    }
+
+    /// Saves, and archives the segments that are done.
+    pub fn clean_up(&mut self) -> Result<(), Error> {
+        self.write_dead_letters()?;
+        self.dead_letters.maintain();
+        self.consumer.clean_up()
+    }
+
+    fn write_dead_letters(&mut self) -> Result<(), Error> {
+        if !self.unwritten.is_empty() {
+            self.dead_letters
+                .write(&self.unwritten.iter().map(|(record, reason)| letter(record, reason)).collect::<Vec<_>>())?;
+            self.unwritten.drain(..).for_each(|(_, reason)| self.dead_letters.log(&reason));
+            self.unwritten_bytes = 0;
+        }
+        Ok(())
+    }
+}
+
+fn letter<'a>(record: &'a Record, reason: &'a str) -> DeadLetter<'a> {
+    let unreadable =
+        StoredEvent { topic: crate::config::keys::HOOK_TOPIC.default, json: &record.payload, ..Default::default() };
+    let event = StoredEvent { is_copy: true, ..StoredEvent::read(record).unwrap_or(unreadable) };
+    DeadLetter { reason, writer: record.writer.into(), event }
+}

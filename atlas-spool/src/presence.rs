@@ -1,0 +1,51 @@
+//! Which writers are alive, and want to know what became of their records.
+//!
+//! Such a writer holds a file in `writers/`, with the first sequence that it wrote to this queue. While it does, the
+//! consumer keeps its position, even when none of its segments is left. So a segment that is gone, and that the position
+//! has not passed, was deleted and not delivered.
+
+use crate::folder::Folder;
+use crate::format::name::TempName;
+use crate::format::sealed::{seal_numbers, unseal_numbers};
+use crate::listing::Listing;
+use crate::state::{HeldFile, read_held};
+use crate::{Error, Queue, WriterId};
+
+#[derive(Debug, Clone)]
+pub struct Presence {
+    folder: Folder,
+    archive: Folder,
+}
+
+impl Presence {
+    pub fn of(queue: &Queue) -> Self {
+        Self { folder: queue.folder.join("writers"), archive: queue.archive() }
+    }
+
+    pub fn announce(&self, writer: WriterId, first_sequence: u64) -> Result<HeldFile, Error> {
+        HeldFile::new(self.folder.clone(), &writer.to_string(), &seal_numbers([first_sequence]))
+    }
+
+    /// In doubt it is alive, which only keeps its position for longer.
+    pub fn is_alive(&self, writer: WriterId) -> bool {
+        !matches!(read_held(&self.folder, &writer.to_string(), 0), Ok(None))
+    }
+
+    /// Where a live writer began, if none of its records can have been delivered yet.
+    pub fn first_sequence(&self, writer: WriterId) -> Option<u64> {
+        let content = read_held(&self.folder, &writer.to_string(), 512).ok()??;
+        let first_sequence = *unseal_numbers(&content, &self.folder.path).ok()??.first()?;
+        // A consumer of an earlier release forgets the positions of live writers too.
+        (!Listing::of(&self.archive).ok()?.writers.contains_key(&writer)).then_some(first_sequence)
+    }
+
+    /// Deletes the files of writers that have died.
+    pub fn sweep(&self) -> Result<(), Error> {
+        for name in self.folder.list()?.iter().filter(|name| TempName::parse(name).is_none()) {
+            if read_held(&self.folder, name, 0)?.is_none() {
+                self.folder.remove(name)?;
+            }
+        }
+        Ok(())
+    }
+}
