@@ -5,6 +5,7 @@
 mod access;
 mod bindings;
 mod catalog;
+mod checks;
 mod client;
 mod client_tasks;
 mod crashes;

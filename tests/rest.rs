@@ -253,3 +253,16 @@ fn a_short_run_of_500s_makes_no_dead_letter_however_many_tries_fit_in_it() {
     site.drain();
     assert_eq!(receiver.taken(), [0, 1]);
 }
+
+#[test]
+fn rights_that_come_back_while_the_shipper_looks_past_a_denial_make_no_dead_letter() {
+    let is_restored = std::sync::atomic::AtomicBool::new(false);
+    let receiver = Receiver::new(move |request| {
+        is_restored.fetch_or(has(request, "a.2@"), Ordering::SeqCst);
+        (has(request, "@test") && !is_restored.load(Ordering::SeqCst)).then(|| Answer::error("403-00-001", "not yet"))
+    });
+    let site = receiver.site(ENTITY_API);
+    site.fill("a", 0..4);
+    site.drain();
+    assert_eq!((receiver.taken(), site.cat("--dead")), (vec![2, 0, 1, 2, 3], vec![]));
+}

@@ -16,3 +16,8 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let secs = text.parse().ok().filter(|secs| *secs <= 1e9);
     secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()).ok_or("expected seconds, from 0 to 1000000000")
 }
+
+pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
+    pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected a name, then =, then a value")
+}

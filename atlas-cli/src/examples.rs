@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// By command. No argument has a space, so that a test can split them.
-const EXAMPLES: [(&str, &[&str]); 24] = [
+const EXAMPLES: &[(&str, &[&str])] = &[
     (
         "",
         &[
@@ -13,6 +13,7 @@ const EXAMPLES: [(&str, &[&str]); 24] = [
         ],
     ),
     ("emit", &["emit events.jsonl", "emit --wait 60 --receipts first.json second.json"]),
+    ("check", &["check events.jsonl", "-D atlas.hook.types.file=types.json check events.jsonl"]),
     ("daemon", &["daemon --metrics 0.0.0.0:9464", "daemon --listen 5000", "daemon --drain --timeout 600"]),
     ("doctor", &["--config /etc/hive/conf doctor", "doctor --offline --json"]),
     ("spool status", &["spool status --json"]),
@@ -30,6 +31,7 @@ const EXAMPLES: [(&str, &[&str]); 24] = [
     ("audit", &["audit hive_table sales.orders@primary --limit 5"]),
     ("types show", &["types show hive_table"]),
     ("types apply", &["types apply model.json"]),
+    ("types export", &["types export"]),
     ("purge", &["purge --file guids.txt --yes"]),
     ("watch", &["watch --group policies --json"]),
     ("serve", &["serve --data catalog"]),

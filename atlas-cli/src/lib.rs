@@ -4,6 +4,7 @@
 
 mod arguments;
 mod catalog;
+mod check;
 mod daemon;
 mod demo;
 mod doctor;
@@ -42,6 +43,8 @@ struct Program {
 enum Command {
     /// Accept events from files or standard input, and try to deliver them
     Emit(emit::Arguments),
+    /// Find the events that Atlas would discard, and send nothing
+    Check(check::Arguments),
     /// Deliver every queue under the spool dir
     Daemon(daemon::Arguments),
     /// Look at the spool, and repair it
@@ -75,6 +78,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn run(command: Command, config: &Config) -> anyhow::Result<Exit> {
     match command {
         Command::Emit(arguments) => emit::run(&arguments, Settings::load(config)?),
+        Command::Check(arguments) => check::run(&arguments, &Settings::load(config)?),
         Command::Daemon(arguments) => daemon::run(&arguments, Settings::load(config)?),
         Command::Spool(command) => spool::run(&command, &Settings::load(config)?),
         Command::Doctor(arguments) => doctor::run(&arguments, &Settings::load(config)?),
@@ -96,11 +100,7 @@ fn command() -> clap::Command {
 /// Each level gets its own `-D`: of a global option, clap keeps only the innermost level's values.
 fn with_settings_option(command: clap::Command) -> clap::Command {
     let option = clap::Arg::new("setting").short('D').value_name("KEY=VALUE").action(clap::ArgAction::Append);
-    let option = option.value_parser(key_and_value).help("A setting, which wins over the file and the environment");
+    let option =
+        option.value_parser(arguments::key_and_value).help("A setting, which wins over the file and the environment");
     command.arg(option.display_order(101)).mut_subcommands(with_settings_option)
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
-    pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected a name, then =, then a value")
 }

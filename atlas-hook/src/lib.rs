@@ -46,6 +46,8 @@ mod queue;
 
 mod transport;
 
+mod types;
+
 mod engines;
 
 #[allow(missing_docs, reason = "only `admin` exposes it")]
@@ -68,7 +70,7 @@ pub use atlas_model::build;
 pub use config::Config;
 #[doc(hidden)]
 pub use emit::Unserializable;
-pub use emit::{Emittable, FlushStatus, Hook, Json, Stats};
+pub use emit::{Checked, Emittable, FlushStatus, Hook, Json, Stats};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "kafka")]
 pub use subscriber::Subscriber;

@@ -52,6 +52,8 @@ pub struct ShipSettings {
     pub metastore_source: String,
     /// With a list, an event for any other topic becomes a dead letter.
     pub allowed_topics: Option<Vec<String>>,
+    /// For finding the source of types, which only a shipper needs to do.
+    pub values: Arc<Values>,
 }
 
 impl Settings {
@@ -131,7 +133,7 @@ impl EmitSettings {
 }
 
 impl ShipSettings {
-    fn read(values: &Values, source: &str, destination: Option<&Destination>) -> Result<Self, Error> {
+    fn read(values: &Arc<Values>, source: &str, destination: Option<&Destination>) -> Result<Self, Error> {
         let message_bytes = values.number(keys::MAX_MESSAGE_BYTES, Encoder::MIN_BYTES as u64..=900_000_000)? as usize;
         let pause_secs = match values.get(keys::PAUSE_SECS) {
             None if source == HIVE_SERVER => HIVE_SERVER_PAUSE_SECS,
@@ -144,6 +146,7 @@ impl ShipSettings {
             pause_secs: pause_secs as u32,
             metastore_source: values.text(keys::METASTORE_SOURCE),
             allowed_topics: values.get(keys::ALLOWED_TOPICS).map(Setting::topics).transpose()?,
+            values: values.clone(),
         })
     }
 }

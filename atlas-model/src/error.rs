@@ -60,6 +60,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_message(mut self, message: String) -> Self {
+        self.0.message = message;
+        self
+    }
+
     pub(crate) fn in_field(mut self, field: String) -> Self {
         self.0.field = Some(field).filter(|field| !field.is_empty());
         self
@@ -75,9 +80,10 @@ impl Error {
         self.0.field.as_deref()
     }
 
-    /// Where the fault is, in bytes from the start of the text that was parsed.
-    pub(crate) fn offset(&self) -> Option<usize> {
-        self.0.offset
+    /// The line of the fault, from 1, in the `text` that was parsed.
+    pub fn line_in(&self, text: &[u8]) -> Option<u64> {
+        let before = text.trim_ascii_end().iter().take(self.0.offset?);
+        Some(1 + before.filter(|byte| **byte == b'\n').count() as u64)
     }
 }
 

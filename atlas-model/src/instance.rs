@@ -102,8 +102,8 @@ impl ObjectId {
 }
 
 json_object! {
-    /// A tag on an entity.
-    Classification {
+    /// A tag on an entity. In JSON, its name alone does as well.
+    Classification or text for type_name {
         /// Its type, such as `PII`.
         type_name: String = "typeName",
         /// Attribute values by name.

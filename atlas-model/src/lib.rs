@@ -36,6 +36,8 @@ mod notification;
 #[doc(hidden)]
 pub mod plan;
 mod reference;
+#[doc(hidden)]
+pub mod schema;
 mod submission;
 #[doc(hidden)]
 pub mod text;

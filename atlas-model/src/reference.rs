@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::Error;
 use crate::json::{Kind, Node};
 
 pub(crate) const QUALIFIED_NAME: &str = "qualifiedName";
@@ -20,6 +21,15 @@ impl<'d, 'a> Reference<'d, 'a> {
         let [guid, type_name, unique_attributes] = node.fields(["guid", "typeName", "uniqueAttributes"]);
         let guid = guid.filter(|guid| guid.raw() != "\"\"");
         Self { node, guid, type_name, unique_attributes }
+    }
+
+    /// Reads a value that has to be a reference.
+    pub fn required(node: Node<'d, 'a>) -> Result<Self, Error> {
+        match node.kind() {
+            Kind::Object => Ok(Self::new(node)),
+            kind => Err(node
+                .error(format!("must be a reference, with a guid or with typeName and uniqueAttributes, not {kind}"))),
+        }
     }
 
     /// Reads a value under `attributes`, where an object can also be a struct or a user's map that

@@ -3,30 +3,33 @@
 
 use crate::{Error, Queue, archive};
 
-const FILE: &str = "reserve";
-/// For the file system's own blocks, and for the folder of the dead letters.
-const OVERHEAD_BYTES: u64 = 32 << 10;
+/// It is given up a piece at a time, since other writers take whatever is freed and not used.
+const PIECES: u64 = 8;
+const PIECE_BYTES: u64 = 32 << 10;
 
 impl Queue {
-    /// The most that [`with_reserve`](Self::with_reserve) can make room for.
-    pub const RESERVE_BYTES: u64 = 224 << 10;
+    /// The most that [`with_reserve`](Self::with_reserve) can make room for. One piece is left for the file system's own
+    /// blocks, and for the folder of the dead letters.
+    pub const RESERVE_BYTES: u64 = (PIECES - 1) * PIECE_BYTES;
 
-    /// Sets the space aside, unless it is already. Failing is no error: the disk is full for now.
+    /// Sets aside as much of the space as is missing. Failing is no error: the disk is full for now.
     pub fn keep_reserve(&self) {
         let folder = self.state();
-        let make = || {
+        let is_missing = |piece: &u64| folder.size(&piece_name(*piece)).is_ok_and(|bytes| bytes == 0);
+        let make = |piece| {
             folder.create()?;
             let temp_file = folder.temp_file()?;
-            temp_file.file.write(&vec![0; (Self::RESERVE_BYTES + OVERHEAD_BYTES) as usize], 0)?;
-            temp_file.publish(FILE)
+            temp_file.file.write(&[0; PIECE_BYTES as usize], 0)?;
+            temp_file.publish(&piece_name(piece)).map(drop)
         };
-        if folder.size(FILE).is_ok_and(|bytes| bytes == 0) {
-            let _ = make();
+        // The last piece is the first to go, and the last to be made.
+        if is_missing(&(PIECES - 1)) {
+            let _ = (0..PIECES).filter(is_missing).try_for_each(make);
         }
     }
 
     /// Calls `write`, which needs about `bytes`. If the disk is full, the archive is evicted and it is called again,
-    /// and then once more with the reserve freed.
+    /// and then again after each piece of the reserve that is freed.
     pub fn with_reserve<T>(&self, bytes: u64, mut write: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
         let mut result = write();
         if result.as_ref().is_err_and(Error::is_full) {
@@ -34,10 +37,15 @@ impl Queue {
             result = write();
         }
         // If it would not fit anyway, the reserve is kept for the operator's `spool drop`.
-        if result.as_ref().is_err_and(Error::is_full) && bytes <= Self::RESERVE_BYTES {
-            self.state().remove(FILE)?;
+        let mut pieces = (0..PIECES).rev().filter(|_| bytes <= Self::RESERVE_BYTES);
+        while let Some(piece) = pieces.next().filter(|_| result.as_ref().is_err_and(Error::is_full)) {
+            self.state().remove(&piece_name(piece))?;
             result = write();
         }
         result
     }
+}
+
+fn piece_name(piece: u64) -> String {
+    format!("reserve-{piece}")
 }

@@ -87,6 +87,9 @@ typedef struct atlas_hook_counts {
 // Some events never will be delivered: they became dead letters, or were dropped, damaged or deleted.
 #define ATLAS_HOOK_UNDELIVERABLE 9
 
+// The event has no fault that shows without types, and no types could be had.
+#define ATLAS_HOOK_UNCHECKED 10
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -128,13 +131,22 @@ atlas_hook_status atlas_hook_emit(struct atlas_hook *hook, const char *json, siz
 // `events` has `count` items, each with that many readable bytes, which are copied.
 atlas_hook_status atlas_hook_emit_all(struct atlas_hook *hook, const struct atlas_hook_event *events, size_t count);
 
+// Checks an event as `atlas_hook_emit` and the shipper would, and neither stores nor sends it. It may wait
+// for the network, to read the server's types. It gives `ATLAS_HOOK_INVALID_EVENT` if Atlas would discard the
+// event, and `ATLAS_HOOK_UNCHECKED` if it has no types. Any threads may call it at once.
+//
+// # Safety
+// `json` has `length_bytes` readable bytes.
+atlas_hook_status atlas_hook_check(struct atlas_hook *hook, const char *json, size_t length_bytes);
+
 // Syncs, then waits until all that this hook has accepted is delivered, or gives `ATLAS_HOOK_PENDING`.
 // Any threads may call it at once.
 atlas_hook_status atlas_hook_flush(struct atlas_hook *hook, uint32_t timeout_ms);
 
 // The same, but tells the cases apart. `ATLAS_HOOK_PENDING`: the time ran out, and what waits is safe in
-// the spool. `ATLAS_HOOK_UNDELIVERABLE`: nothing waits, but some events never will be delivered; each is
-// reported once. `ATLAS_HOOK_IO`: the last events could not be synced. Any threads may call it at once.
+// the spool unless that is off. `ATLAS_HOOK_UNDELIVERABLE`: nothing waits, but some events never will be
+// delivered; each is reported once. `ATLAS_HOOK_IO`: the last events could not be synced. Any threads may
+// call it at once.
 atlas_hook_status atlas_hook_flush_status(struct atlas_hook *hook, uint32_t timeout_ms);
 
 // Fills in the caller's `counts`. Any threads may call it at once.

@@ -10,7 +10,7 @@ use jni::JNIEnv;
 use jni::objects::{JByteArray, JClass, JLongArray, JObjectArray};
 use jni::sys::{jbyteArray, jlong};
 
-use crate::status::{CallError, catch, of_flush, require_delivered};
+use crate::status::{CallError, catch, of_check, of_flush, require_delivered};
 use crate::{ATLAS_HOOK_INTERNAL, ATLAS_HOOK_OK, handles};
 
 impl From<jni::errors::Error> for CallError {
@@ -53,6 +53,16 @@ extern "system" fn Java_io_atlashook_Native_emitAll(
     events: JObjectArray,
 ) -> jbyteArray {
     answer(&mut env, |env| handles::with(handle as usize, |hook| Ok(hook.emit_all(texts(env, &events)?)?)))
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_atlashook_Native_checkEvent(
+    mut env: JNIEnv,
+    _: JClass,
+    handle: jlong,
+    json: JByteArray,
+) -> jbyteArray {
+    answer(&mut env, |env| handles::with(handle as usize, |hook| of_check(hook.check(env.convert_byte_array(&json)?)?)))
 }
 
 #[unsafe(no_mangle)]

@@ -43,6 +43,8 @@ pub const ATLAS_HOOK_CLOSED: atlas_hook_status = 7;
 pub const ATLAS_HOOK_INTERNAL: atlas_hook_status = 8;
 /// Some events never will be delivered: they became dead letters, or were dropped, damaged or deleted.
 pub const ATLAS_HOOK_UNDELIVERABLE: atlas_hook_status = 9;
+/// The event has no fault that shows without types, and no types could be had.
+pub const ATLAS_HOOK_UNCHECKED: atlas_hook_status = 10;
 
 /// The level of a change for the better, such as the end of an outage.
 pub const ATLAS_HOOK_LOG_INFO: c_int = 20;
@@ -176,6 +178,22 @@ pub unsafe extern "C" fn atlas_hook_emit_all(
     })
 }
 
+/// Checks an event as `atlas_hook_emit` and the shipper would, and neither stores nor sends it. It may wait
+/// for the network, to read the server's types. It gives `ATLAS_HOOK_INVALID_EVENT` if Atlas would discard the
+/// event, and `ATLAS_HOOK_UNCHECKED` if it has no types. Any threads may call it at once.
+///
+/// # Safety
+/// `json` has `length_bytes` readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn atlas_hook_check(
+    hook: *mut atlas_hook,
+    json: *const c_char,
+    length_bytes: usize,
+) -> atlas_hook_status {
+    // SAFETY: the caller promises that many bytes.
+    on_hook(hook, |hook| status::of_check(hook.check(unsafe { slice(json.cast::<u8>(), length_bytes, "json") }?)?))
+}
+
 /// Syncs, then waits until all that this hook has accepted is delivered, or gives `ATLAS_HOOK_PENDING`.
 /// Any threads may call it at once.
 #[unsafe(no_mangle)]
@@ -187,8 +205,9 @@ pub extern "C" fn atlas_hook_flush(hook: *mut atlas_hook, timeout_ms: u32) -> at
 }
 
 /// The same, but tells the cases apart. `ATLAS_HOOK_PENDING`: the time ran out, and what waits is safe in
-/// the spool. `ATLAS_HOOK_UNDELIVERABLE`: nothing waits, but some events never will be delivered; each is
-/// reported once. `ATLAS_HOOK_IO`: the last events could not be synced. Any threads may call it at once.
+/// the spool unless that is off. `ATLAS_HOOK_UNDELIVERABLE`: nothing waits, but some events never will be
+/// delivered; each is reported once. `ATLAS_HOOK_IO`: the last events could not be synced. Any threads may
+/// call it at once.
 #[unsafe(no_mangle)]
 pub extern "C" fn atlas_hook_flush_status(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
     on_hook(hook, |hook| status::of_flush(hook.flush_status(Duration::from_millis(timeout_ms.into()))))

@@ -2,11 +2,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use hook::{Error, ErrorKind, FlushStatus};
+use hook::{Checked, Error, ErrorKind, FlushStatus};
 
 use crate::{
     ATLAS_HOOK_BAD_ARGUMENT, ATLAS_HOOK_CLOSED, ATLAS_HOOK_INTERNAL, ATLAS_HOOK_INVALID_EVENT, ATLAS_HOOK_IO,
-    ATLAS_HOOK_PENDING, ATLAS_HOOK_SETTINGS, ATLAS_HOOK_SPOOL_FULL, ATLAS_HOOK_UNDELIVERABLE, atlas_hook_status,
+    ATLAS_HOOK_PENDING, ATLAS_HOOK_SETTINGS, ATLAS_HOOK_SPOOL_FULL, ATLAS_HOOK_UNCHECKED, ATLAS_HOOK_UNDELIVERABLE,
+    atlas_hook_status,
 };
 
 pub struct CallError(pub atlas_hook_status, pub String);
@@ -30,6 +31,13 @@ pub fn bad_argument(why: impl Into<String>) -> CallError {
 
 pub fn require_delivered(is_delivered: bool) -> Result<(), CallError> {
     if is_delivered { Ok(()) } else { Err(CallError(ATLAS_HOOK_PENDING, "not every event is delivered".into())) }
+}
+
+pub fn of_check(checked: Checked) -> Result<(), CallError> {
+    match checked {
+        Checked::WithoutTypes(why) => Err(CallError(ATLAS_HOOK_UNCHECKED, why)),
+        _ => Ok(()),
+    }
 }
 
 pub fn of_flush(flushed: FlushStatus) -> Result<(), CallError> {

@@ -1,7 +1,7 @@
 """Report metadata and lineage to Apache Atlas without losing an event."""
 
 from atlas_hook import falcon, hbase, hive, kafka, rdbms, sqoop, storm
-from atlas_hook._builder import Builder, Column, ColumnLineage, Item, Job, Path
+from atlas_hook._builder import Builder, Column, ColumnLineage, Item, Job, Path, Reference
 from atlas_hook._errors import (
     AtlasHookError,
     ClosedError,
@@ -43,6 +43,7 @@ __all__ = [
     "Item",
     "Job",
     "Path",
+    "Reference",
     "RestError",
     "SettingsError",
     "SpoolError",

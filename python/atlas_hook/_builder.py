@@ -70,6 +70,14 @@ class Item(Builder):
         super().__init__(attributes, classifications, builder="item", type_name=type_name, name=name)
 
 
+class Reference(Builder):
+    """An entity that exists already, by its type and its whole qualified name, such as `sales.orders@primary`. As an
+    input or an output it is only linked to, where an `Item` is written."""
+
+    def __init__(self, type_name: str, qualified_name: str) -> None:
+        super().__init__(builder="reference", type_name=type_name, qualified_name=qualified_name)
+
+
 class Job(Builder):
     """Any job, with its lineage. It is one process however often it runs."""
 

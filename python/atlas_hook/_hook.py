@@ -90,6 +90,22 @@ class Hook:
         """Emits a `Job`: one process, however often it runs."""
         self.emit(Job(name, inputs=inputs, outputs=outputs, columns=columns))
 
+    def check(self, event: Event) -> bool:
+        """Checks an event as `emit` and the shipper would, and neither stores nor sends it. It may wait for the network.
+
+        Raises `InvalidEventError` if Atlas would discard it. False means that no types could be had to check it against,
+        and the log says why.
+        """
+        try:
+            why_not = self._native.check(event)
+        finally:
+            _logs.drain()
+        if why_not is not None:
+            import logging
+
+            logging.getLogger("atlas_hook").warning("an event was not checked against types: %s", why_not)
+        return why_not is None
+
     def flush(self, timeout: float = 30.0) -> bool:
         """Syncs, then waits up to `timeout` seconds. Says whether all that was accepted is delivered."""
         return self.flush_status(timeout) == "delivered"
@@ -97,8 +113,9 @@ class Hook:
     def flush_status(self, timeout: float = 30.0) -> Literal["delivered", "pending", "undeliverable", "not_synced"]:
         """The same as `flush`, but tells the cases apart.
 
-        "pending": the time ran out, and what waits is safe in the spool. "undeliverable": nothing waits, but some events
-        became dead letters, or were dropped, damaged or deleted; each is reported once. "not_synced": the disk failed.
+        "pending": the time ran out, and what waits is safe in the spool unless that is off. "undeliverable": nothing
+        waits, but some events became dead letters, or were dropped, damaged or deleted; each is reported once.
+        "not_synced": the disk failed.
         """
         try:
             return self._native.flush(timeout)

@@ -1,6 +1,6 @@
 //! The hook.
 
-use atlas_hook::{FlushStatus, Unserializable};
+use atlas_hook::{Checked, FlushStatus, Unserializable};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 
@@ -35,6 +35,15 @@ impl Hook {
             batch.push(event);
         }
         py.detach(|| self.0.emit_all(batch)).map_err(of_hook)
+    }
+
+    /// Why it was not checked against types, if it was not.
+    fn check(&self, py: Python<'_>, event: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+        let event = to_event(event)?;
+        Ok(match py.detach(|| self.0.check(event)).map_err(of_hook)? {
+            Checked::WithoutTypes(why) => Some(why),
+            _ => None,
+        })
     }
 
     fn flush(&self, py: Python<'_>, timeout: f64) -> PyResult<&'static str> {

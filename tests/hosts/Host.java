@@ -1,4 +1,5 @@
 import io.atlashook.AtlasHook;
+import io.atlashook.AtlasHookException;
 import io.atlashook.Column;
 import io.atlashook.ColumnLineage;
 import io.atlashook.DataPath;
@@ -9,6 +10,7 @@ import io.atlashook.Item;
 import io.atlashook.Job;
 import io.atlashook.Kafka;
 import io.atlashook.Rdbms;
+import io.atlashook.Reference;
 import io.atlashook.Sqoop;
 import io.atlashook.Storm;
 import java.io.BufferedReader;
@@ -22,16 +24,28 @@ import java.util.Arrays;
 public class Host {
     public static void main(String[] arguments) throws Exception {
         try (AtlasHook hook = AtlasHook.open()) {
-            if (arguments.length > 0) {
+            if (Arrays.asList(arguments).contains("builders")) {
                 emitEveryBuilder(hook);
                 return;
             }
             BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+            if (Arrays.asList(arguments).contains("check")) {
+                input.lines().forEach(line -> System.out.println(check(hook, line)));
+                return;
+            }
             for (String line; (line = input.readLine()) != null; ) {
                 hook.emit(line);
                 System.out.println("accepted");
             }
             System.out.println(hook.flushStatus(Duration.ofMinutes(2)).name().toLowerCase(java.util.Locale.ROOT));
+        }
+    }
+
+    private static String check(AtlasHook hook, String json) {
+        try {
+            return hook.check(json) ? "checked" : "unchecked";
+        } catch (AtlasHookException error) {
+            return "bad: " + error.getMessage();
         }
     }
 
@@ -63,6 +77,7 @@ public class Host {
                 new Job("copy")
                         .typeName("Process")
                         .inputs(new DataPath("gs://b/d"), new DataPath("abfss://c@a.dfs.core.windows.net/d"))
+                        .inputs(new Reference("hive_table", "sales.orders@primary"))
                         .outputs(new DataPath("ofs://om/v/b/k"), new Item("DataSet", "report")),
                 new Rdbms.Table("postgresql://db1/shop", "public.t").column("id", "int").comment("rows"),
                 new Hbase.Table("ns:t").families("cf"),

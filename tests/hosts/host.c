@@ -1,4 +1,5 @@
-// Emits each line of its input, and says so. First it checks the answers to bad calls.
+// Emits each line of its input, and says so; with the argument `check` it only checks each.
+// First it checks the answers to bad calls.
 #define _POSIX_C_SOURCE 200809L
 #include <assert.h>
 #include <atlas_hook.h>
@@ -45,12 +46,20 @@ static void check_bad_calls(void) {
     assert(atlas_hook_emit(hook, good, strlen(good)) == ATLAS_HOOK_CLOSED);
 }
 
-int main(void) {
+int main(int count, char **arguments) {
     char line[4096];
     atlas_hook *hook;
     check_bad_calls();
     assert(!atlas_hook_open(NULL, NULL, &hook));
     atlas_hook_set_log(call_back_in, hook);
+    if (count > 1 && !strcmp(arguments[1], "check")) {
+        while (fgets(line, sizeof line, stdin)) {
+            int checked = atlas_hook_check(hook, line, strlen(line));
+            if (checked == ATLAS_HOOK_INVALID_EVENT) printf("bad: %s\n", atlas_hook_last_error());
+            else puts(checked == ATLAS_HOOK_UNCHECKED ? "unchecked" : checked ? "failed" : "checked");
+        }
+        return atlas_hook_close(hook, 0);
+    }
     while (fgets(line, sizeof line, stdin)) {
         assert(!atlas_hook_emit(hook, line, strlen(line)));
         puts("accepted");

@@ -1,9 +1,12 @@
-"""Emits each line of its input, says so, and at the end waits for delivery. With an argument, emits every builder."""
+"""Emits each line of its input, says so, and at the end waits for delivery.
+
+With the argument `check` it only checks each line, and with `builders` it emits every builder.
+"""
 
 import sys
 from datetime import datetime, timezone
 
-from atlas_hook import Column, ColumnLineage, Hook, Item, Job, Path, falcon, hbase, hive, kafka, rdbms, sqoop, storm
+from atlas_hook import Column, ColumnLineage, Hook, Item, Job, Path, Reference, falcon, hbase, hive, kafka, rdbms, sqoop, storm
 
 
 def every_builder():
@@ -40,7 +43,7 @@ def every_builder():
         Job(
             "copy",
             type_name="Process",
-            inputs=[Path("gs://b/d"), Path("abfss://c@a.dfs.core.windows.net/d")],
+            inputs=[Path("gs://b/d"), Path("abfss://c@a.dfs.core.windows.net/d"), Reference("hive_table", "sales.orders@primary")],
             outputs=[Path("ofs://om/v/b/k"), Item("DataSet", "report")],
         ),
         rdbms.Table("postgresql://db1/shop", "public.t", columns=[("id", "int")], comment="rows"),
@@ -58,7 +61,13 @@ def every_builder():
 
 
 with Hook() as hook:
-    if sys.argv[1:]:
+    if sys.argv[1:] == ["check"]:
+        for line in sys.stdin:
+            try:
+                print("checked" if hook.check(line) else "unchecked")
+            except ValueError as error:
+                print("bad:", error)
+    elif sys.argv[1:]:
         hook.emit_all(every_builder())
     else:
         for line in sys.stdin:

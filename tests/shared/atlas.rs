@@ -9,6 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::shared;
+use crate::support::site::Site;
 use crate::support::{ADMIN, Running, free_port, http_get};
 
 /// The first start downloads it.
@@ -53,6 +54,13 @@ impl Atlas {
 
     pub fn client(&self) -> Client {
         Client::builder([self.url()]).login(Login::basic("admin", "admin")).build().unwrap()
+    }
+
+    /// It sends to Kafka, and has a login for REST.
+    pub fn site(&self) -> Site {
+        Site::sending_to(&self.brokers)
+            .with("atlas.rest.address", self.url())
+            .with("atlas.rest.basic.auth.password", "admin")
     }
 
     pub fn get(&self, route: &str) -> Option<Value> {

@@ -3,13 +3,16 @@
 
 mod atlas;
 mod config;
+mod doubtful;
 mod engines;
+mod faults;
 mod real_atlas;
 mod real_routes;
 mod real_tasks;
 mod recording;
 mod reference;
 mod vectors;
+mod verdicts;
 
 use std::path::PathBuf;
 

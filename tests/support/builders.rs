@@ -1,6 +1,8 @@
 //! Every builder with every field. The programs in `tests/hosts` say the same in their languages.
 
-use atlas_hook::build::{Column, Description, Item, Job, Path, falcon, hbase, hive, kafka, rdbms, sqoop, storm};
+use atlas_hook::build::{
+    Column, Description, Item, Job, Path, Reference, falcon, hbase, hive, kafka, rdbms, sqoop, storm,
+};
 
 pub fn every_builder() -> Vec<Description> {
     let time_ms = 1_600_000_000_000;
@@ -19,6 +21,7 @@ pub fn every_builder() -> Vec<Description> {
     let query = hive::Query::new("INSERT").with_inputs([&orders]).with_outputs([&view]).with_columns([lineage]);
     let top = Job::new("top").with_inputs([&orders]).with_outputs([&view]).with_query("select");
     let copy = Job::new("copy").with_inputs(["gs://b/d", "abfss://c@a.dfs.core.windows.net/d"].map(Path::new));
+    let copy = copy.with_inputs([Reference::new("hive_table", "sales.orders@primary")]);
     let nodes = [storm::Node::new("in", "In"), storm::Node::new("out", "Out").with_inputs(["in"])];
     let topology = storm::Topology::new("count").with_id("count-1").with_inputs([topic]).with_nodes(nodes);
     let process = falcon::Process::new("p", "days(1)").with_inputs([feed]).with_cluster("c").with_colo("east");

@@ -9,7 +9,7 @@ pub fn event(series: &str, number: u64) -> String {
 }
 
 pub fn with_comment(series: &str, number: u64, comment: &str) -> String {
-    let attributes = json!({ "qualifiedName": format!("{series}.{number}@test"), "comment": comment });
+    let attributes = json!({ "qualifiedName": format!("{series}.{number}@test"), "name": series, "comment": comment });
     let entities = json!({ "entities": [{ "typeName": "hive_table", "guid": "-1", "attributes": attributes }] });
     json!({ "type": "ENTITY_CREATE_V2", "user": "test", "entities": entities }).to_string()
 }

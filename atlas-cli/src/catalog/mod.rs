@@ -27,7 +27,7 @@ pub enum Command {
     Lineage(lineage::Arguments),
     /// Show what has changed in an entity, newest first
     Audit(audit::Arguments),
-    /// Show types, or create and update them from files
+    /// Show or export types, or create and update them from files
     #[command(subcommand)]
     Types(types::Command),
     /// Remove deleted entities for good

@@ -22,7 +22,7 @@ pub struct Arguments {
     #[arg(long)]
     classification: Option<String>,
     /// With this value of an attribute
-    #[arg(long = "where", value_name = "NAME=VALUE", requires = "type_name", value_parser = crate::key_and_value)]
+    #[arg(long = "where", value_name = "NAME=VALUE", requires = "type_name", value_parser = crate::arguments::key_and_value)]
     conditions: Vec<(String, String)>,
     /// Deleted entities too
     #[arg(long)]

@@ -1,4 +1,4 @@
-//! `types show` and `types apply`.
+//! `types show`, `types export` and `types apply`.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -22,6 +22,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print all types, as a file for atlas.hook.types.file
+    Export,
     /// Create the types that are missing and update those that differ; safe to repeat
     Apply {
         /// Definitions as in Atlas's model files: {"entityDefs": [...], ...}
@@ -44,6 +46,7 @@ pub fn run(command: &Command, client: &Client) -> anyhow::Result<Exit> {
         }
         Command::Show { name: Some(name), json: true } => print_json(client.type_def(name, None).wait()?),
         Command::Show { name: Some(name), .. } => show(name, client),
+        Command::Export => print_json(client.type_defs().wait()?),
         Command::Apply { files, json } => apply(files, *json, client),
     }?;
     Ok(Exit::Done)
@@ -83,7 +86,10 @@ fn apply(files: &[PathBuf], as_json: bool, client: &Client) -> anyhow::Result<()
     let mut wanted = TypeDefs::default();
     for path in files {
         let fault = |why: String| BadInput(format!("{}: {why}", path.display()));
-        let defs: TypeDefs = read_text(path)?.parse().map_err(|error: atlas_model::Error| fault(error.to_string()))?;
+        let text = read_text(path)?;
+        let defs: TypeDefs = text.parse().map_err(|error: atlas_model::Error| {
+            fault(format!("line {}: {error}", error.line_in(text.as_bytes()).unwrap_or(1)))
+        })?;
         // Atlas ignores a key that it does not know, and the types under it with it.
         if let Some(key) = defs.extra.iter().find(|(_, value)| value.as_array().is_some_and(|list| !list.is_empty())) {
             return Err(fault(format!("{:?} is no list of types, such as entityDefs", key.0)).into());

@@ -37,7 +37,7 @@ pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
 }
 
 fn describe(
-    QueueStatus { queue, counts, shipper, not_moving, problems, warnings, redirects, .. }: &QueueStatus,
+    QueueStatus { queue, counts, shipper, not_moving, problems, warnings, redirects, is_checked, checking, .. }: &QueueStatus,
 ) -> anyhow::Result<()> {
     let row = |label: &str, text: &str| line(format!("  {label:<13}{text}"));
     line("")?;
@@ -50,6 +50,7 @@ fn describe(
     not_moving.iter().try_for_each(|why| row("not moving", why))?;
     let shipper = shipper.as_ref().map(|it| format!("process {} on {}, to {}", it.pid, it.host, it.destination));
     row("shipper", shipper.as_deref().unwrap_or("none"))?;
+    row(if *is_checked { "checked" } else { "not checked" }, checking)?;
     redirects.iter().try_for_each(|(from, to)| row("redirected", &format!("{from} to {to}")))?;
     row("delivered", &counts.delivered.to_string())?;
     for (label, number, advice) in [

@@ -16,7 +16,7 @@ mod select;
 mod status;
 
 pub use daemon::{Daemon, descriptor_limit};
-pub use doctor::{Check, EffectiveSetting};
+pub use doctor::{Check, EffectiveSetting, Outcome};
 pub use drop::drop_events;
 pub use import::{Imported, import};
 pub use inspect::{Segment, Verified, list_segments, verify};
@@ -29,4 +29,5 @@ pub use requeue::{Requeued, requeue};
 pub use select::{Area, Filter, Selected};
 pub use status::{Counts, QueueStatus};
 
+pub use crate::emit::EventChecker;
 pub use crate::settings::Settings;

@@ -12,6 +12,7 @@ use super::format;
 use super::queues::NamedQueue;
 use crate::queue::{Redirects, ShipperStatus};
 use crate::settings::Settings;
+use crate::types::TypeSource;
 
 /// A busy shipper gives a sign of life every 2 s, between calls that can take 3 s.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
@@ -73,6 +74,10 @@ pub struct QueueStatus {
     pub not_moving: Option<String>,
     /// Whether someone should look into that. A pause or a change of shipper is not being stuck.
     pub is_stuck: bool,
+    /// Whether its events are checked against types: by its shipper, or with none, by one with these settings.
+    pub is_checked: bool,
+    /// Against which, or else why not.
+    pub checking: String,
     /// Files that cannot be read, and whose events are not counted.
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
@@ -135,12 +140,25 @@ impl QueueStatus {
                 .warnings
                 .push(format!("its shipper delivers to {}, and these settings say {ours}", shipper.destination));
         }
+        (report.is_checked, report.checking) = checking(is_running, &shipper, settings);
         report.shipper = is_running.then_some(RunningShipper {
             pid: shipper.pid,
             host: shipper.host,
             destination: shipper.destination,
         });
         report
+    }
+}
+
+fn checking(is_running: bool, shipper: &ShipperStatus, settings: &Settings) -> (bool, String) {
+    let source = match is_running {
+        true => shipper.check.as_ref().map(|check| check.source.clone()),
+        false => TypeSource::find(&settings.values).map(|source| source.to_string()),
+    };
+    let Some(source) = source else { return (false, format!("no types are known; {}", TypeSource::HOW_TO_SET)) };
+    match shipper.check.as_ref().filter(|check| check.source == source).and_then(|check| check.failure.clone()) {
+        Some(failure) => (false, failure),
+        None => (true, format!("against the types {source}")),
     }
 }
 

@@ -60,6 +60,9 @@ keys! {
     MAX_EVENT_BYTES = Key::new("atlas.hook.max.event.bytes").default("134217728");
     IGNORE_PATTERN = Key::new("atlas.hook.entity.ignore.pattern");
 
+    // Checking.
+    TYPES_FILE = Key::new("atlas.hook.types.file");
+
     // The spool. The aliases are from the first proposal for Atlas's own spool (ATLAS-3427).
     SPOOL_ENABLED = Key::new("atlas.hook.spool.enabled")
         .alias("atlas.hook.spool.filecache.is.enabled")

@@ -19,8 +19,10 @@ pub struct Setting {
     pub origin: String,
     /// More than one if a file repeats the key.
     pub(super) values: Vec<String>,
-    /// The value that was read, if any was. `doctor` shows it.
-    pub(super) used: OnceLock<String>,
+    /// The origin of each value after the first.
+    pub(super) later_origins: Vec<String>,
+    /// The value that was read, if any was, and which of `values` it is from. `doctor` shows it.
+    pub(super) used: OnceLock<(String, usize)>,
     /// Set when the file is read again, so that its warnings are not repeated.
     pub(super) is_quiet: bool,
 }
@@ -33,30 +35,53 @@ pub fn is_topic(name: &str) -> bool {
 
 impl Setting {
     pub(super) fn new(key: String, values: Vec<String>, origin: String) -> Self {
-        Self { key, values, origin, used: OnceLock::new(), is_quiet: false }
+        Self { key, values, origin, later_origins: Vec::new(), used: OnceLock::new(), is_quiet: false }
     }
 
-    fn read(&self, value: Option<&String>) -> String {
-        let text = value.map(|value| value.replace(LITERAL_COMMA, ",")).unwrap_or_default();
-        self.used.get_or_init(|| text.clone());
+    fn note_use(&self, text: &str, index: usize) -> String {
+        let text = text.replace(LITERAL_COMMA, ",");
+        self.used.get_or_init(|| (text.clone(), index));
         text
+    }
+
+    fn read(&self, index: usize) -> String {
+        self.note_use(self.values.get(index).map_or("", String::as_str), index)
+    }
+
+    /// The origin of the value that was read.
+    pub fn used_origin(&self) -> &str {
+        let later = self.used.get().and_then(|(_, index)| self.later_origins.get(index.checked_sub(1)?));
+        later.unwrap_or(&self.origin)
     }
 
     /// The first of repeated values, as in Atlas. A comma is part of the text.
     pub fn text(&self) -> String {
-        self.read(self.values.iter().find(|value| !value.is_empty()))
+        self.read(self.values.iter().position(|value| !value.is_empty()).unwrap_or(0))
     }
 
     pub fn last_text(&self) -> String {
-        self.read(self.values.last())
+        self.read(self.values.len().saturating_sub(1))
     }
 
-    /// Split at commas, except those inside brackets, as in the regex `a{1,3}`.
     pub fn list(&self) -> Vec<String> {
-        self.read(Some(&self.values.join(",")));
-        let items = self.values.iter().flat_map(|value| {
+        self.note_use(&self.values.join(","), 0);
+        self.items().map(|(_, item)| item).collect()
+    }
+
+    /// For a key that Atlas reads as a list, and of which it uses one item.
+    pub fn first_item(&self) -> Option<String> {
+        self.items().next().map(|(index, item)| self.note_use(&item, index))
+    }
+
+    pub fn last_item(&self) -> Option<String> {
+        self.items().last().map(|(index, item)| self.note_use(&item, index))
+    }
+
+    /// Each with the index of its value. Split at commas, except those inside brackets, as in the regex `a{1,3}`.
+    fn items(&self) -> impl Iterator<Item = (usize, String)> {
+        let items = self.values.iter().enumerate().flat_map(|(index, value)| {
             let (mut depth, mut is_escaped) = (0usize, false);
-            value.split(move |c| {
+            let items = value.split(move |c| {
                 match c {
                     '(' | '[' | '{' if !is_escaped => depth += 1,
                     ')' | ']' | '}' if !is_escaped => depth = depth.saturating_sub(1),
@@ -64,9 +89,10 @@ impl Setting {
                 }
                 is_escaped = !is_escaped && c == '\\';
                 c == ',' && depth == 0
-            })
+            });
+            items.map(move |item| (index, item.trim().replace(LITERAL_COMMA, ",")))
         });
-        items.map(|item| item.trim().replace(LITERAL_COMMA, ",")).filter(|item| !item.is_empty()).collect()
+        items.filter(|(_, item)| !item.is_empty())
     }
 
     pub fn boolean(&self) -> Result<bool, Error> {
@@ -140,6 +166,6 @@ impl Setting {
 
 impl Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.origin, self.key.escape_debug())
+        write!(f, "{}: {}", self.used_origin(), self.key.escape_debug())
     }
 }

@@ -60,7 +60,9 @@ impl Values {
         let Sources { variables, overrides, .. } = &sources;
         let mut in_file = BTreeMap::<_, Setting>::new();
         for Line { key, value, origin } in lines {
-            in_file.entry(normal(&key)).or_insert(Setting::new(key, Vec::new(), origin)).values.push(value);
+            let setting = in_file.entry(normal(&key)).or_insert(Setting::new(key, Vec::new(), origin.clone()));
+            setting.later_origins.extend((!setting.values.is_empty()).then_some(origin));
+            setting.values.push(value);
         }
         let in_environment = variables.iter().filter(|(name, _)| name.starts_with("ATLAS_"));
         let given = in_environment.map(|(name, value)| (normal(name), value, format!("${name}")));
@@ -109,7 +111,7 @@ impl Values {
 
     /// The settings that have been read, each with the value that was read.
     pub fn used(&self) -> impl Iterator<Item = (&Setting, String)> {
-        self.settings.values().filter_map(|setting| Some((setting, setting.used.get()?.clone())))
+        self.settings.values().filter_map(|setting| Some((setting, setting.used.get()?.0.clone())))
     }
 
     /// What is unknown stays as it is written, as in Atlas.

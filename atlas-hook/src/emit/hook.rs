@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use atlas_spool::OsDisk;
 use once_cell::race::OnceBox;
 
+use super::check::{Checked, EventChecker};
 use super::emittable::Emittable;
 use super::intake::Intake;
 use super::process::{FlushStatus, Process};
 use super::tracker::WriterCounts;
 use crate::queue::ShipperStatus;
 use crate::settings::Settings;
+use crate::signal::lock;
 use crate::{Config, Error, ErrorKind};
 
 /// Accepts events, and has them delivered. It is cheap to clone, and usable from any thread, with
@@ -99,7 +101,8 @@ impl Hook {
     /// As for [`emit`](Self::emit). The message counts a bad event's place from 0.
     pub fn emit_all(&self, events: impl IntoIterator<Item = impl Emittable>) -> Result<(), Error> {
         let process = self.process()?;
-        let (mut events, mut intake) = (events.into_iter().peekable(), Intake::new(&self.0.settings.emit, process));
+        let (mut events, mut intake) =
+            (events.into_iter().peekable(), Intake::new(&self.0.settings.emit, &process.queue));
         let (mut result, mut seen) = (Ok(()), 0);
         while let (Ok(()), Some(event)) = (&result, events.next()) {
             result = event.add_to(&mut intake).map_err(|error| match seen > 0 || events.peek().is_some() {
@@ -108,7 +111,7 @@ impl Hook {
             });
             seen += 1;
         }
-        match result.and_then(|()| self.require_open()).and_then(|()| intake.accept()) {
+        match result.and_then(|()| self.require_open()).and_then(|()| intake.accept(|batch| process.append(batch))) {
             Ok(0) => {}
             Ok(ignored) => drop(process.ignored.fetch_add(ignored, Relaxed)),
             Err(error) => {
@@ -118,6 +121,18 @@ impl Hook {
         }
         // The close may have missed this batch, and no thread is left to sync it.
         if self.0.is_closed.load(SeqCst) { process.close_writer() } else { Ok(()) }
+    }
+
+    /// Checks an event as `emit` and the shipper would, and neither stores nor sends it. This is for tests: unlike `emit`,
+    /// it may wait for the network, to read the server's types. An attribute that Atlas would ignore is logged.
+    ///
+    /// # Errors
+    /// If Atlas would discard or misapply the event. The error names the field.
+    pub fn check(&self, event: impl Emittable) -> Result<Checked, Error> {
+        self.require_open()?;
+        let (settings, since_ns) = (&self.0.settings, EventChecker::now_ns());
+        let mut checker = lock(&self.process()?.checker);
+        checker.get_or_insert_with(|| EventChecker::new(settings)).check(settings, event, since_ns)
     }
 
     /// Syncs, then waits until every event that this hook has accepted so far is delivered, by this

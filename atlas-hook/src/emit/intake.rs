@@ -2,9 +2,8 @@
 
 use atlas_model::build::Description;
 use atlas_model::{Event, Notification, Submission};
-use atlas_spool::Batch;
+use atlas_spool::{Batch, Queue};
 
-use super::process::Process;
 use crate::engines::OpenLineageMemory;
 use crate::settings::EmitSettings;
 use crate::{Error, ErrorKind};
@@ -14,16 +13,30 @@ const MAX_BATCH_BYTES: usize = 256 << 20;
 
 pub struct Intake<'a> {
     pub settings: &'a EmitSettings,
-    process: &'a Process,
+    queue: &'a Queue,
     batch: Batch,
+    /// If the events are only to be checked, they are kept here and not in the batch.
+    to_check: Option<Vec<Event<'static>>>,
     ignored: u64,
     /// Locked from the first OpenLineage event until the batch is appended.
     openlineage: Option<Box<OpenLineageMemory>>,
 }
 
 impl<'a> Intake<'a> {
-    pub(crate) fn new(settings: &'a EmitSettings, process: &'a Process) -> Self {
-        Self { settings, process, batch: Batch::default(), ignored: 0, openlineage: None }
+    pub(crate) fn new(settings: &'a EmitSettings, queue: &'a Queue) -> Self {
+        Self { settings, queue, batch: Batch::default(), to_check: None, ignored: 0, openlineage: None }
+    }
+
+    /// The events that `add` would put in the spool. `queue` only serves as the OpenLineage mapper's memory.
+    pub(crate) fn collect(
+        settings: &'a EmitSettings,
+        queue: &'a Queue,
+        add: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<Vec<Event<'static>>, Error> {
+        let mut intake = Self { to_check: Some(Vec::new()), ..Self::new(settings, queue) };
+        add(&mut intake)?;
+        let events = intake.to_check.take().unwrap_or_default();
+        intake.accept(|_| Ok(())).map(|_| events)
     }
 
     pub(crate) fn add_event(&mut self, event: Event<'_>) -> Result<(), Error> {
@@ -31,6 +44,10 @@ impl<'a> Intake<'a> {
             self.ignored += 1;
             return Ok(());
         };
+        if let Some(events) = &mut self.to_check {
+            events.push(event.into_owned());
+            return Ok(());
+        }
         if self.batch.records() > 0 && self.batch.payload_bytes() as usize + event.json().len() > MAX_BATCH_BYTES {
             return Err(Error::new(ErrorKind::InvalidEvent, format!("the batch is over {MAX_BATCH_BYTES} bytes")));
         }
@@ -57,7 +74,7 @@ impl<'a> Intake<'a> {
                 return Err(Error::new(ErrorKind::InvalidEvent, "only a Hive hook may emit a Hive report"));
             }
             (Submission::OpenLineage(event), _) => {
-                let lock = || OpenLineageMemory::lock(&self.process.queue).map(Box::new);
+                let lock = || OpenLineageMemory::lock(self.queue).map(Box::new);
                 let memory = self.openlineage.take().map_or_else(lock, Ok)?;
                 self.openlineage.insert(memory).map(event, &engines.aliases, &engines.context())?
             }
@@ -66,8 +83,8 @@ impl<'a> Intake<'a> {
     }
 
     /// Appends the batch, and says how many events were ignored.
-    pub(crate) fn accept(self) -> Result<u64, Error> {
-        let append = || self.process.append(self.batch);
+    pub(crate) fn accept(self, append: impl FnOnce(Batch) -> Result<(), Error>) -> Result<u64, Error> {
+        let append = || append(self.batch);
         match self.openlineage {
             Some(memory) => memory.commit_with(append)?,
             None => append()?,

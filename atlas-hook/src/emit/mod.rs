@@ -1,5 +1,6 @@
 //! Accepting events: the [`Hook`], and the way from its `emit` into the spool.
 
+mod check;
 mod emittable;
 mod hook;
 mod intake;
@@ -7,6 +8,7 @@ mod process;
 mod syncer;
 mod tracker;
 
+pub use check::{Checked, EventChecker};
 pub use emittable::{Emittable, Json, Unserializable};
 pub use hook::{Hook, Stats};
 pub use process::FlushStatus;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use atlas_spool::{Batch, Clock, Queue, SystemClock};
 
+use super::check::EventChecker;
 use super::syncer::Syncer;
 use super::tracker::{Tracker, WriterCounts};
 use crate::Error;
@@ -20,7 +21,7 @@ use crate::signal::lock;
 pub enum FlushStatus {
     /// Every event is delivered.
     Delivered,
-    /// The time ran out. Some events still wait, and are safe in the spool.
+    /// The time ran out. Some events still wait, and are safe in the spool unless that is off.
     Pending,
     /// Nothing waits, but some events never will be delivered: they became dead letters, or were dropped, damaged or
     /// deleted. Each such event is reported by one flush.
@@ -34,6 +35,8 @@ pub struct Process {
     pub queue: Queue,
     pub refused: AtomicU64,
     pub ignored: AtomicU64,
+    /// Made by the first `check`.
+    pub checker: Mutex<Option<EventChecker>>,
     syncer: Arc<Syncer>,
     shipper: Shipper,
     /// Whether the last append failed. Only a change of this is logged.
@@ -58,6 +61,7 @@ impl Process {
             queue,
             refused: AtomicU64::new(0),
             ignored: AtomicU64::new(0),
+            checker: Mutex::default(),
             is_refusing: AtomicBool::new(false),
             reported_undeliverable: AtomicU64::new(0),
         })

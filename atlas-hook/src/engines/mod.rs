@@ -40,8 +40,8 @@ impl EngineSettings {
 
 /// As in Atlas, the newer key takes the last of a list, and the older one the first.
 fn namespace(values: &Values) -> String {
-    let newer = values.get(keys::NAMESPACE).map(|setting| (setting, setting.list().pop()));
-    let older = || values.get(keys::CLUSTER_NAME).map(|setting| (setting, setting.list().into_iter().next()));
+    let newer = values.get(keys::NAMESPACE).map(|setting| (setting, setting.last_item()));
+    let older = || values.get(keys::CLUSTER_NAME).map(|setting| (setting, setting.first_item()));
     let Some((setting, Some(name))) = newer.or_else(older) else { return keys::NAMESPACE.default.into() };
     if name.contains(" #") {
         setting.warn("what follows the # is part of the name, as it is for Atlas's own hook");

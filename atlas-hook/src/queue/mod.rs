@@ -11,4 +11,4 @@ pub use dead_letters::DeadLetterWriter;
 pub use records::{DeadLetter, StoredEvent};
 pub use redirects::Redirects;
 pub use settings::SpoolSettings;
-pub use shipper_status::{Outage, ShipperStatus};
+pub use shipper_status::{CheckStatus, Outage, ShipperStatus};

@@ -38,9 +38,25 @@ pub struct ShipperStatus {
     pub has_left_cleanly: bool,
     /// Whether it gave the lock up only to let another process try, and takes it again if none does.
     pub is_yielding: bool,
+    /// How it checks events against types, if it does.
+    pub check: Option<CheckStatus>,
     /// What the transport wants the next shipper to know.
     #[serde(rename = "suspicion", skip_serializing_if = "serde_json::Value::is_null")]
     pub transport_state: serde_json::Value,
+}
+
+/// How the reading of types goes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckStatus {
+    /// Where they come from, as words that follow "the types".
+    pub source: String,
+    /// Why the last reading failed.
+    pub failure: Option<String>,
+    /// They are not asked for again before this.
+    pub retry_ns: u64,
+    /// How long delivery has waited for them since the last answer.
+    pub waited_secs: u64,
 }
 
 /// A time in which nothing could be delivered.

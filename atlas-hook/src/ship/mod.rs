@@ -8,7 +8,7 @@
 //! |---|---|
 //! | `election` | Tries the lock until it gets it, and then runs a session |
 //! | `session` | One time of holding the lock: steps the pipeline, waits, saves the position, publishes the status |
-//! | `pipeline` | Reads events, wraps them in envelopes, sends them, and confirms what is acknowledged |
+//! | `pipeline` | Reads events, checks them against the types, wraps them in envelopes, sends them, and confirms what is acknowledged |
 //! | `window` | What is in flight, and when a fence is needed |
 //! | `position` | Moves past settled events, and writes the dead letters among them |
 //! | `denials` | Whether a 403 is for one event, or for all |
@@ -42,6 +42,7 @@ use crate::Error;
 use crate::settings::ShipSettings;
 use crate::signal::Worker;
 use crate::transport::Destination;
+use crate::types::{TypeChecker, TypeSource};
 
 /// Ships one queue whenever no other process does, until it is stopped or dropped.
 #[derive(Debug)]
@@ -63,7 +64,9 @@ impl Shipper {
         let queue_name = queue.dir().file_name().unwrap_or_default().to_string_lossy();
         let mut sender = destination.and_then(|destination| {
             let transport = destination.transport(&queue_name, control.signal.clone())?;
-            Some(Sender::new(transport, destination.to_string(), settings.clone(), backlog_end_ns))
+            let checker = TypeSource::find(&settings.values)
+                .map(|source| TypeChecker::for_shipper(source, queue, control.signal.clone()));
+            Some(Sender::new(transport, checker, destination.to_string(), settings.clone(), backlog_end_ns))
         });
         let mut candidate = Candidate::new(queue.clone(), control.clone());
         let worker = Worker::spawn("atlas-ship", control.signal.clone(), move || match &mut sender {

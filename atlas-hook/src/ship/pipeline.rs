@@ -1,4 +1,4 @@
-//! From the spool to the transport and back: read, wrap, send, confirm. It never waits, but says what to wait for.
+//! From the spool to the transport and back: read, check, wrap, send, confirm. It never waits, but says what to wait for.
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -18,6 +18,7 @@ use crate::config::keys;
 use crate::queue::{Redirects, StoredEvent};
 use crate::settings::ShipSettings;
 use crate::transport::{Failure, OutageCause, Part, Transport};
+use crate::types::{TypeChecker, Verdict};
 
 /// How much is read at once, and so how much is sent between two looks at the acknowledgements.
 const READ_BYTES: usize = 256 << 10;
@@ -31,6 +32,8 @@ pub enum Next {
     Continue,
     /// Answers for the parts in flight.
     AwaitAcknowledgements,
+    /// The types, which are being read.
+    AwaitTypes,
     /// New events: all that the spool had is delivered.
     AwaitEvents,
     /// The rest of the pause after an outage.
@@ -40,6 +43,8 @@ pub enum Next {
 /// The connection to the destination, and what is known of it. It outlasts a session.
 pub struct Sender {
     pub transport: Box<dyn Transport>,
+    /// `None` if the settings have no source of types.
+    pub checker: Option<TypeChecker>,
     pub outage: OutageTracker,
     /// The destination, in words.
     pub destination: String,
@@ -75,6 +80,7 @@ pub struct Pipeline<'a> {
 impl Sender {
     pub fn new(
         transport: Box<dyn Transport>,
+        checker: Option<TypeChecker>,
         destination: String,
         settings: ShipSettings,
         backlog_end_ns: u64,
@@ -82,6 +88,7 @@ impl Sender {
         let outage = OutageTracker::new(Arc::new(SystemClock), backlog_end_ns);
         Self {
             transport,
+            checker,
             outage,
             destination,
             part_size: PartSize::new(settings.max_message_bytes),
@@ -127,8 +134,10 @@ impl<'a> Pipeline<'a> {
         if answers.acknowledged > 0 {
             self.client_restarts = 0;
             self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(answers.acknowledged as usize);
-            if !answers.changed_nothing {
-                self.sender.denials.on_write().into_iter().for_each(|settled| self.position.confirm(settled));
+            let written = self.only_in_flight.as_ref().map(Record::span);
+            if !answers.changed_nothing && self.sender.denials.on_write(written) {
+                self.rewind();
+                return Ok(());
             }
             if self.sender.denials.cause().is_none() && self.sender.outage.on_acknowledgement() {
                 tracing::info!("delivering again to {}", self.sender.destination);
@@ -141,7 +150,9 @@ impl<'a> Pipeline<'a> {
     /// Moves past the first `parts` in flight, and the entries among and behind them that need no sending.
     fn confirm(&mut self, parts: u64) -> Result<(), atlas_spool::Error> {
         self.window.acknowledge(parts, |settled| {
-            self.sender.denials.hold(settled).into_iter().for_each(|settled| self.position.confirm(settled));
+            if self.sender.denials.cause().is_none() {
+                self.position.confirm(settled);
+            }
         });
         if self.window.is_empty() && self.sending.is_none() {
             self.only_in_flight = None;
@@ -200,6 +211,9 @@ impl<'a> Pipeline<'a> {
                 None => return Ok(Next::Continue),
                 Some(Entry::Dropped(span)) => self.window.push_unsent(Settled::As(span, Outcome::Dropped)),
                 Some(Entry::Damaged(damage)) => self.window.push_unsent(Settled::As(damage.span, Outcome::Damaged)),
+                Some(Entry::Record(record)) if self.sender.denials.take_if_applied(record.span()) => {
+                    self.window.push_unsent(Settled::As(record.span(), Outcome::Delivered));
+                }
                 Some(Entry::Record(record)) => {
                     if let Break(next) = self.start_event(record)? {
                         return Ok(next);
@@ -244,7 +258,18 @@ impl<'a> Pipeline<'a> {
                 return Ok(Break(next));
             }
         }
-        let parts = self.encode(&record, &event)?;
+        // Only now, so that a type that is made during an outage is in time for the events that waited.
+        let rewritten = match self.sender.checker.as_mut().map(|checker| checker.check(event.json, record.time_ns)) {
+            Some(Verdict::Wait) => return Ok(Break(Next::AwaitTypes)),
+            Some(Verdict::Failed(reason)) => {
+                self.window.push_unsent(Settled::Dead(record, reason));
+                return Ok(Continue(()));
+            }
+            Some(Verdict::Passed(rewritten)) => rewritten,
+            Some(Verdict::Unchecked) | None => None,
+        };
+        let parts = self
+            .encode(&record, &StoredEvent { json: rewritten.as_ref().map_or(event.json, String::as_bytes), ..event })?;
         self.window.admit(&self.footprint.take().unwrap_or(Footprint::Alone));
         self.only_in_flight = self.window.is_empty().then(|| record.clone());
         self.sending = Some((record, parts));
@@ -328,9 +353,7 @@ impl<'a> Pipeline<'a> {
                 self.sender.part_size.halve(&self.topic, &why);
             }
             (Failure::TooLarge(why) | Failure::Refused(why), Some(record)) => return self.set_aside(record, why),
-            (Failure::Denied(cause), Some(record))
-                if self.sender.denials.look_past(&cause, self.sender.outage.age()) =>
-            {
+            (Failure::Denied(cause), Some(record)) if self.sender.denials.go_past(&cause, self.sender.outage.age()) => {
                 return self.set_aside(
                     record,
                     format!("this login may write other events, but not this one: {}", cause.detail),

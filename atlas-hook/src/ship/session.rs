@@ -51,6 +51,7 @@ impl<'a> Session<'a> {
         sender.outage.resume(last.as_ref());
         if let Some(last) = &last {
             sender.transport.restore_state(&last.transport_state);
+            sender.checker.iter_mut().zip(&last.check).for_each(|(checker, last)| checker.resume(last));
         }
         let status = ShipperStatus {
             pid: std::process::id(),
@@ -128,7 +129,7 @@ impl<'a> Session<'a> {
     fn wait_for(&mut self, next: Next) {
         match next {
             Next::Continue => {}
-            Next::AwaitAcknowledgements => drop(self.control.signal.wait(Duration::from_millis(5))),
+            Next::AwaitAcknowledgements | Next::AwaitTypes => drop(self.control.signal.wait(Duration::from_millis(5))),
             Next::AwaitEvents => {
                 self.pipeline.sender.transport.release_idle_connections();
                 self.idle.wait(if self.pipeline.position.consumer.is_dirty() { SAVE_EVERY } else { Duration::MAX });
@@ -180,7 +181,7 @@ impl<'a> Session<'a> {
             position.save()?;
             self.last_save = Instant::now();
         }
-        if is_drained && self.last_reserve.elapsed() >= RESERVE_EVERY {
+        if self.last_reserve.elapsed() >= RESERVE_EVERY {
             self.queue.keep_reserve();
             self.last_reserve = Instant::now();
         }
@@ -196,6 +197,7 @@ impl<'a> Session<'a> {
     fn publish_status(&mut self, is_busy: bool) {
         self.pipeline.sender.outage.describe(&mut self.status);
         self.status.topic.clone_from(&self.pipeline.topic);
+        self.status.check = self.pipeline.sender.checker.as_mut().map(|checker| checker.status().clone());
         self.status.transport_state = self.pipeline.sender.transport.saved_state();
         if self.status != self.published || (is_busy && self.last_publish.elapsed() >= HEARTBEAT_EVERY) {
             self.status.alive_ns = SystemClock.now_ns();

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::graph::{Build, Context, Graph, name_of};
-use super::{Item, Job, Path, falcon, hbase, hive, kafka, rdbms, sqoop, storm};
+use super::{Item, Job, Path, Reference, falcon, hbase, hive, kafka, rdbms, sqoop, storm};
 use crate::error::quoted;
 use crate::json::{Document, Kind, Node};
 use crate::{Error, Json, Notification, ObjectId};
@@ -67,6 +67,7 @@ macro_rules! things {
 
 things! {
     Item(Item) = "item", true;
+    Reference(Reference) = "reference", true;
     Job(Job) = "job", false;
     Path(Path) = "path", true;
     HiveDatabase(hive::Database) = "hive_database", false;
@@ -94,6 +95,11 @@ impl Description {
     pub fn notifications(&self, context: &Context) -> Result<Vec<Notification>, Error> {
         let mut graph = Graph::new(context);
         let notifications = match &*self.0 {
+            Form::Thing(Thing::Reference(_)) => {
+                return Err(Error::invalid(
+                    "a reference says nothing by itself; make it an input or an output, or drop it",
+                ));
+            }
             Form::Thing(thing) => {
                 let id = thing.builder().0.build(&mut graph)?;
                 graph.put_on_top(&id);

@@ -1,8 +1,12 @@
 //! Builders that belong to no one system.
 
+use std::borrow::Cow;
+
+use super::description::Read;
 use super::graph::{Build, Graph, bounded, named, required};
 use super::hive::{self, ColumnLineage};
 use super::{Description, builder};
+use crate::json::Node;
 use crate::{Error, ObjectId};
 
 builder! {
@@ -22,7 +26,7 @@ impl<N: Into<String>, T: Into<String>> From<(N, T)> for Column {
 
 builder! {
     /// An entity of any type that has a name, as `name@namespace`. To be an input or an output, its
-    /// type must be `DataSet` or a subtype.
+    /// type must be `DataSet` or a subtype. It is written with the job; to only link to one, use a [`Reference`].
     Item(type_name, name)
 }
 
@@ -30,6 +34,40 @@ impl Build for Item {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let (type_name, name) = (required(&self.type_name, "an item's type")?, required(&self.name, "an item's name")?);
         Ok(graph.add(named(type_name, bounded(graph.qualify(name)), name).with_extras(&self.extras)))
+    }
+}
+
+/// An entity that exists already, by its type and its whole qualified name. As an input or an output it is only linked
+/// to, so it needs none of its type's mandatory attributes. If it is missing, Atlas makes an empty one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Reference {
+    type_name: String,
+    qualified_name: String,
+}
+
+impl Reference {
+    /// The name is taken as it is, as in `sales.orders@primary`.
+    pub fn new(type_name: impl Into<String>, qualified_name: impl Into<String>) -> Self {
+        Self { type_name: type_name.into(), qualified_name: qualified_name.into() }
+    }
+}
+
+impl Build for Reference {
+    fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
+        required(&self.qualified_name, "a reference's qualified name")?;
+        Ok(graph.find(required(&self.type_name, "a reference's type")?, &self.qualified_name))
+    }
+}
+
+impl Read for Reference {
+    fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+        let is_foreign = |(key, _): &(Cow<'_, str>, _)| !["builder", "type_name", "qualified_name"].contains(&&**key);
+        if let Some((_, value)) = node.members().find(is_foreign) {
+            return Err(value.error("is not a field of a reference"));
+        }
+        let text = |name| String::read(node.field(name).ok_or_else(|| node.missing(name))?);
+        Ok(Self::new(text("type_name")?, text("qualified_name")?))
     }
 }
 

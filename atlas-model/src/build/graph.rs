@@ -102,7 +102,11 @@ impl<'a> Graph<'a> {
     ) -> Result<Entity, Error> {
         let mut side =
             |side: &[Description]| side.iter().map(|it| it.build_data_set(self)).collect::<Result<Vec<_>, _>>();
-        Ok(with_sides(process, side(inputs)?, side(outputs)?))
+        let sides = [side(inputs)?, side(outputs)?];
+        // An entity that is only named on one side may be written on the other, and Atlas would make it a shell first.
+        let resolve = |id: ObjectId| if id.guid.is_none() { self.find(&id.type_name, name_of(&id)) } else { id };
+        let [inputs, outputs] = sides.map(|side| side.into_iter().map(resolve).collect());
+        Ok(with_sides(process, inputs, outputs))
     }
 
     pub fn into_list(self) -> EntityList {

@@ -30,7 +30,7 @@ pub mod storm;
 mod tests;
 
 pub use description::Description;
-pub use generic::{Column, Item, Job};
+pub use generic::{Column, Item, Job, Reference};
 pub use graph::Context;
 pub use path::Path;
 

@@ -1,17 +1,23 @@
 //! Leaving entities out of an event by name.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::Event;
 use crate::reference::QUALIFIED_NAME;
-use crate::{Entity, Error, Notification, Value};
+use crate::{Entity, EntityList, Error, Notification, Value};
+
+/// The stock links from a child to the parent without which Atlas discards it.
+const TO_OWNER: [&str; 10] =
+    ["table", "db", "instance", "process", "query", "container", "parent", "account", "volume", "namespace"];
+/// The stock links from a table to what it owns.
+const TO_OWNED: [&str; 3] = ["columns", "partitionKeys", "sd"];
 
 impl Event<'_> {
-    /// Removes the entities whose qualified name `is_ignored`, and all references to them, from a
+    /// Removes the entities whose qualified name `is_ignored`, those that they own, and all references to either, from a
     /// V2 create or full update. Returns `None` if no top-level entity is left.
     ///
     /// # Errors
-    /// If a field of an entity has the wrong JSON type.
+    /// If Atlas would discard what is left.
     #[doc(hidden)]
     pub fn without(self, is_ignored: impl Fn(&str) -> bool) -> Result<Option<Self>, Error> {
         let mut notification: Notification = self.json.parse()?;
@@ -19,44 +25,99 @@ impl Event<'_> {
             return Ok(Some(self));
         };
         let list = &mut upsert.entities;
-        let mut filter = Filter { is_ignored, guids: HashSet::new(), changed: false };
-        list.entities.retain(|entity| filter.keeps_entity(entity));
+        let mut filter = Filter { is_ignored, removed: HashSet::new(), changed: false };
+        filter.find_removed(list);
+        list.entities.retain_mut(|entity| filter.keeps_entity(entity));
         list.referred_entities.retain(|_, entity| filter.keeps_entity(entity));
-        if list.entities.is_empty() {
-            return Ok(None);
+        if list.entities.is_empty() || !filter.changed {
+            return Ok((!filter.changed).then_some(self));
         }
-        for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {
-            entity.attributes.retain(|_, value| filter.keeps_value(value));
-            entity.relationship_attributes.retain(|_, value| filter.keeps_value(value));
-        }
-        Ok(Some(if filter.changed { Self { json: notification.to_string().into(), ..self } } else { self }))
+        let json = Event::try_from(&notification)?.json;
+        Ok(Some(Self { json, ..self }))
+    }
+}
+
+/// One of the ways in which an entity is named.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Id {
+    Guid(String),
+    Name { type_name: String, name: String },
+}
+
+impl Id {
+    fn of_entity(entity: &Entity) -> impl Iterator<Item = Self> + use<> {
+        let name =
+            entity.qualified_name().map(|name| Self::Name { type_name: entity.type_name.clone(), name: name.into() });
+        entity.guid.clone().map(Self::Guid).into_iter().chain(name)
+    }
+
+    fn of_reference(value: &Value) -> impl Iterator<Item = Self> + use<> {
+        let guid = match value.get("guid") {
+            Some(Value::Number(guid)) => Some(guid.as_str()),
+            guid => guid.and_then(Value::as_str),
+        };
+        let type_name = value.get("typeName").and_then(Value::as_str).unwrap_or_default();
+        let name = value.get("uniqueAttributes").and_then(|ids| ids.get(QUALIFIED_NAME)?.as_str());
+        let name = name.map(|name| Self::Name { type_name: type_name.into(), name: name.into() });
+        guid.map(|guid| Self::Guid(guid.into())).into_iter().chain(name)
     }
 }
 
 struct Filter<F> {
     is_ignored: F,
-    /// Of the removed entities, since a reference may have a guid and no name.
-    guids: HashSet<String>,
+    removed: HashSet<Id>,
     changed: bool,
 }
 
 impl<F: Fn(&str) -> bool> Filter<F> {
-    fn keeps_entity(&mut self, entity: &Entity) -> bool {
-        let is_ignored = entity.qualified_name().is_some_and(&self.is_ignored);
-        if is_ignored {
-            self.guids.extend(entity.guid.clone());
-            self.changed = true;
+    /// A Hive column goes with its table even if the event names only the column.
+    fn matches(&self, id: &Id) -> bool {
+        let Id::Name { type_name, name } = id else { return false };
+        let table = || {
+            let (column, namespace) = name.rsplit_once('@').filter(|_| type_name == "hive_column")?;
+            Some(format!("{}@{namespace}", column.rsplit_once('.')?.0))
+        };
+        (self.is_ignored)(name) || table().is_some_and(|table| (self.is_ignored)(&table))
+    }
+
+    fn find_removed(&mut self, list: &EntityList) {
+        // For each id, the ids that go if it does.
+        let mut dependants = HashMap::<Id, Vec<Id>>::new();
+        for entity in list.entities.iter().chain(list.referred_entities.values()) {
+            let own: Vec<_> = Id::of_entity(entity).collect();
+            let owned: Vec<_> = targets(entity, &TO_OWNED).flat_map(Id::of_reference).collect();
+            for id in &own {
+                dependants.entry(id.clone()).or_default().extend(own.iter().chain(&owned).cloned());
+            }
+            let owners = match entity.type_name.as_str() {
+                "hive_table" => &[][..],
+                // It describes its output.
+                "hive_column_lineage" => &["query", "outputs"],
+                _ => &TO_OWNER,
+            };
+            for owner in targets(entity, owners).flat_map(Id::of_reference) {
+                dependants.entry(owner).or_default().extend(own.iter().cloned());
+            }
         }
-        !is_ignored
+        let mut unread: Vec<_> = dependants.keys().filter(|id| self.matches(id)).cloned().collect();
+        while let Some(id) = unread.pop() {
+            unread.extend(dependants.remove(&id).unwrap_or_default());
+            self.removed.insert(id);
+        }
+    }
+
+    fn keeps_entity(&mut self, entity: &mut Entity) -> bool {
+        if Id::of_entity(entity).any(|id| self.removed.contains(&id)) {
+            self.changed = true;
+            return false;
+        }
+        entity.attributes.retain(|_, value| self.keeps_value(value));
+        entity.relationship_attributes.retain(|_, value| self.keeps_value(value));
+        true
     }
 
     fn keeps_value(&mut self, value: &mut Value) -> bool {
-        let name = value.get("uniqueAttributes").and_then(|ids| ids.get(QUALIFIED_NAME)?.as_str());
-        let guid = match value.get("guid") {
-            Some(Value::Number(guid)) => Some(guid.as_str()),
-            guid => guid.and_then(Value::as_str),
-        };
-        if name.is_some_and(&self.is_ignored) || guid.is_some_and(|guid| self.guids.contains(guid)) {
+        if Id::of_reference(value).any(|id| self.removed.contains(&id) || self.matches(&id)) {
             self.changed = true;
             return false;
         }
@@ -67,4 +128,11 @@ impl<F: Fn(&str) -> bool> Filter<F> {
         }
         true
     }
+}
+
+/// The references under these attributes.
+fn targets<'e>(entity: &'e Entity, attributes: &'e [&str]) -> impl Iterator<Item = &'e Value> {
+    let values =
+        attributes.iter().flat_map(|name| [entity.attributes.get(*name), entity.relationship_attributes.get(*name)]);
+    values.flatten().flat_map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)))
 }

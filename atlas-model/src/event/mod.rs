@@ -38,6 +38,15 @@ impl<'a> Event<'a> {
         Self::decode(document.root(), &mut Decoder::new(max_bytes), max_bytes)?.ok_or_else(Error::only_a_part)
     }
 
+    /// Checks a bare notification as a server would read it, so that it is never brought into another form.
+    ///
+    /// # Errors
+    /// If Atlas would discard it, whatever its types are.
+    #[doc(hidden)]
+    pub fn require_readable(json: &[u8]) -> Result<(), Error> {
+        check::require_readable(Document::parse(json)?.root())
+    }
+
     /// The bare notification.
     pub fn json(&self) -> &str {
         &self.json
@@ -103,8 +112,8 @@ impl<'a> Event<'a> {
             node.fields(["type", "entities", "entity", "typeName", "attributes"]);
         let (body, head) = if kind.is_some() {
             let kind = Type::of(node)?;
+            check::notification(node, kind)?;
             if !matches!(kind, Type::Create | Type::FullUpdate) {
-                check::other_notification(node, kind)?;
                 return Self::unchanged(node, stamp);
             }
             let body = check::Body::read(entities.ok_or_else(|| node.missing("entities"))?)?;

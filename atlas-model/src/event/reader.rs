@@ -117,8 +117,7 @@ impl<'a> EventReader<'a> {
                 Ok(Some(value)) => return Some(Ok((line, value))),
                 Ok(None) => {}
                 Err(error) => {
-                    let before = text.trim_ascii_end().iter().take(error.offset().unwrap_or(0));
-                    let line = line + before.filter(|byte| **byte == b'\n').count() as u64;
+                    let line = line + error.line_in(&text).unwrap_or(1) - 1;
                     return Some(Err(Rejected { line, error, text }));
                 }
             }

@@ -52,7 +52,8 @@ fn every_form_becomes_the_same_create() {
 
 #[test]
 fn a_notification_keeps_its_bytes_and_loses_only_line_breaks() {
-    let text = r#"{"type": "ENTITY_CREATE_V2","z":1.50E3,"entities":{"entities":[{"typeName":"a \u00e9"}]}}"#;
+    let text =
+        r#"{"type": "ENTITY_CREATE_V2","z":1.50E3,"entities":{"entities":[{"typeName":"a \u00e9","attributes":{}}]}}"#;
     assert_eq!(Event::parse(text.as_bytes(), LIMIT).unwrap().json(), text);
     let pretty = text.replace(',', ",\r\n  ");
     assert_eq!(Event::parse(pretty.as_bytes(), LIMIT).unwrap().json(), text.replace(": ", ":"));
@@ -85,7 +86,10 @@ fn what_atlas_would_discard_is_refused_with_its_field() {
             "misspells",
         ),
         (
-            json!({"entity": entity("a"), "referredEntities": {"-1": {"typeName": "t", "guid": "-2"}}}),
+            json!({
+                "entity": {"typeName": "t", "attributes": {"of": {"guid": "-1"}}},
+                "referredEntities": {"-1": {"typeName": "t", "guid": "-2", "attributes": {}}},
+            }),
             r#"referredEntities["-1"]"#.into(),
             "its key",
         ),
@@ -116,11 +120,79 @@ fn what_atlas_would_discard_is_refused_with_its_field() {
 }
 
 #[test]
+fn an_entitys_own_fields_and_its_stock_links_are_held_to_what_atlas_reads() {
+    let named = json!({"typeName": "DataSet", "uniqueAttributes": {"qualifiedName": "x"}});
+    let inputs = |value: Value| ("attributes", json!({"inputs": value}));
+    for ((key, value), field) in [
+        (("createTime", json!("2024-03-01 10:00:00")), Some("createTime")),
+        (("updateTime", json!(1.5)), Some("updateTime")),
+        (("createTime", json!("2024-03-01T10:00:00.000Z")), None),
+        (("version", json!("1.0")), Some("version")),
+        (("createdBy", json!({})), Some("createdBy")),
+        (("isIncomplete", json!("no")), Some("isIncomplete")),
+        (("customAttributes", json!({"a": []})), Some("customAttributes.a")),
+        (("customAttributes", json!({"a.b": "c"})), Some(r#"customAttributes["a.b"]"#)),
+        (("customAttributes", json!({"a": 1})), None),
+        (("labels", json!(["gold", "gold tier"])), Some("labels[1]")),
+        (("labels", json!(["x".repeat(51)])), Some("labels[0]")),
+        (("labels", json!(["金"])), None),
+        (("classifications", json!(["PII"])), None),
+        (("classifications", json!([{"typeName": "PII", "propagate": []}])), Some("classifications[0].propagate")),
+        (inputs(json!([{"typeName": "DataSet", "qualifiedName": "x"}])), Some("attributes.inputs[0]")),
+        (inputs(json!([[named]])), Some("attributes.inputs[0]")),
+        (inputs(json!([entity("x")])), Some("attributes.inputs[0]")),
+        (inputs(json!(["x"])), Some("attributes.inputs[0]")),
+        (inputs(json!([named, null])), Some("attributes.inputs[1]")),
+        (inputs(named.clone()), Some("attributes.inputs")),
+        (inputs(json!([{"guid": -1, "typeName": "Process", "qualifiedName": "x"}])), None),
+    ] {
+        let mut process = json!({"typeName": "Process", "guid": "-1", "attributes": {}});
+        process[key] = value;
+        assert_eq!(parse(&process).err().as_ref().and_then(Error::field), field, "{process}");
+    }
+}
+
+#[test]
+fn what_atlas_would_apply_wrongly_or_only_in_part_is_refused() {
+    let with_guid = |name| json!({"typeName": "t", "guid": "-1", "attributes": {"qualifiedName": name}});
+    let id = json!({"typeName": "t", "uniqueAttributes": {"qualifiedName": "x"}});
+    let partial = |body| json!({"type": "ENTITY_PARTIAL_UPDATE_V2", "entityId": id, "entity": body});
+    let child = json!({"typeName": "c", "guid": "-2", "attributes": {"of": {"guid": "-1"}}});
+    for (input, field) in [
+        (json!({"entities": [with_guid("a"), with_guid("b")]}), "entities[1].guid"),
+        (json!({"typeName": "t", "qualifiedName": "flat"}), ""),
+        (
+            json!({"entity": entity("a"), "referredEntities": {"-1": {"typeName": "hive_column", "attributes": {}}}}),
+            r#"referredEntities["-1"].attributes.qualifiedName"#,
+        ),
+        (
+            partial(json!({"entity": {"typeName": "t", "attributes": {"inputs": id}}})),
+            "entity.entity.attributes.inputs",
+        ),
+        (
+            partial(json!({
+                "entity": {"typeName": "t", "guid": "-1", "attributes": {"has": {"guid": "-2"}}},
+                "referredEntities": {"-2": child},
+            })),
+            r#"entity.referredEntities["-2"].attributes.of.guid"#,
+        ),
+    ] {
+        assert_eq!(parse(&input).unwrap_err().field().unwrap_or_default(), field, "{input}");
+    }
+    for referred in [with_guid("a"), json!({"guid": "-7", "relationshipAttributes": {"of": "no reference"}})] {
+        let key = referred["guid"].as_str().unwrap();
+        parse(&json!({"entity": with_guid("a"), "referredEntities": {key: referred}})).unwrap();
+    }
+}
+
+#[test]
 fn other_unique_attributes_and_maps_with_a_guid_key_are_accepted() {
     for input in [
         delete(json!({"typeName": "AtlasServer", "uniqueAttributes": {"fullName": "x"}})),
         create(json!([{"typeName": "t", "attributes": {"parameters": {"guid": "-1", "owner": "x"}}}])),
-        create(json!([{"typeName": "t", "guid": -1}, {"typeName": "t", "attributes": {"of": {"guid": "-1"}}}])),
+        create(
+            json!([{"typeName": "t", "guid": -1, "attributes": {}}, {"typeName": "t", "attributes": {"of": {"guid": "-1"}}}]),
+        ),
     ] {
         assert_eq!(parse(&input).as_ref(), Ok(&input));
     }
@@ -226,4 +298,22 @@ fn ignored_entities_go_with_all_references_to_them() {
     );
     assert_eq!(filter(create(json!([scratch]))), None);
     assert_eq!(filter(delete(by_name("tmp.a"))), Some(delete(by_name("tmp.a"))));
+}
+
+#[test]
+fn an_ignored_table_takes_its_columns_and_their_lineage_with_it() {
+    use crate::build::{Context, Description, Job, hive};
+    let table = |name: &str| hive::Table::new(name).with_columns([("id", "int")]);
+    let job = Job::new("j")
+        .with_inputs([table("s.in"), hive::Table::new("s.tmp2")])
+        .with_outputs([table("s.tmp"), table("s.out")]);
+    let job = job.with_columns([("s.tmp.id", vec!["s.in.id"]), ("s.out.id", vec!["s.in.id", "s.tmp2.id"])]);
+    let notification = Description::from(job).notifications(&Context::new("n", "", "", 0)).unwrap().remove(0);
+    let kept = Event::try_from(&notification).unwrap().without(|name| ["s.tmp@n", "s.tmp2@n"].contains(&name));
+    let kept = kept.unwrap().unwrap();
+    assert!(
+        !kept.json().contains("s.tmp") && kept.json().matches("\"hive_column_lineage\"").count() == 1,
+        "{}",
+        kept.json()
+    );
 }

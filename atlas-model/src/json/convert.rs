@@ -133,7 +133,10 @@ impl<T: Json> Json for BTreeMap<String, T> {
 /// Declares a struct with a JSON form that loses nothing: whatever its fields do not hold (unknown
 /// keys, and known ones that are null or empty) is kept in `extra` and written back.
 macro_rules! json_object {
-    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $kind:ty = $key:literal,)+ }) => {
+    (
+        $(#[$doc:meta])* $name:ident $(or text for $text_field:ident)?
+        { $($(#[$field_doc:meta])* $field:ident: $kind:ty = $key:literal,)+ }
+    ) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, Default)]
         #[non_exhaustive]
@@ -149,6 +152,10 @@ macro_rules! json_object {
             fn read(node: $crate::json::Node<'_, '_>) -> Result<Self, $crate::Error> {
                 use $crate::json::Kind;
                 let mut object = Self::default();
+                $(if node.kind() == Kind::String {
+                    object.$text_field = String::read(node)?;
+                    return Ok(object);
+                })?
                 for (key, value) in node.require(Kind::Object)?.members() {
                     match &*key {
                         $($key if value.kind() != Kind::Null => {

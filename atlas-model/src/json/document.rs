@@ -1,7 +1,7 @@
 //! A parsed text, and cheap handles to the values in it.
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use super::parse::{Parser, Span};
 use crate::error::quoted;
@@ -39,6 +39,19 @@ pub enum Kind {
     String,
     Array,
     Object,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Kind::Null => "null",
+            Kind::Bool => "true or false",
+            Kind::Number => "a number",
+            Kind::String => "text",
+            Kind::Array => "a list",
+            Kind::Object => "an object",
+        })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -204,15 +217,14 @@ impl<'d, 'a> Node<'d, 'a> {
 
     #[cold]
     fn is_not(self, kind: Kind) -> Error {
-        let name = |kind| match kind {
-            Kind::Null => "null",
-            Kind::Bool => "true or false",
-            Kind::Number => "a number",
-            Kind::String => "text",
-            Kind::Array => "a list",
-            Kind::Object => "an object",
-        };
-        self.error(format!("must be {}, not {}", name(kind), name(self.kind())))
+        self.error(format!("must be {kind}, not {}", self.kind()))
+    }
+
+    /// The object or list that holds it. It is found by a search backwards, so it is for rare cases.
+    #[cold]
+    pub fn parent(self) -> Self {
+        let mut earlier = (0..self.index).rev().map(|index| Node { index, ..self });
+        earlier.find(|node| node.end_index() > self.index).unwrap_or(self)
     }
 
     fn path(self) -> String {

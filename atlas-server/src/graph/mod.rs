@@ -5,6 +5,7 @@ mod changes;
 mod delete;
 mod filter;
 mod lineage;
+mod origin;
 mod prepare;
 mod relationships;
 mod search;
@@ -14,6 +15,6 @@ mod upsert;
 mod view;
 
 pub use filter::matches;
-pub use prepare::Origin;
+pub use origin::Origin;
 pub use tags::LabelChange;
 pub use types::TypeChange;

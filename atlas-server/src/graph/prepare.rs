@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use atlas_model::{Entity, EntityList, Object, Value};
 
+use super::origin::Origin;
 use crate::fault::{BAD_PARAMETERS, INVALID_ENTITY, Result, UNKNOWN_REFERENCE, refuse};
 use crate::json::{fields, items, object, plain, text};
 use crate::store::Tx;
@@ -18,13 +19,6 @@ const CORRELATED: [(&str, &str); 6] = [
     ("hive_table_ddl", "table"),
     ("hive_db_ddl", "db"),
 ];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    Rest,
-    /// With the message's time, if it was spooled.
-    Hook(Option<i64>),
-}
 
 impl Tx<'_> {
     /// The top-level entities and the referred ones that they reach, each with a guid, only known

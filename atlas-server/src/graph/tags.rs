@@ -3,7 +3,7 @@
 use atlas_model::catalog::TypeCategory;
 use atlas_model::{Classification, Object};
 
-use super::Origin;
+use super::origin::Origin;
 use crate::fault::{BAD_PARAMETERS, INVALID_ENTITY, Result, refuse};
 use crate::json::{fields, fill, plain};
 use crate::store::{Node, Tx};
@@ -45,7 +45,11 @@ impl Tx<'_> {
                     tag.type_name
                 );
             }
-            tag.attributes = self.check_tag(&tag, true)?;
+            match self.check_tag(&tag, true) {
+                // Atlas does not validate the values of a tag that comes with its entity from a hook.
+                Err(fault) if fault.code == INVALID_ENTITY && origin != Origin::Rest => {}
+                checked => tag.attributes = checked?,
+            }
             tag.propagate.get_or_insert(origin == Origin::Rest);
             tag.extra.extend(fields! { "entityGuid": node.guid(), "entityStatus": "ACTIVE" });
             fill(&mut tag.extra, fields! { "removePropagationsOnEntityDelete": false });

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use atlas_model::{Entity, EntityList, EntityWithReferred, Object, Value, diff};
 
-use super::Origin;
+use super::origin::Origin;
 use crate::fault::{INVALID_ENTITY, Result, UNKNOWN_REFERENCE, refuse};
-use crate::json::{fields, items, object, text};
+use crate::json::{fields, items, text};
 use crate::store::{Node, Tx};
 use crate::types::End;
 
@@ -30,18 +30,10 @@ impl Tx<'_> {
         if target.is_shell() {
             return Ok(());
         }
-        let given_guid = changes.entity.guid.replace(target.guid().into());
+        changes.entity.guid = Some(target.guid().into());
         changes.entity.type_name.clone_from(&target.entity.type_name);
         let mut list = EntityList::from([changes.entity]);
         list.referred_entities = changes.referred_entities;
-        // The referred ones may point back at it by its temporary guid.
-        for referred in list.referred_entities.values_mut() {
-            for reference in
-                self.references(referred)?.into_iter().filter(|it| Some(text(it, "guid")) == given_guid.as_deref())
-            {
-                *reference = object! { "guid": target.guid(), "relationshipType": text(reference, "relationshipType") };
-            }
-        }
         let entities = self.collect(list, true)?;
         self.write_all(entities, origin, true)
     }

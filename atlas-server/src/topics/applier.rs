@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::time::Duration;
 
 use atlas_model::envelope::{Decoder, Message};
-use atlas_model::{Entity, Event, Json, Notification, Value};
+use atlas_model::{Event, Json, Notification, Value};
 
+use super::preprocess::preprocess;
 use crate::fault::{Cause, Fault, Result, UNKNOWN_NAME, UNKNOWN_REFERENCE, refuse};
 use crate::graph::Origin;
-use crate::json::{fields, fill, text};
+use crate::json::text;
 use crate::store::{Store, Tx, now_ms};
 
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -83,17 +84,20 @@ impl Applier {
 }
 
 fn apply(store: &Store, message: &Message, rows: &[i64]) {
-    let notification = match without_dummies(&message.json).map(|json| json.parse::<Notification>()) {
-        None => return persist(store, |tx| tx.remove_from_inbox(rows)),
-        Some(Err(error)) => return give_up(store, rows, &error.to_string(), &message.json, false),
-        Some(Ok(notification)) => notification,
+    let Some(json) = without_dummies(&message.json) else { return persist(store, |tx| tx.remove_from_inbox(rows)) };
+    let notification = match Event::require_readable(json.as_bytes()).and_then(|()| json.parse::<Notification>()) {
+        Err(error) => return give_up(store, rows, &error.to_string(), &message.json, false),
+        Ok(notification) => notification,
     };
     let (user, origin) =
         (author(&notification), Origin::Hook(message.stamp.spooled.then_some(message.stamp.created_ms)));
     let mut tries = 1;
-    while let Err(fault) =
-        store.run(user, |tx| tx.apply(notification.clone(), origin).and_then(|()| tx.remove_from_inbox(rows)))
-    {
+    let try_once = |tx: &mut Tx<'_>| {
+        tx.types.check_message(&json)?;
+        tx.apply(notification.clone(), origin)?;
+        tx.remove_from_inbox(rows)
+    };
+    while let Err(fault) = store.run(user, try_once) {
         let is_dropped = fault.cause == Cause::NameClash || fault.code == UNKNOWN_NAME;
         if fault.cause == Cause::Storage {
             tracing::error!("a hook message waits: {fault}");
@@ -148,10 +152,7 @@ impl Tx<'_> {
         match notification {
             Notification::Create(mut fields) | Notification::FullUpdate(mut fields) => {
                 let list = &mut fields.entities;
-                list.entities
-                    .iter_mut()
-                    .chain(list.referred_entities.values_mut())
-                    .for_each(|entity| self.rewrite(entity));
+                preprocess(list, self.now_ms);
                 if list.entities.is_empty() { Ok(()) } else { self.upsert(fields.entities, origin) }
             }
             Notification::PartialUpdate(fields) => {
@@ -171,25 +172,6 @@ impl Tx<'_> {
                 })
             }),
             _ => refuse!("501-00-000", "the reference server does not apply V1 notifications"),
-        }
-    }
-
-    /// What Atlas does by default to the entities of hook messages.
-    fn rewrite(&self, entity: &mut Entity) {
-        let qualified_name = entity.qualified_name().map(String::from);
-        let name = entity.attributes.get("name").and_then(Value::as_str).map(|name| format!("/{name}/"));
-        match (entity.type_name.as_str(), qualified_name) {
-            ("hive_process" | "hive_column_lineage", Some(qualified_name)) => {
-                entity.attributes.insert("name".into(), qualified_name.into());
-                fill(&mut entity.attributes, fields! { "startTime": self.now_ms, "endTime": self.now_ms });
-            }
-            ("aws_s3_v2_directory", _) => {
-                let parent = name.and_then(|name| {
-                    Some(format!("{}/", entity.attributes.get("objectPrefix")?.as_str()?.strip_suffix(&name)?))
-                });
-                entity.attributes.extend(parent.map(|parent| ("objectPrefix".into(), parent.into())));
-            }
-            _ => {}
         }
     }
 

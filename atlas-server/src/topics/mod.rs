@@ -5,6 +5,7 @@
 mod applier;
 mod broker;
 mod connection;
+mod preprocess;
 
 pub use applier::{Applier, Failure};
 pub use broker::Broker;

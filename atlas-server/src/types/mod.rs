@@ -5,13 +5,15 @@ pub mod models;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use atlas_model::Value;
 use atlas_model::catalog::{AttributeDef, TypeCategory, TypeDef, TypeDefs};
+use atlas_model::schema::Schema;
 use uuid::Uuid;
 pub use values::{is_primitive, is_reference};
 
-use crate::fault::{BAD_REQUEST, Fault, Result, UNKNOWN_TYPE, refuse};
+use crate::fault::{BAD_REQUEST, Fault, INVALID_ENTITY, Result, UNKNOWN_TYPE, refuse};
 use crate::json::{NO_LIST, convert, fields, fill, is_true, object, text};
 
 /// By name.
@@ -20,6 +22,8 @@ pub type Defs = BTreeMap<String, (TypeCategory, TypeDef)>;
 pub struct Registry {
     pub defs: Defs,
     types: BTreeMap<String, Type>,
+    /// Made for the first hook message.
+    schema: OnceLock<Schema>,
 }
 
 #[derive(Default)]
@@ -93,7 +97,7 @@ pub fn merge(defs: &mut Defs, more: &TypeDefs, now_ms: i64) {
 impl Registry {
     /// Fails if a definition names a type that is not there.
     pub fn new(defs: Defs) -> Result<Self> {
-        let mut registry = Self { defs, types: BTreeMap::new() };
+        let mut registry = Self { defs, types: BTreeMap::new(), schema: OnceLock::new() };
         for (name, (_, def)) in &registry.defs {
             def.attribute_defs.iter().try_for_each(|attribute| registry.require_value_type(&attribute.type_name))?;
             registry.types.insert(name.clone(), registry.inherit(name)?);
@@ -148,6 +152,18 @@ impl Registry {
             }
         }
         Ok(resolved)
+    }
+
+    /// Fails if Atlas's hook consumer would discard the message for what these types say.
+    pub fn check_message(&self, json: &str) -> Result<()> {
+        let invalid = |why: String| Fault::new(INVALID_ENTITY, why);
+        if self.schema.get().is_none() {
+            let defs = self.views(self.defs.keys())?.to_string();
+            let _ = self.schema.set(Schema::parse(defs.as_bytes()).map_err(|error| invalid(error.to_string()))?);
+        }
+        self.schema
+            .get()
+            .map_or(Ok(()), |it| it.check_received(json.as_bytes()).map_err(|fault| invalid(fault.to_string())))
     }
 
     pub fn category(&self, name: &str) -> Option<TypeCategory> {

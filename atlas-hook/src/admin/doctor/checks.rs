@@ -10,8 +10,17 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Check {
     pub step: &'static str,
     pub detail: String,
-    /// What to do, if it failed.
+    pub outcome: Outcome,
+    /// What to do, unless it passed.
     pub fix: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    /// Events are delivered all the same.
+    Warning,
+    Failed,
 }
 
 #[derive(Default)]
@@ -21,8 +30,13 @@ impl Checks {
     /// `None` means that it failed, so that `?` ends the checks.
     pub fn add(&mut self, step: &'static str, result: Result<String, String>, fix: &'static str) -> Option<()> {
         let fix = result.is_err().then_some(fix);
-        self.0.push(Check { step, detail: result.unwrap_or_else(|why| why), fix });
+        let outcome = if fix.is_none() { Outcome::Passed } else { Outcome::Failed };
+        self.0.push(Check { step, detail: result.unwrap_or_else(|why| why), outcome, fix });
         fix.is_none().then_some(())
+    }
+
+    pub fn warn(&mut self, step: &'static str, detail: String, fix: &'static str) {
+        self.0.push(Check { step, detail, outcome: Outcome::Warning, fix: Some(fix) });
     }
 
     /// Resolves each `host:port` and connects to it. Gives the first that answers, since one is enough.

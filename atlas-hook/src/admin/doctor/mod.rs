@@ -6,8 +6,8 @@ mod kafka;
 mod rest;
 mod settings;
 
-pub use checks::Check;
 use checks::Checks;
+pub use checks::{Check, Outcome};
 use nix::unistd::{AccessFlags, access};
 pub use settings::EffectiveSetting;
 
@@ -16,6 +16,7 @@ use super::queues::Queues;
 use super::status::QueueStatus;
 use crate::settings::Settings;
 use crate::transport::Destination;
+use crate::types::TypeSource;
 
 impl Settings {
     /// Of the steps to the destination, it stops at the first that fails. It sends no event.
@@ -32,8 +33,30 @@ impl Settings {
                 "Set atlas.kafka.bootstrap.servers, or atlas.rest.address with atlas.hook.rest.entity.api.enabled",
             ),
         };
+        self.check_types(&mut checks);
         self.check_queues(&mut checks);
         checks.0
+    }
+
+    /// Delivery does not depend on types, so a server that does not give them is only a warning.
+    fn check_types(&self, checks: &mut Checks) {
+        let Some(source) = TypeSource::find(&self.values) else {
+            let fix = "Set atlas.rest.address with a login, or atlas.hook.types.file to a file from `atlas-hook types export`";
+            return checks.warn(
+                "types",
+                "events are not checked against types, so Atlas may discard some unseen".into(),
+                fix,
+            );
+        };
+        let read = source
+            .read(None)
+            .map(|types| format!("events are checked against the {} types {source}", types.schema.count()));
+        match (read.map_err(|error| format!("events are sent unchecked: {}", error.why)), &source) {
+            (Err(why), TypeSource::Server { .. }) => {
+                checks.warn("types", why, "Check atlas.rest.address, and that the login may read types (type-read)");
+            }
+            (read, _) => drop(checks.add("types", read, "Write the file with `atlas-hook types export`")),
+        }
     }
 
     /// The steps before this try our own way to the destination. This one sees how the running shippers fare.

@@ -11,7 +11,7 @@ pub fn check(checks: &mut Checks, settings: &RestSettings, topic: &str) -> Optio
             .ok()
             .and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)))
     };
-    // Behind a proxy, this machine need not reach them itchecks.
+    // Behind a proxy, this machine need not reach them itself.
     if !["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].iter().any(|name| std::env::var_os(name).is_some()) {
         checks.reach(settings.addresses.split(',').filter_map(place).collect())?;
     }

@@ -6,6 +6,7 @@ use crate::config::keys::{self, Key};
 use crate::login::is_secret;
 use crate::settings::Settings;
 use crate::transport::{Destination, rest};
+use crate::types::TypeSource;
 
 const MASK: &str = "***";
 
@@ -40,13 +41,16 @@ impl Settings {
             Some(Destination::Rest(_)) => drop(rest::client(&self.values)),
             None => {}
         }
+        if let Some(TypeSource::Server { .. }) = TypeSource::find(&self.values) {
+            drop(rest::client(&self.values));
+        }
         let defaults = keys::ALL.iter().filter_map(|key| {
             Some(EffectiveSetting { key: key.name.into(), value: self.shown_default(*key)?, origin: "default".into() })
         });
         let given = self.values.used().map(|(setting, value)| EffectiveSetting {
             key: setting.key.clone(),
             value: shown(&setting.key, value),
-            origin: setting.origin.clone(),
+            origin: setting.used_origin().into(),
         });
         let mut rows: Vec<_> = defaults.chain(given).collect();
         rows.sort_by_key(|row| row.key.to_ascii_lowercase());

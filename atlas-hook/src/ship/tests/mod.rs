@@ -71,7 +71,7 @@ impl Rig {
     }
 
     fn sender(&self) -> Sender {
-        Sender::new(Box::new(self.wire.clone()), String::new(), self.settings.ship.clone(), SystemClock.now_ns())
+        Sender::new(Box::new(self.wire.clone()), None, String::new(), self.settings.ship.clone(), SystemClock.now_ns())
     }
 
     fn pipeline<'a>(&self, sender: &'a mut Sender) -> Pipeline<'a> {

@@ -55,7 +55,7 @@ impl KafkaLogin {
     pub fn read(settings: &KafkaSettings) -> (Self, Result<(), Error>) {
         let values = &settings.values;
         let mut login = Self { keys: settings.keys.clone(), expiring: None };
-        let protocol = login.keys.get("security.protocol").cloned().unwrap_or_default().to_ascii_lowercase();
+        let protocol = login.keys.get("security.protocol").map(|it| it.trim().to_ascii_lowercase()).unwrap_or_default();
         let tls = if protocol.ends_with("ssl") { login.add_tls(values) } else { Ok(()) };
         let sasl = if protocol.starts_with("sasl") { login.add_sasl(values) } else { Ok(()) };
         (login, tls.and(sasl))
@@ -66,9 +66,10 @@ impl KafkaLogin {
         // Or librdkafka would have OpenSSL free itself at the host's exit, under our threads.
         openssl::init();
         let mut config: ClientConfig = self.keys.clone().into_iter().collect();
+        // Or librdkafka would run `kinit` through a shell, on the host's ticket cache.
+        config.set("sasl.kerberos.min.time.before.relogin", "0");
         if let Some(Expiring::Ticket(credentials)) = &self.expiring {
-            // Or librdkafka would run `kinit` through a shell, on the host's ticket cache.
-            config.set("sasl.username", gssapi::prepare(credentials)).set("sasl.kerberos.min.time.before.relogin", "0");
+            config.set("sasl.username", gssapi::prepare(credentials));
         }
         config
     }

@@ -14,7 +14,7 @@ use calls::Delivery;
 use connection::Connection;
 use serde::Deserialize;
 use server_errors::ServerErrors;
-pub use settings::{Mode, RestSettings, client};
+pub use settings::{Mode, RestSettings, client, client_without_retries, has_login};
 use tokio::task::JoinHandle;
 
 use super::interface::{Answers, Failure, Part, Transport};
@@ -98,14 +98,16 @@ impl Rest {
             Delivery::Failed(error) => error,
         };
         if let Some(failure) = calls::classify(self.settings.mode, &error) {
-            return Err(self.obey_retry_after(&error, failure));
+            return Err(self.note_failure(&error, failure));
         }
         self.single_part_requests_left = self.single_part_requests_left.max(request.parts);
         let was_server_healthy = std::mem::take(&mut self.is_server_healthy);
         Err(self.server_errors.count(request.first, &error, was_server_healthy, self.settings.least_failing_time))
     }
 
-    fn obey_retry_after(&mut self, error: &atlas_client::Error, failure: Failure) -> Failure {
+    /// For any failure but a 500.
+    fn note_failure(&mut self, error: &atlas_client::Error, failure: Failure) -> Failure {
+        self.server_errors.start_over();
         if let (Failure::Outage(_), Some(wait)) = (&failure, error.retry_after()) {
             self.retry_after = Some((Instant::now() + wait.min(LONGEST_RETRY_AFTER), failure.clone()));
         }
@@ -134,9 +136,7 @@ impl Transport for Rest {
         self.is_server_healthy = false;
         self.is_server_healthy = match probed? {
             Ok(()) => true,
-            Err(error) => {
-                calls::classify_probe(mode, &error).map_err(|failure| self.obey_retry_after(&error, failure))?
-            }
+            Err(error) => calls::classify_probe(mode, &error).map_err(|failure| self.note_failure(&error, failure))?,
         };
         Ok(true)
     }

@@ -62,6 +62,12 @@ impl ServerErrors {
         Failure::Refused(format!("it failed {attempts} times while the server was healthy: {error}"))
     }
 
+    /// Call when the server fails in another way. That time says nothing of the event.
+    pub fn start_over(&mut self) {
+        self.attempts = 0;
+        self.since_ns = 0;
+    }
+
     pub fn forget_after_delivery(&mut self, span: Span) {
         // An earlier part of the same split event proves nothing.
         if self.event != Some(event_of(span)) {

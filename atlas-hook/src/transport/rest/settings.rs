@@ -96,9 +96,30 @@ impl RestSettings {
 }
 
 pub fn client(values: &Values) -> Result<Client, Error> {
+    client_with(values, |builder| builder)
+}
+
+/// For a caller that tries again by itself.
+pub fn client_without_retries(values: &Values) -> Result<Client, Error> {
+    client_with(values, |builder| builder.retries(1, Duration::ZERO))
+}
+
+fn client_with(values: &Values, change: fn(Builder) -> Builder) -> Result<Client, Error> {
     let address =
         values.get(keys::REST_ADDRESS).ok_or_else(|| Error::settings(format!("{} is not set", keys::REST_ADDRESS)))?;
-    with_credentials(builder(values, address)?, values, address)?.build().map_err(|error| address.error(error))
+    with_credentials(change(builder(values, address)?), values, address)?.build().map_err(|error| address.error(error))
+}
+
+/// Whether the settings state a login, rightly or not. Without one, a client uses Atlas's stock password.
+pub fn has_login(values: &Values) -> bool {
+    values.get(keys::JWT_SOURCE).is_some()
+        || uses_kerberos(values).unwrap_or(true)
+        || values.get(keys::REST_PASSWORD).is_some()
+        || secret(values, &[keys::REST_PASSWORD]).is_ok_and(|password| password.is_some())
+}
+
+fn uses_kerberos(values: &Values) -> Result<bool, Error> {
+    Ok(values.get(keys::REST_USER).is_none() && values.boolean(keys::REST_KERBEROS)?)
 }
 
 /// A builder without credentials. It is known to build, and has read no file.
@@ -155,7 +176,7 @@ fn login(values: &Values) -> Result<Login, Error> {
         };
         return token.map(Login::token).ok_or_else(|| setting.error("names a variable or an alias that is not set"));
     }
-    if values.get(keys::REST_USER).is_none() && values.boolean(keys::REST_KERBEROS)? {
+    if uses_kerberos(values)? {
         return Ok(Login::kerberos(LoginModule::read(values)?.kerberos()));
     }
     // Atlas's stock login, which its own hook uses too.

@@ -76,14 +76,34 @@ public final class AtlasHook implements AutoCloseable {
 
     /** The same for JSON in UTF-8. */
     public void emit(byte[] json) {
-        check(Native.emit(handle, Objects.requireNonNull(json, "json")));
+        require(Native.emit(handle, Objects.requireNonNull(json, "json")));
     }
 
     /** Accepts all the events or none. */
     public void emitAll(Iterable<? extends Event> events) {
         List<byte[]> batch = new ArrayList<>();
         events.forEach(event -> batch.add(toJson(event).getBytes(UTF_8)));
-        check(Native.emitAll(handle, batch.toArray(new byte[0][])));
+        require(Native.emitAll(handle, batch.toArray(new byte[0][])));
+    }
+
+    /**
+     * Checks an event as {@code emit} and the shipper would, and neither stores nor sends it. It may wait for the network.
+     * It throws if Atlas would discard the event. False means that no types could be had to check it against, and the log
+     * says why.
+     */
+    public boolean check(Event event) {
+        return check(event.toJson());
+    }
+
+    /** The same for JSON. */
+    public boolean check(String json) {
+        byte[] reply = Native.checkEvent(handle, json.getBytes(UTF_8));
+        Housekeeping.drainLogs();
+        if (reply != null && reply[0] == Native.UNCHECKED) {
+            Housekeeping.log(Level.WARNING, "an event was not checked against types: " + Native.text(reply));
+            return false;
+        }
+        return require(reply);
     }
 
     /** Syncs, then waits. Says whether all that this hook has accepted was delivered in time. An interrupt
@@ -99,7 +119,7 @@ public final class AtlasHook implements AutoCloseable {
             if (reply != null && (reply[0] == Native.UNDELIVERABLE || reply[0] == Native.IO)) {
                 return reply[0] == Native.IO ? FlushStatus.NOT_SYNCED : FlushStatus.UNDELIVERABLE;
             }
-            return check(reply) ? FlushStatus.DELIVERED : FlushStatus.PENDING;
+            return require(reply) ? FlushStatus.DELIVERED : FlushStatus.PENDING;
         } finally {
             Housekeeping.drainLogs();
         }
@@ -113,7 +133,7 @@ public final class AtlasHook implements AutoCloseable {
         if (lastStats != null) {
             return lastStats;
         }
-        check(outage);
+        require(outage);
         counts[4] += unwritten.get();
         return new Stats(counts, outage == null ? null : Native.text(outage));
     }
@@ -153,7 +173,7 @@ public final class AtlasHook implements AutoCloseable {
         }
     }
 
-    private boolean check(byte[] reply) {
+    private boolean require(byte[] reply) {
         return (reply == null && !isClosed) || Native.check(reply);
     }
 

@@ -4,7 +4,7 @@ package io.atlashook;
 public enum FlushStatus {
     /** Every event is delivered. */
     DELIVERED,
-    /** The time ran out. Some events still wait, and are safe in the spool. */
+    /** The time ran out. Some events still wait, and are safe in the spool unless that is off. */
     PENDING,
     /**
      * Nothing waits, but some events never will be delivered: they became dead letters, or were dropped, damaged or

@@ -37,17 +37,20 @@ final class Housekeeping {
 
     static void drainLogs() {
         for (byte[] line; (line = Native.takeLog()) != null; ) {
-            Level level = line[0] >= 40 ? Level.SEVERE : line[0] >= 30 ? Level.WARNING : Level.INFO;
-            BiConsumer<Level, String> sink = callback;
-            try {
-                (sink != null ? sink : (BiConsumer<Level, String>) Housekeeping::log).accept(level, Native.text(line));
-            } catch (RuntimeException failure) {
-                log(level, Native.text(line) + " (the log callback threw " + failure + ")");
-            }
+            log(line[0] >= 40 ? Level.SEVERE : line[0] >= 30 ? Level.WARNING : Level.INFO, Native.text(line));
         }
     }
 
-    private static void log(Level level, String message) {
+    static void log(Level level, String message) {
+        BiConsumer<Level, String> sink = callback;
+        try {
+            (sink != null ? sink : (BiConsumer<Level, String>) Housekeeping::toLogger).accept(level, message);
+        } catch (RuntimeException failure) {
+            toLogger(level, message + " (the log callback threw " + failure + ")");
+        }
+    }
+
+    private static void toLogger(Level level, String message) {
         Logger.getLogger("io.atlashook").logp(level, "io.atlashook.AtlasHook", null, message);
     }
 

@@ -14,6 +14,7 @@ final class Native {
     static final String DIR_KEY = "atlas.hook.native.dir";
     static final int IO = 6;
     static final int UNDELIVERABLE = 9;
+    static final int UNCHECKED = 10;
     private static final int PENDING = 1;
     private static boolean isLoaded;
 
@@ -24,6 +25,8 @@ final class Native {
     static native byte[] emit(long handle, byte[] json);
 
     static native byte[] emitAll(long handle, byte[][] events);
+
+    static native byte[] checkEvent(long handle, byte[] json);
 
     static native byte[] flush(long handle, long timeoutMs);
 

@@ -1,0 +1,69 @@
+//! Checking events without accepting them.
+
+use std::fmt;
+
+use atlas_spool::{Clock, MemoryDisk, Options, Queue, SystemClock};
+
+use super::emittable::Emittable;
+use super::intake::Intake;
+use crate::settings::Settings;
+use crate::types::{TypeChecker, TypeSource, Verdict};
+use crate::{Error, ErrorKind};
+
+/// How far an event that has no fault was checked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Checked {
+    /// Against the server's types too.
+    AgainstTypes,
+    /// Only as `emit` checks it, since no types could be had. This has the reason.
+    WithoutTypes(String),
+}
+
+/// Puts events through all that `emit` and the shipper would, and sends nothing. It does not touch the spool.
+pub struct EventChecker {
+    types: Option<TypeChecker>,
+    /// In memory. It remembers the OpenLineage runs that have started.
+    scratch: Queue,
+}
+
+impl EventChecker {
+    /// The types are read by the first check.
+    pub fn new(settings: &Settings) -> Self {
+        let types = TypeSource::find(&settings.values).map(TypeChecker::new);
+        Self { types, scratch: Queue::new("/check", Options::new(MemoryDisk::default())) }
+    }
+
+    /// Whether the settings have a source of types.
+    pub fn has_types(&self) -> bool {
+        self.types.is_some()
+    }
+
+    /// An event fails only against types that were read after `since_ns`.
+    pub fn check(&mut self, settings: &Settings, event: impl Emittable, since_ns: u64) -> Result<Checked, Error> {
+        self.scratch.create()?;
+        let events = Intake::collect(&settings.emit, &self.scratch, |intake| event.add_to(intake))?;
+        let Some(types) = &mut self.types else {
+            return Ok(Checked::WithoutTypes(format!("no types are known; {}", TypeSource::HOW_TO_SET)));
+        };
+        for event in events {
+            match types.check_and_wait(event.json().as_bytes(), since_ns) {
+                Verdict::Passed(_) => {}
+                Verdict::Failed(reason) => return Err(Error::new(ErrorKind::InvalidEvent, reason)),
+                Verdict::Unchecked | Verdict::Wait => return Ok(Checked::WithoutTypes(types.why_unchecked())),
+            }
+        }
+        Ok(Checked::AgainstTypes)
+    }
+
+    /// The clock that `since_ns` is on.
+    pub fn now_ns() -> u64 {
+        SystemClock.now_ns()
+    }
+}
+
+impl fmt::Debug for EventChecker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventChecker").finish_non_exhaustive()
+    }
+}

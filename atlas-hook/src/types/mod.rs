@@ -1,0 +1,7 @@
+//! Checking events against the server's types: where the types come from, and when they can be trusted.
+
+mod checker;
+mod source;
+
+pub use checker::{TypeChecker, Verdict};
+pub use source::TypeSource;
