@@ -46,3 +46,24 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The daemon on {{ $labels.instance }} may not read a queue. Its hooks need atlas.hook.spool.group.
+      - alert: AtlasHookInvalidEvents
+        expr: increase(atlas_hook_invalid_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Events for the queue {{ $labels.queue }} never reached it. `atlas-hook spool status` has the last reason.
+      - alert: AtlasHookMissing
+        expr: increase(atlas_hook_missing_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Atlas did not apply events of the queue {{ $labels.queue }}. `atlas-hook confirm --since 2h` lists them.
+      - alert: AtlasHookUnconfirmed
+        expr: atlas_hook_oldest_unconfirmed_seconds > 3600
+        labels: { severity: warning }
+        annotations:
+          summary: Events of the queue {{ $labels.queue }} were delivered over an hour ago, and are not known to be in Atlas.
+      - alert: AtlasHookTopicUnread
+        expr: atlas_hook_topic_unread == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Atlas does not read {{ $labels.topic }}. It is down, or the topic's name is wrong.

@@ -83,7 +83,7 @@ fn the_c_libraries_show_only_our_symbols_and_the_static_one_works_beside_a_hosts
         let listed = stdout_of(Command::new("nm").args([flag, "--defined-only"]).arg(built(library)));
         let names = listed.lines().filter_map(|line| line.split(' ').nth(2));
         let (ours, others): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with("atlas_hook_"));
-        assert!(ours.len() == 11 && others.iter().all(|name| name.starts_with("Java_io_atlashook_")), "{listed}");
+        assert!(ours.len() == 12 && others.iter().all(|name| name.starts_with("Java_io_atlashook_")), "{listed}");
     }
     let server = Server::start().unwrap();
     let site = Site::of(&server);

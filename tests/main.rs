@@ -8,6 +8,7 @@ mod catalog;
 mod checks;
 mod client;
 mod client_tasks;
+mod confirm;
 mod crashes;
 mod daemon;
 mod delivery;

@@ -3,6 +3,8 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+
 pub fn address(text: &str) -> Result<SocketAddr, String> {
     let found = match text.trim_start_matches(':').parse::<u16>() {
         Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
@@ -20,4 +22,15 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
     pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected a name, then =, then a value")
+}
+
+pub fn time_ns(text: &str) -> Result<i128, &'static str> {
+    let local =
+        || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(TimeZone::system()).ok().map(|it| it.timestamp());
+    let ago = || {
+        let age = text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
+        Timestamp::now().checked_sub(age.map(SignedDuration::abs).ok()?).ok()
+    };
+    let time = text.parse::<Timestamp>().ok().or_else(local).or_else(ago);
+    time.map(Timestamp::as_nanosecond).ok_or("expected a time such as 2026-03-01T09:30:00Z, or an age such as 90m")
 }

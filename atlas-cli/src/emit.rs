@@ -12,7 +12,7 @@ use atlas_model::{ErrorKind, Rejected, Submission};
 use serde_json::json;
 
 use crate::exit::Exit;
-use crate::input::CheckedFile;
+use crate::input::{BadEvents, CheckedFile};
 use crate::output::{self, count};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(3);
@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Wait this long for delivery, and exit 75 unless all are delivered by then
     #[arg(long, value_name = "SECS", value_parser = crate::arguments::seconds)]
     wait: Option<Duration>,
+    /// Wait until Atlas has applied them too, and exit 1 if it has discarded one
+    #[arg(long, requires = "wait")]
+    applied: bool,
     /// Print one line for each event, as it is accepted
     #[arg(long)]
     receipts: bool,
@@ -51,7 +54,11 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     let check = |path: &PathBuf| {
         (path != Path::new("-")).then(|| CheckedFile::check(path, settings.emit.max_event_bytes)).transpose()
     };
-    let mut inputs = arguments.files.iter().map(check).collect::<anyhow::Result<Vec<_>>>()?;
+    let count_invalid = |error: &anyhow::Error| {
+        error.downcast_ref().into_iter().for_each(|it: &BadEvents| RejectedInput::count(&settings, it.count, &it.last));
+    };
+    let mut inputs =
+        arguments.files.iter().map(check).collect::<anyhow::Result<Vec<_>>>().inspect_err(count_invalid)?;
     if inputs.is_empty() {
         inputs.push(None);
     }
@@ -129,6 +136,9 @@ impl Run<'_> {
         let (start, settings) = (Instant::now(), &self.settings);
         let wait = self.arguments.wait.or(settings.ships().then_some(DEFAULT_WAIT));
         let is_late = wait.is_none_or(|wait| !self.hook.flush(wait));
+        let time_left =
+            wait.filter(|_| self.arguments.applied && !is_late).map(|wait| wait.saturating_sub(start.elapsed()));
+        let is_applied = time_left.map(|left| self.hook.wait_until_applied(left));
         self.hook.close(if is_late { HANDOVER } else { HANDOVER * 5 })?;
         let stats = self.hook.stats();
         let mut summary = format!("{} accepted, {} delivered", count(stats.accepted, "event"), stats.delivered);
@@ -141,7 +151,11 @@ impl Run<'_> {
         if self.bad_lines > 0 {
             summary += &format!(", {} bad", self.bad_lines);
         }
-        tracing::info!("{summary}");
+        tracing::info!("{summary}{}", if is_applied == Some(Ok(true)) { ", all applied" } else { "" });
+        let is_applied = is_applied.transpose()?;
+        if is_applied == Some(false) {
+            tracing::info!("Atlas has not applied all of them yet; `atlas-hook confirm` tells more");
+        }
         if stats.undeliverable > 0 || !self.dead_letters.is_empty() {
             tracing::info!("`atlas-hook spool cat --dead` shows any dead letters");
         }
@@ -157,6 +171,7 @@ impl Run<'_> {
             _ if self.bad_lines > 0 => Exit::BadInput,
             (true, true) => Exit::Undelivered,
             (false, true) if stats.undeliverable > 0 => Exit::Failed,
+            _ if self.arguments.applied && is_applied != Some(true) => Exit::Undelivered,
             _ => Exit::Done,
         })
     }

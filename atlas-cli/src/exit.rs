@@ -9,7 +9,7 @@ pub enum Exit {
     Done = 0,
     Failed = 1,
     BadInput = 2,
-    /// Safe on disk, but not yet delivered. It is `EX_TEMPFAIL`.
+    /// Safe, but not yet delivered or applied. It is `EX_TEMPFAIL`.
     Undelivered = 75,
 }
 

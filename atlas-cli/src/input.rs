@@ -25,6 +25,20 @@ pub struct CheckedFile {
     max_event_bytes: usize,
 }
 
+/// Why a file was refused.
+#[derive(Debug)]
+pub struct BadEvents {
+    pub count: u64,
+    /// What is wrong with the last of them.
+    pub last: String,
+}
+
+impl std::fmt::Display for BadEvents {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} found", crate::output::count(self.count, "bad event"))
+    }
+}
+
 impl CheckedFile {
     /// Logs what is wrong with each bad event, and then fails.
     pub fn check(path: &Path, max_event_bytes: usize) -> anyhow::Result<Self> {
@@ -32,13 +46,14 @@ impl CheckedFile {
         let file = File::open(path).map_err(|error| BadInput(format!("cannot read {name}: {error}")))?;
         let copy = (!file.metadata()?.is_file()).then(tempfile::tempfile).transpose();
         let mut input = Tee { file, copy: copy.with_context(|| format!("cannot keep a copy of {name}"))?, bytes: 0 };
-        let (mut events, mut errors) = (0, 0);
+        let (mut events, mut errors, mut last) = (0, 0, String::new());
         for read in Submission::read_all(&mut input, max_event_bytes) {
             let Err(rejected) = read else {
                 events += 1;
                 continue;
             };
-            tracing::error!("{name}: {rejected}");
+            last = format!("{name}: {rejected}");
+            tracing::error!("{last}");
             errors += 1;
             // What follows a value that is over a limit may be endless.
             if errors == MAX_ERRORS_SHOWN || matches!(rejected.error.kind(), ErrorKind::TooLarge | ErrorKind::TooDeep) {
@@ -46,7 +61,8 @@ impl CheckedFile {
             }
         }
         if errors > 0 {
-            return Err(BadInput(format!("{name} is refused whole, and no event was accepted")).into());
+            let refusal = BadInput(format!("{name} is refused whole, and no event was accepted"));
+            return Err(anyhow::Error::new(refusal).context(BadEvents { count: errors as u64, last }));
         }
         Ok(Self { name, events, copy: input.copy, path: path.into(), bytes: input.bytes, max_event_bytes })
     }

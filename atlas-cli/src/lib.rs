@@ -5,6 +5,7 @@
 mod arguments;
 mod catalog;
 mod check;
+mod confirm;
 mod daemon;
 mod demo;
 mod doctor;
@@ -14,6 +15,7 @@ mod exit;
 mod input;
 mod logs;
 mod output;
+mod scope;
 mod serve;
 mod spool;
 
@@ -26,7 +28,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use exit::Exit;
 
 const AFTER_HELP: &str =
-    "Exit codes: 0 done, 1 failed, 2 bad usage, settings or input, 75 events are safe on disk but not yet delivered.";
+    "Exit codes: 0 done, 1 failed, 2 bad usage, settings or input, 75 events are safe but not there yet.";
 
 /// Report metadata and lineage to Apache Atlas without losing an event
 #[derive(Parser)]
@@ -45,6 +47,8 @@ enum Command {
     Emit(emit::Arguments),
     /// Find the events that Atlas would discard, and send nothing
     Check(check::Arguments),
+    /// Find out whether the events that were delivered are in Atlas
+    Confirm(confirm::Arguments),
     /// Deliver every queue under the spool dir
     Daemon(daemon::Arguments),
     /// Look at the spool, and repair it
@@ -79,6 +83,7 @@ fn run(command: Command, config: &Config) -> anyhow::Result<Exit> {
     match command {
         Command::Emit(arguments) => emit::run(&arguments, Settings::load(config)?),
         Command::Check(arguments) => check::run(&arguments, &Settings::load(config)?),
+        Command::Confirm(arguments) => confirm::run(&arguments, &Settings::load(config)?),
         Command::Daemon(arguments) => daemon::run(&arguments, Settings::load(config)?),
         Command::Spool(command) => spool::run(&command, &Settings::load(config)?),
         Command::Doctor(arguments) => doctor::run(&arguments, &Settings::load(config)?),

@@ -14,9 +14,13 @@ pub enum ErrorKind {
     Io,
     /// The hook is closed.
     Closed,
+    /// An event is not in Atlas, and will not get there by itself.
+    Missing,
+    /// Whether an event is in Atlas cannot be found out.
+    CannotConfirm,
 }
 
-/// Why a hook could not be opened, or an event was refused.
+/// Why a hook could not be opened, or an event was refused or is not in Atlas.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,

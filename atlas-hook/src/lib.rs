@@ -48,6 +48,8 @@ mod transport;
 
 mod types;
 
+mod confirm;
+
 mod engines;
 
 #[allow(missing_docs, reason = "only `admin` exposes it")]

@@ -77,12 +77,9 @@ impl Subscriber {
             .set("queued.max.messages.kbytes", "8192")
             .set("fetch.queue.backoff.ms", "20");
         // Or a topic that is made later would go unnoticed for five minutes.
-        client
-            .set("topic.metadata.refresh.interval.ms", "5000")
-            .extend(login.client_config().config_map().iter().map(|(key, value)| (key.to_string(), value.to_string())));
-        for producers_only in ["enable.idempotence", "message.timeout.ms", "linger.ms", "compression.type"] {
-            client.remove(producers_only);
-        }
+        client.set("topic.metadata.refresh.interval.ms", "5000").extend(
+            login.consumer_config().config_map().iter().map(|(key, value)| (key.to_string(), value.to_string())),
+        );
         // In the background librdkafka commits only what `commit` has stored.
         client.set("group.id", group).set("enable.auto.offset.store", "false").set("enable.auto.commit", "true");
         client.set("auto.commit.interval.ms", "500");

@@ -56,6 +56,13 @@ impl Entity {
         self.attributes.get(QUALIFIED_NAME)?.as_str()
     }
 
+    /// The references under these names, whether they are given as attributes or as relationship attributes.
+    pub(crate) fn links<'e>(&'e self, names: &'e [&str]) -> impl Iterator<Item = &'e Value> {
+        let values =
+            names.iter().flat_map(|name| [self.attributes.get(*name), self.relationship_attributes.get(*name)]);
+        values.flatten().flat_map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)))
+    }
+
     /// A reference to this entity, for another entity of the same notification.
     pub fn id(&self) -> ObjectId {
         let name = self.qualified_name().map(|name| (QUALIFIED_NAME.into(), name.into()));

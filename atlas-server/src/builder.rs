@@ -10,7 +10,7 @@ use crate::purge::Purger;
 use crate::settings::Settings;
 use crate::shared::Shared;
 use crate::store::Store;
-use crate::topics::{Applier, Broker, Connection};
+use crate::topics::{Broker, Connection, apply_inbox};
 use crate::types::{self, Defs};
 use crate::{Error, Server, http};
 
@@ -107,14 +107,8 @@ impl Builder {
             .with("atlas.kafka.bootstrap.servers", &brokers);
         let connection = Connection::new(for_kafka.kafka_client_config()?, broker.is_some());
         let connection = Arc::new(connection.map_err(|_| Error::failed("the Kafka client cannot start"))?);
-        let shared = Arc::new(Shared {
-            store,
-            broker,
-            connection,
-            purger: Purger::default(),
-            applier: Applier::default(),
-            is_unavailable: false.into(),
-        });
+        let shared =
+            Arc::new(Shared { store, broker, connection, purger: Purger::default(), is_unavailable: false.into() });
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
         let address = listener.local_addr().map_err(Error::failed)?;
         let mut server = Server { shared, address, brokers, threads: Vec::new(), stop: Some(stop) };
@@ -139,7 +133,7 @@ impl Builder {
         }
         server.spawn(|it| it.connection.consume(&it.store))?;
         server.spawn(|it| it.connection.publish(&it.store))?;
-        server.spawn(|it| it.applier.run(&it.store))?;
+        server.spawn(|it| apply_inbox(&it.store, &it.connection.progress))?;
         server.spawn(|it| it.purger.keep_schedule(&it.store))?;
         Ok(server)
     }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use atlas_hook::Config;
 
 use crate::shared::Shared;
+use crate::topics::is_inbox_applied;
 use crate::{Error, Failure, fault};
 
 /// A running server. It stops when it is dropped.
@@ -80,14 +81,14 @@ impl Server {
     /// Waits until every hook message that was delivered is applied, or has failed. Says whether that
     /// was in time. What still waits in a hook's spool is not delivered, so flush first.
     pub fn wait_until_applied(&self, timeout: Duration) -> bool {
-        let (start, mut seen, Shared { store, connection, applier, .. }) = (Instant::now(), 0, &*self.shared);
+        let (start, mut seen, Shared { store, connection, .. }) = (Instant::now(), 0, &*self.shared);
         // The embedded broker acknowledges only what is stored.
         while self.shared.broker.is_none() && !connection.has_stored_all(store) {
             if start.elapsed() > timeout {
                 return false;
             }
         }
-        while !applier.is_idle(store) {
+        while !is_inbox_applied(store, &connection.progress) {
             let Some(left) = timeout.checked_sub(start.elapsed()) else { return false };
             store.wait(&mut seen, left.min(Duration::from_secs(1)));
         }

@@ -10,6 +10,5 @@ pub struct Shared {
     pub connection: Arc<topics::Connection>,
     pub broker: Option<Arc<topics::Broker>>,
     pub purger: purge::Purger,
-    pub applier: topics::Applier,
     pub is_unavailable: AtomicBool,
 }

@@ -47,6 +47,7 @@ mod entry;
 mod error;
 mod folder;
 mod format;
+mod journal;
 mod listing;
 mod memo;
 mod positions;
@@ -56,6 +57,7 @@ mod read;
 mod reserve;
 mod state;
 mod status;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -70,12 +72,14 @@ pub use disk::{Access, Disk, File, FileStat, Lock, MemoryDisk, OsDisk, fork_gene
 pub use entry::{Damage, Entry, Record, Span, WriterId};
 pub use error::Error;
 pub use format::record::Batch;
+pub use journal::Journal;
 pub use memo::Memo;
 pub use positions::Totals;
 pub use queue::{Options, Queue, SyncMode};
 pub use read::Reader;
 pub use state::HeldFile;
 pub use status::{SegmentState, SegmentStatus, Status};
+pub use tally::Tally;
 pub use write::{Receipt, Writer};
 
 /// A panic in the host's thread must not make the spool unusable.

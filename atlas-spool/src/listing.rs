@@ -1,6 +1,7 @@
 //! What a queue's folder holds, by name alone.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::folder::Folder;
 use crate::format::name::{self, Delta, Segment, TempName};
@@ -66,6 +67,13 @@ impl WriterFiles {
     pub fn limit(&self, number: u64) -> Option<u64> {
         let later = self.segments.range(number..).filter(|(other, _)| **other != number);
         later.map(|(_, segment)| segment.first_sequence).min()
+    }
+
+    /// Forgets the segments that hold none of these sequences.
+    pub fn keep_only(&mut self, wanted: Range<u64>) {
+        let first =
+            self.segments.values().rfind(|segment| segment.first_sequence <= wanted.start).map_or(0, |it| it.number);
+        self.segments.retain(|number, segment| *number >= first && segment.first_sequence < wanted.end);
     }
 
     /// Where a writer that has no position starts.

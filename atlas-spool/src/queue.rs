@@ -1,5 +1,7 @@
 //! A queue's folder and its settings. The writer, the consumer and the status each add their own methods to [`Queue`].
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +10,7 @@ use crate::folder::Folder;
 use crate::format::name::{POSITIONS_SUFFIX, SHIPPER_LOCK};
 use crate::listing::Listing;
 use crate::positions::Positions;
+use crate::read::Selection;
 use crate::{Clock, Compressor, Disk, Dropper, Entry, Error, Reader, Span, SystemClock, Totals, WriterId};
 
 /// When appended records reach stable storage.
@@ -40,10 +43,12 @@ pub struct Options {
     pub rollover: Duration,
     /// `archive.dir`; `archive` in the queue by default.
     pub archive_dir: PathBuf,
-    /// `archive.max.files`; 100 by default.
+    /// `archive.max.files`; 10,000 by default.
     pub archive_max_files: usize,
     /// `archive.max.bytes`; 1 GiB by default.
     pub archive_max_bytes: u64,
+    /// Whether the archive keeps everything until [`Queue::hold_archive_from`] is first called; false by default.
+    pub holds_archive: bool,
     /// `file.prefix`: starts the names of new segments; `spool` by default.
     pub file_prefix: String,
     /// `index.filename`: starts the name of a new positions file; `delivered` by default.
@@ -63,8 +68,9 @@ impl Options {
             segment_bytes: 16 << 20,
             rollover: Duration::from_secs(60),
             archive_dir: "archive".into(),
-            archive_max_files: 100,
+            archive_max_files: 10_000,
             archive_max_bytes: 1 << 30,
+            holds_archive: false,
             file_prefix: "spool".into(),
             index_name: "delivered".into(),
             is_own: true,
@@ -108,13 +114,25 @@ impl Queue {
     /// The entries that are not yet confirmed.
     pub fn pending(&self) -> Result<Reader, Error> {
         let (_, positions) = self.list_with_positions()?;
-        Self::read(self.folder.clone(), positions.unwrap_or_default())
+        Self::read(self.folder.clone(), positions.unwrap_or_default().next, Selection::All)
     }
 
     /// All entries that are still on disk, in the archive or not. What was evicted may show as
     /// damage.
     pub fn history(&self) -> Result<Reader, Error> {
-        Self::read(self.with_archive(), Positions::default())
+        Self::read(self.with_archive(), BTreeMap::new(), Selection::All)
+    }
+
+    /// The same, but a dropped record shows as a record.
+    pub fn history_with_dropped(&self) -> Result<Reader, Error> {
+        Self::read(self.with_archive(), BTreeMap::new(), Selection::WithDropped)
+    }
+
+    /// The part of the history that has these sequences of these writers, and perhaps some later ones.
+    pub fn history_of(&self, wanted: &BTreeMap<u64, Range<u64>>) -> Result<Reader, Error> {
+        let wanted: BTreeMap<_, _> = wanted.iter().map(|(writer, range)| (WriterId(*writer), range.clone())).collect();
+        let starts = wanted.iter().map(|(writer, range)| (*writer, range.start)).collect();
+        Self::read(self.with_archive(), starts, Selection::Only(wanted))
     }
 
     /// The part of the [`history`](Self::history) that is confirmed.
@@ -139,6 +157,7 @@ impl Queue {
         options.is_own = false;
         options.archive_dir = "archive".into();
         options.archive_max_files = 0;
+        options.holds_archive = false;
         Self { folder: self.folder.join(name), options: Arc::new(options), is_nested: true }
     }
 
@@ -209,8 +228,8 @@ impl Queue {
         Ok((listing, loaded.map(|loaded| loaded.positions)))
     }
 
-    fn read(folder: Folder, positions: Positions) -> Result<Reader, Error> {
-        let mut reader = Reader::new(folder, positions.next, false);
+    fn read(folder: Folder, positions: BTreeMap<WriterId, u64>, selection: Selection) -> Result<Reader, Error> {
+        let mut reader = Reader::new(folder, positions, false).with_selection(selection);
         reader.refresh()?;
         Ok(reader)
     }

@@ -33,7 +33,7 @@ impl Queue {
     pub fn with_reserve<T>(&self, bytes: u64, mut write: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
         let mut result = write();
         if result.as_ref().is_err_and(Error::is_full) {
-            let _ = archive::evict(&self.archive(), 0, 0);
+            let _ = archive::evict(self, 0);
             result = write();
         }
         // If it would not fit anyway, the reserve is kept for the operator's `spool drop`.

@@ -28,6 +28,11 @@ impl Queue {
         temp_file.publish_synced(name).map(drop)
     }
 
+    /// Deletes a state file, if there is one.
+    pub fn remove_state(&self, name: &str) -> Result<(), Error> {
+        self.state().remove(name)
+    }
+
     /// Writes a state file that counts only while this process keeps the result.
     pub fn hold_state(&self, name: &str, content: &[u8]) -> Result<HeldFile, Error> {
         HeldFile::new(self.state(), name, content)

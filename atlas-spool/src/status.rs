@@ -11,7 +11,7 @@ use crate::format::name::Segment;
 use crate::listing::{Listing, WriterFiles};
 use crate::read::segment::{OpenSegment, Piece};
 use crate::write::refusals;
-use crate::{Error, Queue, Totals, WriterId, damage};
+use crate::{Error, Queue, Totals, WriterId, archive, damage};
 
 /// What a queue holds.
 #[derive(Debug, Default)]
@@ -117,7 +117,7 @@ impl Status {
             let dead = queue.dead_letters().status()?;
             status.dead_letters = dead.pending;
             status.refused = refusals::read(&queue.folder)?;
-            status.archive_bytes = queue.archive().used_bytes()?;
+            status.archive_bytes = archive::used_bytes(queue)?;
             status.disk_bytes += dead.disk_bytes + status.archive_bytes + queue.damaged().used_bytes()?;
             status.problems.extend(dead.problems);
         }

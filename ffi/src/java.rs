@@ -10,7 +10,7 @@ use jni::JNIEnv;
 use jni::objects::{JByteArray, JClass, JLongArray, JObjectArray};
 use jni::sys::{jbyteArray, jlong};
 
-use crate::status::{CallError, catch, of_check, of_flush, require_delivered};
+use crate::status::{CallError, catch, of_check, of_flush, require_applied, require_delivered};
 use crate::{ATLAS_HOOK_INTERNAL, ATLAS_HOOK_OK, handles};
 
 impl From<jni::errors::Error> for CallError {
@@ -75,6 +75,36 @@ extern "system" fn Java_io_atlashook_Native_flush(
     answer(&mut env, |env| {
         let mut is_interrupted = interruption(env)?;
         handles::with(handle as usize, |hook| of_flush(hook.flush_unless(duration(timeout_ms), &mut is_interrupted)))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_atlashook_Native_waitUntilApplied(
+    mut env: JNIEnv,
+    _: JClass,
+    handle: jlong,
+    timeout_ms: jlong,
+) -> jbyteArray {
+    answer(&mut env, |env| {
+        let mut is_interrupted = interruption(env)?;
+        handles::with(handle as usize, |hook| {
+            require_applied(hook.wait_until_applied_unless(duration(timeout_ms), &mut is_interrupted)?)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_atlashook_Native_countInvalid(
+    mut env: JNIEnv,
+    _: JClass,
+    handle: jlong,
+    reason: JByteArray,
+) -> jbyteArray {
+    answer(&mut env, |env| {
+        handles::with(handle as usize, |hook| {
+            hook.count_invalid(&String::from_utf8_lossy(&env.convert_byte_array(&reason)?));
+            Ok(())
+        })
     })
 }
 

@@ -45,6 +45,10 @@ pub const ATLAS_HOOK_INTERNAL: atlas_hook_status = 8;
 pub const ATLAS_HOOK_UNDELIVERABLE: atlas_hook_status = 9;
 /// The event has no fault that shows without types, and no types could be had.
 pub const ATLAS_HOOK_UNCHECKED: atlas_hook_status = 10;
+/// An event is not in Atlas, and will not get there by itself.
+pub const ATLAS_HOOK_MISSING: atlas_hook_status = 11;
+/// Whether an event is in Atlas cannot be found out.
+pub const ATLAS_HOOK_CANNOT_CONFIRM: atlas_hook_status = 12;
 
 /// The level of a change for the better, such as the end of an outage.
 pub const ATLAS_HOOK_LOG_INFO: c_int = 20;
@@ -211,6 +215,14 @@ pub extern "C" fn atlas_hook_flush(hook: *mut atlas_hook, timeout_ms: u32) -> at
 #[unsafe(no_mangle)]
 pub extern "C" fn atlas_hook_flush_status(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
     on_hook(hook, |hook| status::of_flush(hook.flush_status(Duration::from_millis(timeout_ms.into()))))
+}
+
+/// Flushes, and then reads the catalog until it shows all that this hook has accepted, or gives
+/// `ATLAS_HOOK_PENDING`. It needs `atlas.rest.address`. After `ATLAS_HOOK_MISSING` or `ATLAS_HOOK_CANNOT_CONFIRM`,
+/// the next call speaks only of later events. Any threads may call it at once.
+#[unsafe(no_mangle)]
+pub extern "C" fn atlas_hook_wait_until_applied(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
+    on_hook(hook, |hook| status::require_applied(hook.wait_until_applied(Duration::from_millis(timeout_ms.into()))?))
 }
 
 /// Fills in the caller's `counts`. Any threads may call it at once.

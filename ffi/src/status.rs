@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use hook::{Checked, Error, ErrorKind, FlushStatus};
 
 use crate::{
-    ATLAS_HOOK_BAD_ARGUMENT, ATLAS_HOOK_CLOSED, ATLAS_HOOK_INTERNAL, ATLAS_HOOK_INVALID_EVENT, ATLAS_HOOK_IO,
-    ATLAS_HOOK_PENDING, ATLAS_HOOK_SETTINGS, ATLAS_HOOK_SPOOL_FULL, ATLAS_HOOK_UNCHECKED, ATLAS_HOOK_UNDELIVERABLE,
-    atlas_hook_status,
+    ATLAS_HOOK_BAD_ARGUMENT, ATLAS_HOOK_CANNOT_CONFIRM, ATLAS_HOOK_CLOSED, ATLAS_HOOK_INTERNAL,
+    ATLAS_HOOK_INVALID_EVENT, ATLAS_HOOK_IO, ATLAS_HOOK_MISSING, ATLAS_HOOK_PENDING, ATLAS_HOOK_SETTINGS,
+    ATLAS_HOOK_SPOOL_FULL, ATLAS_HOOK_UNCHECKED, ATLAS_HOOK_UNDELIVERABLE, atlas_hook_status,
 };
 
 pub struct CallError(pub atlas_hook_status, pub String);
@@ -19,6 +19,8 @@ impl From<Error> for CallError {
             ErrorKind::InvalidEvent => ATLAS_HOOK_INVALID_EVENT,
             ErrorKind::SpoolFull => ATLAS_HOOK_SPOOL_FULL,
             ErrorKind::Closed => ATLAS_HOOK_CLOSED,
+            ErrorKind::Missing => ATLAS_HOOK_MISSING,
+            ErrorKind::CannotConfirm => ATLAS_HOOK_CANNOT_CONFIRM,
             _ => ATLAS_HOOK_IO,
         };
         Self(status, error.to_string())
@@ -31,6 +33,10 @@ pub fn bad_argument(why: impl Into<String>) -> CallError {
 
 pub fn require_delivered(is_delivered: bool) -> Result<(), CallError> {
     if is_delivered { Ok(()) } else { Err(CallError(ATLAS_HOOK_PENDING, "not every event is delivered".into())) }
+}
+
+pub fn require_applied(is_applied: bool) -> Result<(), CallError> {
+    if is_applied { Ok(()) } else { Err(CallError(ATLAS_HOOK_PENDING, "not every event is applied yet".into())) }
 }
 
 pub fn of_check(checked: Checked) -> Result<(), CallError> {

@@ -4,8 +4,10 @@ from atlas_hook import falcon, hbase, hive, kafka, rdbms, sqoop, storm
 from atlas_hook._builder import Builder, Column, ColumnLineage, Item, Job, Path, Reference
 from atlas_hook._errors import (
     AtlasHookError,
+    CannotConfirmError,
     ClosedError,
     InvalidEventError,
+    MissingError,
     RestError,
     SettingsError,
     SpoolError,
@@ -34,6 +36,7 @@ else:
 __all__ = [
     "AtlasHookError",
     "Builder",
+    "CannotConfirmError",
     "Client",
     "ClosedError",
     "Column",
@@ -42,6 +45,7 @@ __all__ = [
     "InvalidEventError",
     "Item",
     "Job",
+    "MissingError",
     "Path",
     "Reference",
     "RestError",

@@ -27,6 +27,14 @@ class ClosedError(AtlasHookError):
     """It is closed."""
 
 
+class MissingError(AtlasHookError):
+    """An event is not in Atlas, and will not get there by itself."""
+
+
+class CannotConfirmError(AtlasHookError):
+    """Whether an event is in Atlas cannot be found out."""
+
+
 class RestError(AtlasHookError):
     """A REST call failed.
 

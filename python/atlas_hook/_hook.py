@@ -122,6 +122,17 @@ class Hook:
         finally:
             _logs.drain()
 
+    def wait_until_applied(self, timeout: float = 60.0) -> bool:
+        """Flushes, and then reads the catalog until it shows all that was accepted. Says whether it did, in time.
+
+        It needs `atlas.rest.address`. Raises `MissingError` if Atlas has discarded an event, and `CannotConfirmError` if
+        that cannot be found out. The next call then speaks only of later events.
+        """
+        try:
+            return self._native.wait_until_applied(timeout)
+        finally:
+            _logs.drain()
+
     def stats(self) -> Stats:
         """Its counts."""
         it = Stats()

@@ -12,6 +12,8 @@ mod raised {
     pyo3::import_exception!(atlas_hook._errors, SpoolError);
     pyo3::import_exception!(atlas_hook._errors, SpoolFullError);
     pyo3::import_exception!(atlas_hook._errors, ClosedError);
+    pyo3::import_exception!(atlas_hook._errors, MissingError);
+    pyo3::import_exception!(atlas_hook._errors, CannotConfirmError);
     pyo3::import_exception!(atlas_hook._errors, RestError);
 }
 pub use raised::{ClosedError, SettingsError};
@@ -26,6 +28,8 @@ pub fn of_hook(error: atlas_hook::Error) -> PyErr {
         ErrorKind::InvalidEvent => raised::InvalidEventError::new_err(message),
         ErrorKind::SpoolFull => raised::SpoolFullError::new_err(message),
         ErrorKind::Closed => ClosedError::new_err(message),
+        ErrorKind::Missing => raised::MissingError::new_err(message),
+        ErrorKind::CannotConfirm => raised::CannotConfirmError::new_err(message),
         _ => raised::SpoolError::new_err(message),
     }
 }

@@ -56,6 +56,11 @@ impl Hook {
         })
     }
 
+    fn wait_until_applied(&self, py: Python<'_>, timeout: f64) -> PyResult<bool> {
+        let timeout = duration(timeout)?;
+        waiting(py, |is_interrupted| self.0.wait_until_applied_unless(timeout, is_interrupted))?.map_err(of_hook)
+    }
+
     fn stats(&self, py: Python<'_>) -> (u64, u64, u64, u64, u64, u64, Option<String>) {
         let it = py.detach(|| self.0.stats());
         (it.accepted, it.delivered, it.undeliverable, it.pending, it.refused, it.ignored, it.outage)

@@ -33,6 +33,10 @@ public class Host {
                 input.lines().forEach(line -> System.out.println(check(hook, line)));
                 return;
             }
+            if (Arrays.asList(arguments).contains("applied")) {
+                input.lines().forEach(line -> System.out.println(apply(hook, line)));
+                return;
+            }
             for (String line; (line = input.readLine()) != null; ) {
                 hook.emit(line);
                 System.out.println("accepted");
@@ -46,6 +50,15 @@ public class Host {
             return hook.check(json) ? "checked" : "unchecked";
         } catch (AtlasHookException error) {
             return "bad: " + error.getMessage();
+        }
+    }
+
+    private static String apply(AtlasHook hook, String json) {
+        hook.emit(json);
+        try {
+            return hook.waitUntilApplied(Duration.ofMinutes(2)) ? "applied" : "waiting";
+        } catch (AtlasHookException error) {
+            return error.kind().name().toLowerCase(java.util.Locale.ROOT) + ": " + error.getMessage();
         }
     }
 

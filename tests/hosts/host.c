@@ -1,4 +1,4 @@
-// Emits each line of its input, and says so; with the argument `check` it only checks each.
+// Emits each line of its input, and says so; the arguments `check` and `applied` are as in host.py.
 // First it checks the answers to bad calls.
 #define _POSIX_C_SOURCE 200809L
 #include <assert.h>
@@ -59,6 +59,15 @@ int main(int count, char **arguments) {
             else puts(checked == ATLAS_HOOK_UNCHECKED ? "unchecked" : checked ? "failed" : "checked");
         }
         return atlas_hook_close(hook, 0);
+    }
+    if (count > 1 && !strcmp(arguments[1], "applied")) {
+        while (fgets(line, sizeof line, stdin)) {
+            assert(!atlas_hook_emit(hook, line, strlen(line)));
+            int waited = atlas_hook_wait_until_applied(hook, 120000);
+            if (waited == ATLAS_HOOK_MISSING) printf("missing: %s\n", atlas_hook_last_error());
+            else puts(waited ? "waiting" : "applied");
+        }
+        return atlas_hook_close(hook, 5000);
     }
     while (fgets(line, sizeof line, stdin)) {
         assert(!atlas_hook_emit(hook, line, strlen(line)));

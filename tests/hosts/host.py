@@ -1,12 +1,29 @@
 """Emits each line of its input, says so, and at the end waits for delivery.
 
-With the argument `check` it only checks each line, and with `builders` it emits every builder.
+With the argument `check` it only checks each line, with `applied` it waits for Atlas after each, and with `builders` it
+emits every builder.
 """
 
 import sys
 from datetime import datetime, timezone
 
-from atlas_hook import Column, ColumnLineage, Hook, Item, Job, Path, Reference, falcon, hbase, hive, kafka, rdbms, sqoop, storm
+from atlas_hook import (
+    Column,
+    ColumnLineage,
+    Hook,
+    Item,
+    Job,
+    MissingError,
+    Path,
+    Reference,
+    falcon,
+    hbase,
+    hive,
+    kafka,
+    rdbms,
+    sqoop,
+    storm,
+)
 
 
 def every_builder():
@@ -43,7 +60,11 @@ def every_builder():
         Job(
             "copy",
             type_name="Process",
-            inputs=[Path("gs://b/d"), Path("abfss://c@a.dfs.core.windows.net/d"), Reference("hive_table", "sales.orders@primary")],
+            inputs=[
+                Path("gs://b/d"),
+                Path("abfss://c@a.dfs.core.windows.net/d"),
+                Reference("hive_table", "sales.orders@primary"),
+            ],
             outputs=[Path("ofs://om/v/b/k"), Item("DataSet", "report")],
         ),
         rdbms.Table("postgresql://db1/shop", "public.t", columns=[("id", "int")], comment="rows"),
@@ -67,6 +88,13 @@ with Hook() as hook:
                 print("checked" if hook.check(line) else "unchecked")
             except ValueError as error:
                 print("bad:", error)
+    elif sys.argv[1:] == ["applied"]:
+        for line in sys.stdin:
+            hook.emit(line)
+            try:
+                print("applied" if hook.wait_until_applied(120) else "waiting")
+            except MissingError as error:
+                print("missing:", error)
     elif sys.argv[1:]:
         hook.emit_all(every_builder())
     else:

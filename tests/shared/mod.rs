@@ -3,6 +3,7 @@
 
 mod atlas;
 mod config;
+mod confirm;
 mod doubtful;
 mod engines;
 mod faults;

@@ -119,8 +119,17 @@ impl Kafka {
     }
 
     pub fn deny_writes(&self, topic: &str, is_denied: bool) {
-        let program = repository().join("tests/java/kafka/DenyWrites.java");
-        stdout_of(java("kafka").arg(program).args([&self.address, topic, &is_denied.to_string()]));
+        self.deny(["TOPIC", topic, "WRITE", &is_denied.to_string()]);
+    }
+
+    pub fn deny_describing_group(&self, group: &str) {
+        self.deny(["GROUP", group, "DESCRIBE", "true"]);
+    }
+
+    fn deny(&self, arguments: [&str; 4]) {
+        stdout_of(
+            java("kafka").arg(repository().join("tests/java/kafka/Deny.java")).arg(&self.address).args(arguments),
+        );
     }
 
     pub fn read(&self, topic: &str) -> Topic {

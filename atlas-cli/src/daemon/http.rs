@@ -1,9 +1,10 @@
-//! The daemon's routes. Each answer is read from the spool, so it holds whoever ships.
+//! The daemon's routes. Each answer but Atlas's lag is read from the spool, so it holds whoever ships.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use atlas_hook::admin::{QueueStatus, Queues, Settings};
+use atlas_hook::admin::{Lag, QueueStatus, Queues, Settings};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -13,6 +14,12 @@ use axum::routing::{get, post};
 use super::openlineage::{self, Receiver};
 use super::{listener, metrics};
 use crate::output::printable;
+
+const LAG_TIMEOUT: Duration = Duration::from_secs(3);
+/// Each reading connects to Kafka, and anyone may scrape.
+const LAG_KEPT_FOR: Duration = Duration::from_secs(5);
+
+static LAST_LAG: tokio::sync::Mutex<Option<(Instant, Option<Lag>)>> = tokio::sync::Mutex::const_new(None);
 
 type Refusal = (StatusCode, String);
 
@@ -49,8 +56,18 @@ async fn readiness(State(settings): State<Arc<Settings>>) -> Result<&'static str
     if reasons.is_empty() { Ok("ok\n") } else { Err((StatusCode::SERVICE_UNAVAILABLE, reasons)) }
 }
 
+async fn lag(settings: Arc<Settings>) -> Option<Lag> {
+    let mut last = LAST_LAG.lock().await;
+    if last.as_ref().is_none_or(|(read, _)| read.elapsed() > LAG_KEPT_FOR) {
+        let lag = tokio::task::spawn_blocking(move || Lag::of(&settings, LAG_TIMEOUT)).await.ok().flatten();
+        *last = Some((Instant::now(), lag));
+    }
+    last.as_ref()?.1.clone()
+}
+
 async fn scrape(State(settings): State<Arc<Settings>>) -> Result<impl IntoResponse, Refusal> {
+    let lag = lag(settings.clone()).await;
     let (statuses, queues) = statuses(settings).await?;
-    let text = metrics::render(&statuses, queues.private.len() + queues.errors.len());
+    let text = metrics::render(&statuses, queues.private.len() + queues.errors.len(), lag.as_ref());
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

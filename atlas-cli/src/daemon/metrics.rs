@@ -1,14 +1,19 @@
 //! Prometheus's text format. The counts are kept in the spool, and so outlive the daemon.
 
-use atlas_hook::admin::QueueStatus;
+use atlas_hook::admin::{Lag, QueueStatus};
 
 type Metric = (&'static str, &'static str, fn(&QueueStatus) -> f64);
 
 /// A name that ends in `_total` is a counter, and any other a gauge.
-const METRICS: [Metric; 12] = [
+const METRICS: [Metric; 15] = [
     ("accepted_total", "Events that were written to the spool", |it| it.counts.accepted as f64),
     ("delivered_total", "Events that the destination acknowledged", |it| it.counts.delivered as f64),
     ("refused_total", "Events that the spool could not take", |it| it.counts.refused as f64),
+    ("invalid_total", "Events that were invalid, or that their engine failed to report", |it| it.counts.invalid as f64),
+    ("missing_total", "Delivered events that were found missing from the catalog", |it| it.counts.missing as f64),
+    ("oldest_unconfirmed_seconds", "How long ago the oldest unconfirmed event was delivered", |it| {
+        it.counts.oldest_unconfirmed_secs
+    }),
     ("dropped_total", "Events that an operator dropped", |it| it.counts.dropped as f64),
     ("dead_letters", "Dead letters that wait for an operator", |it| it.counts.dead_letters as f64),
     ("damaged", "Events lost to damage, whose bytes are kept aside", |it| it.counts.damaged as f64),
@@ -20,18 +25,30 @@ const METRICS: [Metric; 12] = [
     ("stuck", "1 while events wait and cannot be delivered", |it| u8::from(it.is_stuck).into()),
 ];
 
-pub fn render(reports: &[QueueStatus], private_folders: usize) -> String {
-    let mut text = format!(
-        "# HELP atlas_hook_private_folders Folders in the spool dir that the daemon may not read.\n\
-         # TYPE atlas_hook_private_folders gauge\natlas_hook_private_folders {private_folders}\n"
-    );
-    for (name, help, value) in METRICS {
+pub fn render(reports: &[QueueStatus], private_folders: usize, lag: Option<&Lag>) -> String {
+    let mut text = String::new();
+    let mut add = |name: &str, help: &str, samples: &mut dyn Iterator<Item = (String, f64)>| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         text += &format!("# HELP atlas_hook_{name} {help}.\n# TYPE atlas_hook_{name} {kind}\n");
-        for report in reports {
-            let queue = report.queue.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            text += &format!("atlas_hook_{name}{{queue=\"{queue}\"}} {}\n", value(report));
-        }
+        text.extend(samples.map(|(labels, value)| format!("atlas_hook_{name}{labels} {value}\n")));
+    };
+    let private = (String::new(), private_folders as f64);
+    add("private_folders", "Folders in the spool dir that the daemon may not read", &mut [private].into_iter());
+    // These two have no sample while they are not known.
+    let records = lag.and_then(|lag| Some((label("topic", &lag.topic), lag.records? as f64)));
+    add(
+        "atlas_lag_records",
+        "Records of any sender that Atlas's consumer group has yet to commit",
+        &mut records.into_iter(),
+    );
+    let unread = lag.and_then(|lag| Some((label("topic", &lag.topic), u8::from(!lag.is_read?).into())));
+    add("topic_unread", "1 while no consumer of that group reads the topic", &mut unread.into_iter());
+    for (name, help, value) in METRICS {
+        add(name, help, &mut reports.iter().map(|report| (label("queue", &report.queue), value(report))));
     }
     text
+}
+
+fn label(name: &str, value: &str) -> String {
+    format!("{{{name}=\"{}\"}}", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
 }

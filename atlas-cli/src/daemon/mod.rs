@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use atlas_hook::admin::{Daemon, Settings};
+use atlas_hook::admin::{Daemon, Settings, Watch};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::arguments::{address, seconds};
@@ -43,6 +43,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     let settings = Arc::new(settings);
     let mut daemon = Daemon::new(settings.clone())?;
+    let _watch = (!arguments.drain).then(|| Watch::start(&settings)).transpose()?;
     let signals = watch_signals()?;
     if let Some(address) = arguments.metrics {
         listener::serve(address, http::monitoring_routes(&settings))?;

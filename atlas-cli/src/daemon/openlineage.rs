@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use atlas_hook::admin::{OpenIntake, Settings};
+use atlas_hook::admin::{OpenIntake, RejectedInput, Settings};
 use atlas_hook::{ErrorKind, Hook};
 use atlas_model::Submission;
 use axum::body::Body;
@@ -138,7 +138,10 @@ impl Receiver {
     }
 
     fn accept(&self, json: &[u8]) -> Result<(), Refusal> {
-        let event = Submission::parse_openlineage(json).map_err(|error| bad(error.to_string()))?;
+        let event = Submission::parse_openlineage(json).map_err(|error| {
+            RejectedInput::count(&self.settings, 1, &error.to_string());
+            bad(error.to_string())
+        })?;
         let open = || Hook::with_settings(self.settings.clone()).map(|hook| self.hook.get_or_init(|| hook));
         self.hook.get().map_or_else(open, Ok).and_then(|hook| hook.emit(&event)).map_err(|error| match error.kind() {
             ErrorKind::InvalidEvent => bad(error.to_string()),

@@ -5,10 +5,10 @@ use std::io::IsTerminal;
 use atlas_hook::admin::{Area, Settings};
 use indicatif::ProgressBar;
 
-use super::Scope;
 use super::filter::Filter;
 use crate::exit::Exit;
 use crate::output::{self, Reporter};
+use crate::scope::Scope;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,6 +20,9 @@ pub struct Arguments {
     /// What has left the queue and is still on disk
     #[arg(long)]
     archive: bool,
+    /// What `confirm`, or the daemon, has found missing from Atlas
+    #[arg(long, conflicts_with_all = ["dead", "archive"])]
+    missing: bool,
     #[command(flatten)]
     filter: Filter,
 }
@@ -28,6 +31,7 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let area = match (arguments.dead, arguments.archive) {
         (true, _) => Area::DeadLetters,
         (_, true) => Area::Archive,
+        _ if arguments.missing => Area::Missing,
         _ => Area::Pending,
     };
     let bar = if std::io::stdout().is_terminal() { ProgressBar::hidden() } else { output::progress("reading", 0) };

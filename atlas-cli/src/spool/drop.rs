@@ -3,10 +3,10 @@
 use atlas_hook::admin::{self, Area, Settings};
 use serde_json::json;
 
-use super::Scope;
 use super::filter::Filter;
 use crate::exit::{BadInput, Exit};
 use crate::output::{self, Reporter, count};
+use crate::scope::Scope;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -1,8 +1,9 @@
 //! The options that choose events.
 
 use atlas_hook::admin;
-use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use regex::Regex;
+
+use crate::arguments::time_ns;
 
 const TYPES: [&str; 8] = [
     "ENTITY_CREATE_V2",
@@ -55,15 +56,4 @@ impl Filter {
 fn whole_name(pattern: &str) -> Result<Regex, regex::Error> {
     // Alone first, so that it cannot break out of the brackets.
     Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?s:{pattern})$")))
-}
-
-fn time_ns(text: &str) -> Result<i128, &'static str> {
-    let local =
-        || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(TimeZone::system()).ok().map(|it| it.timestamp());
-    let ago = || {
-        let age = text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours());
-        Timestamp::now().checked_sub(age.map(SignedDuration::abs).ok()?).ok()
-    };
-    let time = text.parse::<Timestamp>().ok().or_else(local).or_else(ago);
-    time.map(Timestamp::as_nanosecond).ok_or("expected a time such as 2026-03-01T09:30:00Z, or an age such as 90m")
 }

@@ -3,9 +3,9 @@
 use atlas_hook::admin::{self, Settings};
 use serde_json::json;
 
-use super::Scope;
 use crate::exit::{BadInput, Exit};
 use crate::output;
+use crate::scope::Scope;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -3,10 +3,10 @@
 use anyhow::Context;
 use atlas_hook::admin::{self, Area, Requeued, Settings};
 
-use super::Scope;
 use super::filter::Filter;
 use crate::exit::Exit;
 use crate::output::{self, Reporter, count};
+use crate::scope::Scope;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -21,6 +21,9 @@ pub struct Arguments {
     /// From what was delivered and is still on disk
     #[arg(long, requires = "since")]
     archive: bool,
+    /// From what `confirm`, or the daemon, has found missing from Atlas
+    #[arg(long, conflicts_with_all = ["dead", "archive"])]
+    missing: bool,
     /// Only count
     #[arg(long)]
     dry_run: bool,
@@ -29,7 +32,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
-    let area = if arguments.archive { Area::Archive } else { Area::DeadLetters };
+    let area = match (arguments.archive, arguments.missing) {
+        (true, _) => Area::Archive,
+        (_, true) => Area::Missing,
+        _ => Area::DeadLetters,
+    };
     let mut outcome = Requeued { dry_run: arguments.dry_run, ..Requeued::default() };
     let (filter, reporter) = (arguments.filter.build(), Reporter::new(output::progress("requeueing", 0)));
     for queue in arguments.scope.queues(settings)? {

@@ -2,30 +2,37 @@
 
 use std::time::Duration;
 
-use atlas_hook::admin::{self, Counts, QueueStatus, Settings};
+use atlas_hook::admin::{self, Counts, Lag, QueueStatus, Settings};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
-use super::Scope;
 use crate::exit::Exit;
 use crate::output::{self, Reporter, bytes, count, line};
+use crate::scope::Scope;
+
+const LAG_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize)]
 struct Status<'a> {
     spool_dir: String,
     #[serde(flatten)]
     totals: Counts,
+    atlas_lag: Option<Lag>,
     queues: &'a [QueueStatus],
 }
 
 pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
     let reports: Vec<_> = scope.queues(settings)?.iter().map(|queue| QueueStatus::of(queue, settings)).collect();
     let spool_dir = settings.spool.dir.display().to_string();
+    let atlas_lag = if reports.is_empty() { None } else { Lag::of(settings, LAG_TIMEOUT) };
     if scope.json {
         let totals = reports.iter().fold(Counts::default(), |sum, report| sum.plus(&report.counts));
-        output::json(&Status { spool_dir, totals, queues: &reports })?;
+        output::json(&Status { spool_dir, totals, atlas_lag, queues: &reports })?;
     } else {
         line(format!("Spool {spool_dir}{}", if reports.is_empty() { " has no queue" } else { "" }))?;
+        atlas_lag.iter().try_for_each(|lag| {
+            line(format!("{}: {lag}", if lag.is_read == Some(false) { "Warning" } else { "Atlas" }))
+        })?;
         reports.iter().try_for_each(describe)?;
     }
     if reports.is_empty() {
@@ -37,7 +44,20 @@ pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
 }
 
 fn describe(
-    QueueStatus { queue, counts, shipper, not_moving, problems, warnings, redirects, is_checked, checking, .. }: &QueueStatus,
+    QueueStatus {
+        queue,
+        counts,
+        shipper,
+        not_moving,
+        problems,
+        warnings,
+        redirects,
+        is_checked,
+        checking,
+        is_confirmed,
+        last_invalid,
+        ..
+    }: &QueueStatus,
 ) -> anyhow::Result<()> {
     let row = |label: &str, text: &str| line(format!("  {label:<13}{text}"));
     line("")?;
@@ -53,7 +73,22 @@ fn describe(
     row(if *is_checked { "checked" } else { "not checked" }, checking)?;
     redirects.iter().try_for_each(|(from, to)| row("redirected", &format!("{from} to {to}")))?;
     row("delivered", &counts.delivered.to_string())?;
+    if *is_confirmed {
+        let age = output::age(Duration::from_secs_f64(counts.oldest_unconfirmed_secs));
+        row(
+            "confirmed",
+            &if counts.oldest_unconfirmed_secs > 0.0 {
+                format!("all but those of the last {age}")
+            } else {
+                "all".into()
+            },
+        )?;
+    }
+    last_invalid.iter().try_for_each(|last| {
+        row("invalid", &format!("{}, which never reached the spool; the last at {last}", counts.invalid))
+    })?;
     for (label, number, advice) in [
+        ("missing", counts.missing, ", so far; see `atlas-hook confirm`"),
         ("dead letters", counts.dead_letters, "; see `spool cat --dead`"),
         ("damaged", counts.damaged, "; their bytes are in the queue's `damaged` folder"),
         ("refused", counts.refused, ", when the spool was full or failing"),

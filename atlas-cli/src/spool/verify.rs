@@ -2,9 +2,9 @@
 
 use atlas_hook::admin::{self, Settings, Verified};
 
-use super::Scope;
 use crate::exit::Exit;
 use crate::output::{self, Reporter, count};
+use crate::scope::Scope;
 
 pub fn run(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
     let (mut findings, reporter) = (Verified::default(), Reporter::new(output::progress("verifying", 0)));

@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::queues::NamedQueue;
 use super::select::{Area, Filter};
 use crate::Error;
-use crate::queue::StoredEvent;
+use crate::queue::{Deliveries, StoredEvent, Verdict};
 use crate::settings::Settings;
 
 #[derive(Default, Serialize)]
@@ -21,7 +21,7 @@ pub struct Requeued {
     pub dry_run: bool,
 }
 
-/// Requeues the chosen dead letters or archived events. `counts` are right after an error too.
+/// Requeues the chosen dead letters, archived events or missing ones. `counts` are right after an error too.
 pub fn requeue(
     settings: &Settings,
     found: &NamedQueue,
@@ -39,12 +39,12 @@ pub fn requeue(
     let take_lock = || dead.try_consume()?.ok_or_else(|| Error::io("another command is using the dead letters"));
     let lock = takes_letters.then(take_lock).transpose()?;
     let writer = (!counts.dry_run).then(|| found.queue.writer()).transpose()?;
-    let mut taken = Vec::new();
+    let (mut taken, mut replaced) = (Vec::new(), Vec::new());
     let walked = filter.for_each(found, area, progress, |selected| {
         let checked = Event::parse(selected.event.json, settings.emit.max_event_bytes).map_err(Error::from);
         match checked.and_then(|event| settings.emit.without_ignored(event)) {
             Ok(Some(event)) => {
-                let (mut batch, is_copy) = (Batch::default(), selected.event.is_copy || area == Area::Archive);
+                let (mut batch, is_copy) = (Batch::default(), selected.event.is_copy || area != Area::DeadLetters);
                 StoredEvent { spooled: true, is_copy, ..selected.event }.with_event(&event).push_to(&mut batch);
                 writer.as_ref().map(|writer| writer.append(batch)).transpose()?;
                 counts.requeued += 1;
@@ -56,11 +56,16 @@ pub fn requeue(
                 return Ok(());
             }
         }
+        replaced.extend(selected.delivery.filter(|_| writer.is_some()));
         taken.extend(takes_letters.then(|| selected.record.span()));
         Ok(())
     });
     // The copies are synced before the letters go, also when the walk stopped halfway.
     writer.map(|writer| writer.close()).transpose()?;
+    if !replaced.is_empty() {
+        let deliveries = Deliveries::of(&found.queue)?;
+        replaced.iter().try_for_each(|delivery| deliveries.set_verdict(delivery, Verdict::Requeued))?;
+    }
     if takes_letters {
         let mut dropper = dead.dropper();
         taken.into_iter().try_for_each(|span| dropper.add(span))?;

@@ -2,14 +2,14 @@
 
 use atlas_model::envelope::Encoder;
 use atlas_model::{Event, Subject, Value};
-use atlas_spool::{Entry, Record};
+use atlas_spool::{Entry, Queue, Record};
 use regex::Regex;
 
 use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use crate::Error;
-use crate::queue::{DeadLetter, StoredEvent};
+use crate::queue::{DeadLetter, Deliveries, Delivery, StoredEvent, Verdict, for_each_record};
 
 /// An event must match all that is given. Times are of acceptance, in nanoseconds since 1970.
 #[derive(Default)]
@@ -30,6 +30,8 @@ pub enum Area {
     DeadLetters,
     /// The events that have left the queue, and are still on disk.
     Archive,
+    /// Those of them that were found missing from the catalog.
+    Missing,
 }
 
 /// An event that a filter chose.
@@ -38,6 +40,8 @@ pub struct Selected<'a> {
     pub(super) event: StoredEvent<'a>,
     /// Why it is a dead letter.
     reason: Option<&'a str>,
+    /// For a missing event.
+    pub(super) delivery: Option<Delivery>,
 }
 
 impl Selected<'_> {
@@ -76,6 +80,7 @@ impl Filter {
         let status = queue.status().map_err(Error::from)?;
         let totals = status.totals;
         let (entries, total): (Box<dyn Iterator<Item = _>>, _) = match area {
+            Area::Missing => return self.for_each_missing(queue, progress, visit),
             Area::Pending => (Box::new(queue.pending().map_err(Error::from)?), status.pending),
             Area::DeadLetters => (Box::new(queue.dead_letters().pending().map_err(Error::from)?), status.dead_letters),
             Area::Archive => {
@@ -117,13 +122,46 @@ impl Filter {
         Ok(())
     }
 
+    fn for_each_missing<E: From<Error>>(
+        &self,
+        queue: &Queue,
+        progress: &dyn Progress,
+        mut visit: impl FnMut(Selected<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut missing = Vec::new();
+        let listed = Deliveries::of(queue).and_then(|deliveries| {
+            deliveries.for_each_from(0, |it| {
+                missing.extend((it.verdict == Verdict::Missing && self.is_since(it.accepted_ns)).then_some(*it))
+            })
+        });
+        listed.map_err(Error::from)?;
+        progress.add_total(missing.len() as u64);
+        let (mut evicted, mut visited) = (missing.len() as u64, Ok(()));
+        for_each_record(queue, &missing, |delivery, record| {
+            evicted -= 1;
+            progress.advance(1);
+            if let Some(selected) = self.select(record, Area::Missing).filter(|_| visited.is_ok()) {
+                visited = visit(Selected { delivery: Some(*delivery), ..selected });
+            }
+            Ok::<_, Error>(())
+        })?;
+        if evicted > 0 {
+            progress.problem(&format!(
+                "the archive of {} no longer has {}",
+                queue.dir().display(),
+                format::count(evicted, "missing event")
+            ));
+        }
+        visited
+    }
+
     fn select<'a>(&self, record: &'a Record, area: Area) -> Option<Selected<'a>> {
         let letter = DeadLetter::read(record).filter(|_| area == Area::DeadLetters);
         let reason = letter.as_ref().map(|letter| letter.reason);
         let event = letter.map(|letter| letter.event).or_else(|| StoredEvent::read(record))?;
         // The archive has a copy's original too, and sending both would repeat a whole run.
         let is_repeat = area == Area::Archive && event.is_copy;
-        (!is_repeat && self.matches(record, &event)).then_some(Selected { record, event, reason })
+        (!is_repeat && self.matches(record, &event)).then_some(Selected { record, event, reason, delivery: None })
     }
 
     fn is_since(&self, time_ns: u64) -> bool {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::format;
 use super::queues::NamedQueue;
-use crate::queue::{Redirects, ShipperStatus};
+use crate::queue::{Checkpoint, Deliveries, InvalidCounter, Redirects, ShipperStatus};
 use crate::settings::Settings;
 use crate::types::TypeSource;
 
@@ -30,6 +30,12 @@ pub struct Counts {
     pub delivered: u64,
     pub dropped: u64,
     pub refused: u64,
+    /// Events that never reached the spool, since they were invalid or their engine failed to report them.
+    pub invalid: u64,
+    /// Events that the daemon has found missing from the catalog.
+    pub missing: u64,
+    /// Since the delivery of the oldest event that the daemon has yet to confirm; 0 if there is none.
+    pub oldest_unconfirmed_secs: f64,
     pub unknown_datasets: u64,
     pub disk_bytes: u64,
     pub archive_bytes: u64,
@@ -38,6 +44,7 @@ pub struct Counts {
 impl Counts {
     pub fn plus(mut self, other: &Self) -> Self {
         self.oldest_age_secs = self.oldest_age_secs.max(other.oldest_age_secs);
+        self.oldest_unconfirmed_secs = self.oldest_unconfirmed_secs.max(other.oldest_unconfirmed_secs);
         for (sum, more) in [
             (&mut self.pending, other.pending),
             (&mut self.pending_bytes, other.pending_bytes),
@@ -47,6 +54,8 @@ impl Counts {
             (&mut self.delivered, other.delivered),
             (&mut self.dropped, other.dropped),
             (&mut self.refused, other.refused),
+            (&mut self.invalid, other.invalid),
+            (&mut self.missing, other.missing),
             (&mut self.unknown_datasets, other.unknown_datasets),
             (&mut self.disk_bytes, other.disk_bytes),
             (&mut self.archive_bytes, other.archive_bytes),
@@ -78,6 +87,10 @@ pub struct QueueStatus {
     pub is_checked: bool,
     /// Against which, or else why not.
     pub checking: String,
+    /// Whether a daemon confirms its deliveries.
+    pub is_confirmed: bool,
+    /// When the last invalid event came, and what was wrong.
+    pub last_invalid: Option<String>,
     /// Files that cannot be read, and whose events are not counted.
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
@@ -94,6 +107,13 @@ impl QueueStatus {
         });
         let (totals, oldest) = (status.totals, status.oldest_ns.map(since).unwrap_or_default());
         let settled = [totals.delivered, totals.dead, totals.dropped, totals.damaged];
+        let (invalid, checkpoint) = (InvalidCounter::read(queue), Checkpoint::read(queue));
+        let unconfirmed = checkpoint.as_ref().and_then(|it| Deliveries::of(queue).ok()?.get(it.next).ok()?);
+        report.last_invalid =
+            (invalid.count > 0).then(|| format!("{}: {}", format::time(invalid.last_ns), invalid.note));
+        report.is_confirmed = checkpoint.is_some();
+        let checkpoint = checkpoint.unwrap_or_default();
+        report.warnings.extend(checkpoint.failure.map(|why| format!("its deliveries are not being confirmed: {why}")));
         report.counts = Counts {
             pending: status.pending,
             pending_bytes: status.pending_bytes,
@@ -104,6 +124,9 @@ impl QueueStatus {
             delivered: totals.delivered,
             dropped: totals.dropped,
             refused: status.refused,
+            invalid: invalid.count,
+            missing: checkpoint.missing_before + checkpoint.missing_after,
+            oldest_unconfirmed_secs: unconfirmed.map_or(0.0, |it| since(it.delivered_ns).as_millis() as f64 / 1000.0),
             unknown_datasets: crate::engines::unknown_datasets(queue),
             disk_bytes: status.disk_bytes,
             archive_bytes: status.archive_bytes,

@@ -60,8 +60,10 @@ keys! {
     MAX_EVENT_BYTES = Key::new("atlas.hook.max.event.bytes").default("134217728");
     IGNORE_PATTERN = Key::new("atlas.hook.entity.ignore.pattern");
 
-    // Checking.
+    // Checking and confirming.
     TYPES_FILE = Key::new("atlas.hook.types.file");
+    CONFIRM = Key::new("atlas.hook.confirm").default("false");
+    ATLAS_GROUP = Key::new("atlas.kafka.hook.group.id").default("atlas");
 
     // The spool. The aliases are from the first proposal for Atlas's own spool (ATLAS-3427).
     SPOOL_ENABLED = Key::new("atlas.hook.spool.enabled")
@@ -84,7 +86,7 @@ keys! {
     ARCHIVE_DIR = Key::new("atlas.hook.spool.archive.dir").alias("atlas.hook.spool.filecache.filespool.archive.dir");
     ARCHIVE_MAX_FILES = Key::new("atlas.hook.spool.archive.max.files")
         .alias("atlas.hook.spool.filecache.filespool.archive.max.files")
-        .default("100");
+        .default("10000");
     ARCHIVE_MAX_BYTES = Key::new("atlas.hook.spool.archive.max.bytes").default("1073741824");
 
     // Delivery.

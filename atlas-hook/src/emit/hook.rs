@@ -115,6 +115,9 @@ impl Hook {
             Ok(0) => {}
             Ok(ignored) => drop(process.ignored.fetch_add(ignored, Relaxed)),
             Err(error) => {
+                if error.kind() == ErrorKind::InvalidEvent {
+                    process.invalid.add(&process.queue, 1, &error.to_string());
+                }
                 process.refused.fetch_add(seen + events.size_hint().0.min(u32::MAX as usize) as u64, Relaxed);
                 return Err(error);
             }
@@ -152,6 +155,33 @@ impl Hook {
     pub fn flush_unless(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> FlushStatus {
         // Only in a forked child, which then has no spool to sync.
         self.process().map_or(FlushStatus::NotSynced, |process| process.flush(timeout, is_interrupted))
+    }
+
+    /// Flushes, and then reads the catalog until it shows every event that this hook has accepted so far, or a later change
+    /// of the same entities. Says whether it did, in time. Unless the events go through the entity API, this needs
+    /// `atlas.rest.address`, and a login that may read them.
+    ///
+    /// # Errors
+    /// [`Missing`](ErrorKind::Missing) if Atlas has discarded an event, or one became undeliverable;
+    /// [`CannotConfirm`](ErrorKind::CannotConfirm) if that cannot be found out. After either, the next call speaks only of
+    /// later events.
+    pub fn wait_until_applied(&self, timeout: Duration) -> Result<bool, Error> {
+        self.wait_until_applied_unless(timeout, &mut || false)
+    }
+
+    #[doc(hidden)]
+    pub fn wait_until_applied_unless(
+        &self,
+        timeout: Duration,
+        is_interrupted: &mut dyn FnMut() -> bool,
+    ) -> Result<bool, Error> {
+        self.process()?.wait_until_applied(&self.0.settings, timeout, is_interrupted)
+    }
+
+    /// Adds to the queue's lasting count of what never reached the spool, for an event that the host could not even make.
+    #[doc(hidden)]
+    pub fn count_invalid(&self, reason: &str) {
+        self.process().into_iter().for_each(|process| process.invalid.add(&process.queue, 1, reason));
     }
 
     /// Its counts. This reads a few small files.

@@ -1,5 +1,6 @@
 //! Accepting events: the [`Hook`], and the way from its `emit` into the spool.
 
+mod applied;
 mod check;
 mod emittable;
 mod hook;

@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 
 use atlas_spool::{Batch, Clock, Queue, SystemClock};
 
+use super::applied::Awaited;
 use super::check::EventChecker;
 use super::syncer::Syncer;
 use super::tracker::{Tracker, WriterCounts};
-use crate::Error;
+use crate::queue::InvalidCounter;
 use crate::settings::Settings;
 use crate::ship::Shipper;
 use crate::signal::lock;
+use crate::{Error, ErrorKind};
 
 /// How a flush ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +37,7 @@ pub struct Process {
     pub queue: Queue,
     pub refused: AtomicU64,
     pub ignored: AtomicU64,
+    pub invalid: InvalidCounter,
     /// Made by the first `check`.
     pub checker: Mutex<Option<EventChecker>>,
     syncer: Arc<Syncer>,
@@ -44,6 +47,10 @@ pub struct Process {
     tracker: Mutex<Tracker>,
     /// How many undeliverable events a flush has already reported.
     reported_undeliverable: AtomicU64,
+    /// The first sequence that no `wait_until_applied` has answered for, and a time before its acceptance.
+    unconfirmed: Mutex<(u64, u64)>,
+    /// How many undeliverable events those have reported.
+    reported_missing: AtomicU64,
 }
 
 impl Process {
@@ -61,6 +68,9 @@ impl Process {
             queue,
             refused: AtomicU64::new(0),
             ignored: AtomicU64::new(0),
+            invalid: InvalidCounter::default(),
+            unconfirmed: Mutex::new((0, SystemClock.now_ns())),
+            reported_missing: AtomicU64::new(0),
             checker: Mutex::default(),
             is_refusing: AtomicBool::new(false),
             reported_undeliverable: AtomicU64::new(0),
@@ -87,6 +97,16 @@ impl Process {
     }
 
     pub fn flush(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> FlushStatus {
+        self.flush_reporting_to(&self.reported_undeliverable, timeout, is_interrupted)
+    }
+
+    /// `reported` counts the undeliverable events that earlier calls have told of.
+    fn flush_reporting_to(
+        &self,
+        reported: &AtomicU64,
+        timeout: Duration,
+        is_interrupted: &mut dyn FnMut() -> bool,
+    ) -> FlushStatus {
         let (start, wanted) = (Instant::now(), self.syncer.writer.next_sequence());
         // Events in a deleted file are copied by this, and would look lost until then.
         if self.syncer.writer.maintain().is_err() && wanted > 0 {
@@ -101,10 +121,48 @@ impl Process {
             std::thread::sleep(pause.min(left));
         }
         let undeliverable = self.counts().undeliverable;
-        match self.reported_undeliverable.fetch_max(undeliverable, SeqCst) < undeliverable {
+        match reported.fetch_max(undeliverable, SeqCst) < undeliverable {
             true => FlushStatus::Undeliverable,
             false => FlushStatus::Delivered,
         }
+    }
+
+    pub fn wait_until_applied(
+        &self,
+        settings: &Settings,
+        timeout: Duration,
+        is_interrupted: &mut dyn FnMut() -> bool,
+    ) -> Result<bool, Error> {
+        let (start, now_ns) = (Instant::now(), SystemClock.now_ns());
+        let (end, (first, since_ns)) = (self.syncer.writer.next_sequence(), *lock(&self.unconfirmed));
+        let outcome = match self.flush_reporting_to(&self.reported_missing, timeout, is_interrupted) {
+            FlushStatus::Pending => None,
+            FlushStatus::NotSynced => return Err(Error::io("the last events could not be synced")),
+            FlushStatus::Undeliverable => {
+                let why = "an event became a dead letter, or was dropped, damaged or deleted; see `atlas-hook spool cat --dead`";
+                Some(Err(Error::new(ErrorKind::Missing, why)))
+            }
+            FlushStatus::Delivered if first >= end => Some(Ok(())),
+            FlushStatus::Delivered => {
+                let awaited = Awaited {
+                    queue: self.queue.clone(),
+                    writer: self.syncer.writer.id().into(),
+                    sequences: first..end,
+                    since_ns,
+                };
+                awaited.wait(settings, timeout.saturating_sub(start.elapsed()), is_interrupted)
+            }
+        };
+        let Some(outcome) = outcome else { return Ok(false) };
+        if outcome
+            .as_ref()
+            .err()
+            .is_none_or(|error| matches!(error.kind(), ErrorKind::Missing | ErrorKind::CannotConfirm))
+        {
+            let mut unconfirmed = lock(&self.unconfirmed);
+            *unconfirmed = (*unconfirmed).max((end, now_ns));
+        }
+        outcome.map(|()| true)
     }
 
     pub fn close_writer(&self) -> Result<(), Error> {

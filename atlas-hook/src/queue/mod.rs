@@ -1,13 +1,21 @@
 //! What the hook keeps in a queue, and where the queues are.
 
+mod checkpoint;
 mod dead_letters;
+mod deliveries;
+mod invalid;
 mod records;
 mod redirects;
 mod settings;
 mod shipper_status;
 mod user;
 
+pub use checkpoint::Checkpoint;
 pub use dead_letters::DeadLetterWriter;
+pub use deliveries::{
+    Deliveries, Delivery, RecordPlace, Route, Verdict, for_each_record, sequences_by_writer, topic_checksum,
+};
+pub use invalid::InvalidCounter;
 pub use records::{DeadLetter, StoredEvent};
 pub use redirects::Redirects;
 pub use settings::SpoolSettings;

@@ -93,6 +93,7 @@ fn options(values: &Values, is_durable: bool) -> Result<Options, Error> {
     options.archive_max_bytes = values.number(keys::ARCHIVE_MAX_BYTES, 0..=most)?;
     let max_files = values.number(keys::ARCHIVE_MAX_FILES, 0..=most)?;
     options.archive_max_files = if is_durable { max_files as usize } else { 0 };
+    options.holds_archive = is_durable && values.boolean(keys::CONFIRM)?;
     options.file_prefix = values.or_default(keys::FILE_PREFIX).file_name()?;
     options.index_name = values.or_default(keys::INDEX_NAME).file_name()?;
     Ok(options)

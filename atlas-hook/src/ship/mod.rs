@@ -11,6 +11,7 @@
 //! | `pipeline` | Reads events, checks them against the types, wraps them in envelopes, sends them, and confirms what is acknowledged |
 //! | `window` | What is in flight, and when a fence is needed |
 //! | `position` | Moves past settled events, and writes the dead letters among them |
+//! | `journal` | Notes when and where each event was delivered |
 //! | `denials` | Whether a 403 is for one event, or for all |
 //! | `outage` | Whether the destination is up, and what an outage means for the events that waited |
 //! | `part_size` | Smaller parts for a destination with a lower limit |
@@ -21,6 +22,7 @@ mod control;
 mod denials;
 mod election;
 mod idle;
+mod journal;
 mod outage;
 mod part_size;
 mod pipeline;

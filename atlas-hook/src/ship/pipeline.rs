@@ -15,7 +15,7 @@ use super::part_size::PartSize;
 use super::position::{Position, Settled};
 use super::window::Window;
 use crate::config::keys;
-use crate::queue::{Redirects, StoredEvent};
+use crate::queue::{Redirects, Route, StoredEvent};
 use crate::settings::ShipSettings;
 use crate::transport::{Failure, OutageCause, Part, Transport};
 use crate::types::{TypeChecker, Verdict};
@@ -131,9 +131,9 @@ impl<'a> Pipeline<'a> {
     /// Confirms what is acknowledged.
     pub fn take_answers(&mut self) -> Result<(), Failure> {
         let answers = self.sender.transport.poll();
-        if answers.acknowledged > 0 {
+        if !answers.acknowledged.is_empty() {
             self.client_restarts = 0;
-            self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(answers.acknowledged as usize);
+            self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(answers.acknowledged.len());
             let written = self.only_in_flight.as_ref().map(Record::span);
             if !answers.changed_nothing && self.sender.denials.on_write(written) {
                 self.rewind();
@@ -143,15 +143,16 @@ impl<'a> Pipeline<'a> {
                 tracing::info!("delivering again to {}", self.sender.destination);
             }
         }
-        self.confirm(answers.acknowledged)?;
+        self.confirm(&answers.acknowledged)?;
         answers.failure.map_or(Ok(()), Err)
     }
 
-    /// Moves past the first `parts` in flight, and the entries among and behind them that need no sending.
-    fn confirm(&mut self, parts: u64) -> Result<(), atlas_spool::Error> {
-        self.window.acknowledge(parts, |settled| {
+    /// Moves past the first parts in flight, which went by these routes, and the entries among and behind them that need no sending.
+    fn confirm(&mut self, routes: &[Route]) -> Result<(), atlas_spool::Error> {
+        self.position.note_time_and_topic(&self.topic);
+        self.window.acknowledge(routes, |settled, route| {
             if self.sender.denials.cause().is_none() {
-                self.position.confirm(settled);
+                self.position.confirm(settled, route);
             }
         });
         if self.window.is_empty() && self.sending.is_none() {
@@ -212,7 +213,7 @@ impl<'a> Pipeline<'a> {
                 Some(Entry::Dropped(span)) => self.window.push_unsent(Settled::As(span, Outcome::Dropped)),
                 Some(Entry::Damaged(damage)) => self.window.push_unsent(Settled::As(damage.span, Outcome::Damaged)),
                 Some(Entry::Record(record)) if self.sender.denials.take_if_applied(record.span()) => {
-                    self.window.push_unsent(Settled::As(record.span(), Outcome::Delivered));
+                    self.window.push_unsent(Settled::Delivered(record.span(), record.time_ns));
                 }
                 Some(Entry::Record(record)) => {
                     if let Break(next) = self.start_event(record)? {
@@ -222,7 +223,7 @@ impl<'a> Pipeline<'a> {
             }
             self.read_ahead.pop_front();
             self.footprint = None;
-            self.confirm(0)?;
+            self.confirm(&[])?;
         }
     }
 
@@ -230,8 +231,9 @@ impl<'a> Pipeline<'a> {
     fn send_next_part(&mut self) -> bool {
         let Some((record, parts)) = &mut self.sending else { return false };
         let part = Part { span: record.span(), value: parts.next().unwrap_or_default() };
+        let delivered = Settled::Delivered(part.span, record.time_ns);
         let was_last = self.sending.take_if(|(_, parts)| parts.len() == 0).is_some();
-        self.window.push_sent(part.value.len(), was_last.then_some(Settled::As(part.span, Outcome::Delivered)));
+        self.window.push_sent(part.value.len(), was_last.then_some(delivered));
         self.sender.transport.send(part);
         true
     }
@@ -384,6 +386,6 @@ impl<'a> Pipeline<'a> {
         self.sending = None;
         self.send_next_part_singly();
         self.window.replace_sent(Settled::Dead(record, reason));
-        Ok(self.confirm(0)?)
+        Ok(self.confirm(&[])?)
     }
 }

@@ -2,7 +2,8 @@
 
 use atlas_spool::{Consumer, Error, Outcome, Queue, Record, Span};
 
-use crate::queue::{DeadLetter, DeadLetterWriter, StoredEvent};
+use super::journal::JournalWriter;
+use crate::queue::{DeadLetter, DeadLetterWriter, Route, StoredEvent};
 
 /// Dead letters are written once they come to this much, which the queue's reserve can take on a full disk.
 const LETTER_BATCH_BYTES: usize = Queue::RESERVE_BYTES as usize / 4;
@@ -10,7 +11,9 @@ const LETTER_BATCH_BYTES: usize = Queue::RESERVE_BYTES as usize / 4;
 /// What became of one entry of the queue.
 #[derive(Debug)]
 pub enum Settled {
-    /// Delivered, dropped or damaged.
+    /// With the time of its acceptance.
+    Delivered(Span, u64),
+    /// Dropped or damaged.
     As(Span, Outcome),
     /// A dead letter, with the reason.
     Dead(Record, String),
@@ -20,6 +23,7 @@ pub struct Position {
     /// For reading. Saving has to go through this type.
     pub consumer: Consumer,
     dead_letters: DeadLetterWriter,
+    journal: JournalWriter,
     unwritten: Vec<(Record, String)>,
     unwritten_bytes: usize,
 }
@@ -28,7 +32,7 @@ impl Settled {
     /// The memory that it holds on to.
     pub fn bytes(&self) -> usize {
         match self {
-            Self::As(..) => 0,
+            Self::Delivered(..) | Self::As(..) => 0,
             Self::Dead(record, reason) => record.payload.len() + reason.len(),
         }
     }
@@ -36,16 +40,33 @@ impl Settled {
 
 impl Position {
     pub fn new(consumer: Consumer, queue: &Queue) -> Self {
-        Self { consumer, dead_letters: DeadLetterWriter::new(queue), unwritten: Vec::new(), unwritten_bytes: 0 }
+        Self {
+            consumer,
+            dead_letters: DeadLetterWriter::new(queue),
+            journal: JournalWriter::new(queue),
+            unwritten: Vec::new(),
+            unwritten_bytes: 0,
+        }
     }
 
-    /// Moves on in memory. A writer's entries must come in order.
-    pub fn confirm(&mut self, settled: Settled) {
+    /// Call before `confirm`, with the topic of what is being confirmed.
+    pub fn note_time_and_topic(&mut self, topic: &str) {
+        self.journal.note_time_and_topic(topic);
+    }
+
+    /// Moves on in memory. A writer's entries must come in order. `route` is `None` for what was not sent just now.
+    pub fn confirm(&mut self, settled: Settled, route: Option<Route>) {
         self.unwritten_bytes += settled.bytes();
         match settled {
+            Settled::Delivered(span, accepted_ns) => {
+                self.consumer.confirm(span, Outcome::Delivered);
+                // Only the entity API can have applied an event ahead of its turn.
+                self.journal.add(span, accepted_ns, route.unwrap_or(Route::EntityApi));
+            }
             Settled::As(span, outcome) => self.consumer.confirm(span, outcome),
             Settled::Dead(record, reason) => {
                 self.consumer.confirm(record.span(), Outcome::Dead);
+                self.journal.add(record.span(), record.time_ns, Route::DeadLetter);
                 self.unwritten.push((record, reason));
             }
         }
@@ -53,6 +74,7 @@ impl Position {
 
     pub fn save(&mut self) -> Result<(), Error> {
         self.write_dead_letters()?;
+        self.journal.write();
         self.consumer.save()
     }
 
@@ -63,6 +85,7 @@ impl Position {
     /// Saves, and archives the segments that are done.
     pub fn clean_up(&mut self) -> Result<(), Error> {
         self.write_dead_letters()?;
+        self.journal.write();
         self.dead_letters.maintain();
         self.consumer.clean_up()
     }

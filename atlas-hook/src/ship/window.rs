@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use atlas_model::plan::{Footprint, Footprints};
 
 use super::position::Settled;
+use crate::queue::Route;
 
 /// With `MAX_PARTS`, bounds the shipper's memory and what a crash sends twice.
 const MAX_BYTES: usize = 8 << 20;
@@ -93,13 +94,14 @@ impl Window {
         self.bytes = self.slots.iter().map(|slot| slot.bytes).sum();
     }
 
-    /// Takes out the first `parts` that were sent, and the unsent entries among and behind them.
-    pub fn acknowledge(&mut self, mut parts: u64, mut confirm: impl FnMut(Settled)) {
-        while self.slots.front().is_some_and(|slot| !slot.is_sent || parts > 0) {
+    /// Takes out one part that was sent for each route, and the unsent entries among and behind them.
+    pub fn acknowledge(&mut self, routes: &[Route], mut confirm: impl FnMut(Settled, Option<Route>)) {
+        let mut routes = routes.iter().copied();
+        while self.slots.front().is_some_and(|slot| !slot.is_sent || routes.len() > 0) {
             let Some(slot) = self.slots.pop_front() else { return };
-            parts -= u64::from(slot.is_sent);
+            let route = if slot.is_sent { routes.next() } else { None };
             self.bytes -= slot.bytes;
-            slot.settles.into_iter().for_each(&mut confirm);
+            slot.settles.into_iter().for_each(|settled| confirm(settled, route));
         }
     }
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use atlas_spool::Span;
 
+use crate::queue::Route;
+
 /// One record value: a whole event, or a part of a split one.
 #[derive(Debug, Clone)]
 pub struct Part {
@@ -14,8 +16,8 @@ pub struct Part {
 /// What the destination has answered since the last poll.
 #[derive(Debug, Default)]
 pub struct Answers {
-    /// How many more parts are delivered, in the order that they were sent.
-    pub acknowledged: u64,
+    /// Where more parts were delivered, in the order that they were sent.
+    pub acknowledged: Vec<Route>,
     /// Whether the destination is known to have changed nothing for them, and so may not have checked our rights.
     pub changed_nothing: bool,
     /// Why the part after those was not.

@@ -1,7 +1,8 @@
 //! The first steps of a connection, tried by themselves, to say which one fails.
 
+use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -20,4 +21,13 @@ pub fn connect(address: &str) -> Result<TcpStream, String> {
         .and(stream.set_write_timeout(Some(TIMEOUT)))
         .map_err(|error| error.to_string())?;
     Ok(stream)
+}
+
+/// Whether every address of the host says at once that nothing listens there.
+pub fn is_refused(address: &str, deadline: Instant) -> bool {
+    let is_refused = |it: &SocketAddr| {
+        let timeout = deadline.saturating_duration_since(Instant::now()).min(Duration::from_millis(200));
+        TcpStream::connect_timeout(it, timeout).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+    };
+    resolve(address).is_ok_and(|addresses| addresses.iter().all(is_refused))
 }

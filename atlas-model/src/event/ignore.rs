@@ -3,14 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Event;
-use crate::reference::QUALIFIED_NAME;
+use crate::reference::{QUALIFIED_NAME, TO_OWNED, TO_OWNER};
 use crate::{Entity, EntityList, Error, Notification, Value};
-
-/// The stock links from a child to the parent without which Atlas discards it.
-const TO_OWNER: [&str; 10] =
-    ["table", "db", "instance", "process", "query", "container", "parent", "account", "volume", "namespace"];
-/// The stock links from a table to what it owns.
-const TO_OWNED: [&str; 3] = ["columns", "partitionKeys", "sd"];
 
 impl Event<'_> {
     /// Removes the entities whose qualified name `is_ignored`, those that they own, and all references to either, from a
@@ -85,7 +79,7 @@ impl<F: Fn(&str) -> bool> Filter<F> {
         let mut dependants = HashMap::<Id, Vec<Id>>::new();
         for entity in list.entities.iter().chain(list.referred_entities.values()) {
             let own: Vec<_> = Id::of_entity(entity).collect();
-            let owned: Vec<_> = targets(entity, &TO_OWNED).flat_map(Id::of_reference).collect();
+            let owned: Vec<_> = entity.links(&TO_OWNED).flat_map(Id::of_reference).collect();
             for id in &own {
                 dependants.entry(id.clone()).or_default().extend(own.iter().chain(&owned).cloned());
             }
@@ -95,7 +89,7 @@ impl<F: Fn(&str) -> bool> Filter<F> {
                 "hive_column_lineage" => &["query", "outputs"],
                 _ => &TO_OWNER,
             };
-            for owner in targets(entity, owners).flat_map(Id::of_reference) {
+            for owner in entity.links(owners).flat_map(Id::of_reference) {
                 dependants.entry(owner).or_default().extend(own.iter().cloned());
             }
         }
@@ -128,11 +122,4 @@ impl<F: Fn(&str) -> bool> Filter<F> {
         }
         true
     }
-}
-
-/// The references under these attributes.
-fn targets<'e>(entity: &'e Entity, attributes: &'e [&str]) -> impl Iterator<Item = &'e Value> {
-    let values =
-        attributes.iter().flat_map(|name| [entity.attributes.get(*name), entity.relationship_attributes.get(*name)]);
-    values.flatten().flat_map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)))
 }

@@ -14,6 +14,23 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// Every qualified name in a notification, with those of referred entities and of references.
+    pub fn all_names(json: &[u8]) -> Vec<String> {
+        let Ok(document) = Document::parse(json) else { return Vec::new() };
+        let (mut names, mut unread) = (Vec::new(), vec![document.root()]);
+        while let Some(node) = unread.pop() {
+            names.extend(
+                node.fields([QUALIFIED_NAME, "attributeValue"])
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Node::text)
+                    .map(Into::into),
+            );
+            unread.extend(node.items().chain(node.values()));
+        }
+        names
+    }
+
     /// Empty if the text is not JSON.
     pub fn of(json: &[u8]) -> Self {
         let Ok(document) = Document::parse(json) else { return Self::default() };

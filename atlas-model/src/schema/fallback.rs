@@ -11,14 +11,17 @@ const GCS_DIRECTORY: &str = "gcp_storage_virtual_directory";
 const SUBSTITUTE: &str = "hdfs_path";
 
 impl Schema {
-    /// The notification with each `gs://` path as an `hdfs_path`, if it has any and the server needs that.
-    pub(crate) fn with_substitutes(&self, json: &[u8]) -> Option<String> {
-        if self.has(GCS_BUCKET) || memchr::memmem::find(json, b"gcp_storage_").is_none() || !self.has(SUBSTITUTE) {
-            return None;
-        }
-        let mut notification: Value = str::from_utf8(json).ok()?.parse().ok()?;
-        substitute(&mut notification).then(|| notification.to_string())
+    /// What to send in the notification's place, if the server needs that.
+    pub(super) fn with_substitutes(&self, json: &[u8]) -> Option<String> {
+        if self.has(GCS_BUCKET) || !self.has(SUBSTITUTE) { None } else { without_gcs_types(json) }
     }
+}
+
+/// The notification with each `gs://` path as an `hdfs_path`, if it has any.
+pub fn without_gcs_types(json: &[u8]) -> Option<String> {
+    memchr::memmem::find(json, b"gcp_storage_")?;
+    let mut notification: Value = str::from_utf8(json).ok()?.parse().ok()?;
+    substitute(&mut notification).then(|| notification.to_string())
 }
 
 /// Says whether it changed anything. A parent folder stays among the referred entities, where nothing reaches it.

@@ -13,7 +13,7 @@ mod values;
 
 use std::fmt;
 
-pub use fallback::GCS_BUCKET;
+pub use fallback::{GCS_BUCKET, without_gcs_types};
 pub use filled_in::LISTED_CHILDREN;
 pub use types::Schema;
 

@@ -1,7 +1,7 @@
 //! Basic and full-text search.
 
 use atlas_model::catalog::{Filter, Header, SearchParameters, TypeCategory};
-use atlas_model::{Classification, Value};
+use atlas_model::{Classification, Object, Value};
 
 use super::filter::{compare, matches};
 use crate::fault::{BAD_REQUEST, Result, refuse};
@@ -40,6 +40,9 @@ impl Tx<'_> {
         let page = ids.iter().skip(start).take(limit).map(|id| {
             let node = self.node(*id)?;
             let mut header = self.header(&node, &parameters.attributes)?;
+            header
+                .attributes
+                .extend(system_attributes(&node).into_iter().filter(|(name, _)| parameters.attributes.contains(name)));
             if is_true(parameters.extra.get("includeClassificationAttributes")) {
                 header.classifications = self.tags_of(&node)?;
             }
@@ -95,8 +98,7 @@ impl Tx<'_> {
         let mut kept = Vec::new();
         for id in ids {
             let mut node = self.node(id)?;
-            let system = fields! { "__guid": node.guid(), "__typeName": &node.entity.type_name, "__state": node.entity.status.clone() };
-            node.entity.attributes.extend(system);
+            node.entity.attributes.extend(system_attributes(&node));
             let passes = parameters
                 .entity_filters
                 .as_ref()
@@ -123,7 +125,7 @@ impl Tx<'_> {
 
     fn require_known_attributes(&self, filter: &Filter) -> Result<()> {
         match filter.attribute_name.as_deref() {
-            None | Some("__guid" | "__typeName" | "__state") => {}
+            None | Some("__guid" | "__typeName" | "__state" | "__timestamp" | "__modificationTimestamp") => {}
             Some(name) if name.starts_with("__") => {
                 refuse!("501-00-000", "the reference server cannot filter by {name}")
             }
@@ -146,6 +148,14 @@ impl Tx<'_> {
         let has_it =
             self.tags_of(node)?.iter().filter(is_of_type).map(passes).collect::<Result<Vec<_>>>()?.contains(&true);
         Ok(has_it != (wanted == "_NOT_CLASSIFIED"))
+    }
+}
+
+fn system_attributes(node: &Node) -> Object {
+    let time = |field: &str| node.entity.extra.get(field).cloned();
+    fields! {
+        "__guid": node.guid(), "__typeName": &node.entity.type_name, "__state": node.entity.status.clone(),
+        "__timestamp": time("createTime"), "__modificationTimestamp": time("updateTime"),
     }
 }
 

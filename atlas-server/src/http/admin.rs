@@ -8,7 +8,7 @@ use super::request::{GET, POST, PUT, Request};
 use crate::fault::{Result, refuse};
 use crate::json::{convert, object, plain};
 use crate::shared::Shared;
-use crate::store::Tx;
+use crate::store::{Tx, now_ms};
 
 /// Of a failed message, for the page.
 const SHOWN_CHARS: usize = 4000;
@@ -18,6 +18,7 @@ type Route = (MethodFilter, &'static str, fn(&Shared, &Request) -> Answer);
 
 pub const ROUTES: &[Route] = &[
     (GET, "admin/version", version),
+    (GET, "admin/metrics", metrics),
     (PUT, "admin/purge", purge),
     (POST, "admin/audits", audits),
     (GET, "admin/audit/{guid}/summary", |shared, request| {
@@ -41,6 +42,11 @@ fn version(_: &Shared, _: &Request) -> Answer {
         "Name": "atlas-hook", "Version": env!("CARGO_PKG_VERSION"), "Revision": "release",
         "Description": "The reference server of atlas-hook, which follows Apache Atlas's master branch",
     })
+}
+
+fn metrics(shared: &Shared, _: &Request) -> Answer {
+    let stats = shared.connection.progress.stats(&shared.store.settings.hook_topic);
+    some(object! { "data": object! { "general": object! { "collectionTime": now_ms(), "stats": stats } } })
 }
 
 fn purge(shared: &Shared, request: &Request) -> Answer {

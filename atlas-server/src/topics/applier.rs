@@ -1,13 +1,13 @@
 //! Applying the inbox, as Atlas's hook consumer applies its topic.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use atlas_model::envelope::{Decoder, Message};
 use atlas_model::{Event, Json, Notification, Value};
 
 use super::preprocess::preprocess;
+use super::progress::Progress;
 use crate::fault::{Cause, Fault, Result, UNKNOWN_NAME, UNKNOWN_REFERENCE, refuse};
 use crate::graph::Origin;
 use crate::json::text;
@@ -32,54 +32,43 @@ pub struct Failure {
     pub is_in_failed_log: bool,
 }
 
-#[derive(Default)]
-pub struct Applier {
-    /// The last row of the inbox that was dealt with. The parts of unfinished messages stay behind it.
-    read_up_to: AtomicI64,
+pub fn is_inbox_applied(store: &Store, progress: &Progress) -> bool {
+    store.run("", |tx| tx.last_inbox_row()).is_ok_and(|last| last <= progress.row())
 }
 
-impl Applier {
-    pub fn is_idle(&self, store: &Store) -> bool {
-        let last = store.run("", |tx| tx.column::<Option<i64>>("SELECT max(id) FROM inbox", []));
-        last.is_ok_and(|last| last.into_iter().flatten().all(|last| last <= self.read_up_to.load(SeqCst)))
-    }
-
-    pub fn run(&self, store: &Store) {
-        let (mut decoder, mut seen) = (Decoder::new(MAX_MESSAGE_BYTES), 0);
-        // By message id: when it began, and its rows.
-        let mut unfinished = HashMap::<String, (i64, Vec<i64>)>::new();
-        while store.is_running() {
-            let sql = "SELECT id, time_ms, record FROM inbox WHERE id > ? ORDER BY id LIMIT 1";
-            let next = store.run("", |tx| {
-                tx.rows(sql, [self.read_up_to.load(SeqCst)], |row| {
-                    Ok((row.get(0)?, row.get(1)?, row.get::<_, Vec<u8>>(2)?))
-                })
-            });
-            let Some((row, time_ms, record)) = next.unwrap_or_default().pop() else {
-                for (id, (_, rows)) in unfinished.extract_if(|_, (since_ms, _)| now_ms() - *since_ms > SPLIT_TIMEOUT_MS)
-                {
-                    give_up(store, &rows, &format!("the last parts of the split message {id} never came"), "", false);
-                }
-                store.wait(&mut seen, Duration::from_secs(60));
-                continue;
-            };
-            let pushed = decoder.push(&record);
-            let is_part = !matches!(pushed, Ok(Some(_))) || !unfinished.is_empty();
-            let id = is_part
-                .then(|| Value::parse(&record).ok())
-                .flatten()
-                .map(|it| text(&it, "msgId").to_owned())
-                .unwrap_or_default();
-            let (since_ms, mut rows) = unfinished.remove(&id).unwrap_or((time_ms, Vec::new()));
-            rows.push(row);
-            match pushed {
-                Ok(None) => drop(unfinished.insert(id, (since_ms, rows))),
-                Ok(Some(message)) => apply(store, &message, &rows),
-                Err(error) => give_up(store, &rows, &error.to_string(), &String::from_utf8_lossy(&record), false),
+/// Returns when the store stops.
+pub fn apply_inbox(store: &Store, progress: &Progress) {
+    let (mut decoder, mut seen) = (Decoder::new(MAX_MESSAGE_BYTES), 0);
+    // By message id: when it began, and its rows.
+    let mut unfinished = HashMap::<String, (i64, Vec<i64>)>::new();
+    while store.is_running() {
+        let sql = "SELECT id, time_ms, record FROM inbox WHERE id > ? ORDER BY id LIMIT 1";
+        let next = store.run("", |tx| {
+            tx.rows(sql, [progress.row()], |row| Ok((row.get(0)?, row.get(1)?, row.get::<_, Vec<u8>>(2)?)))
+        });
+        let Some((row, time_ms, record)) = next.unwrap_or_default().pop() else {
+            for (id, (_, rows)) in unfinished.extract_if(|_, (since_ms, _)| now_ms() - *since_ms > SPLIT_TIMEOUT_MS) {
+                give_up(store, &rows, &format!("the last parts of the split message {id} never came"), "", false);
             }
-            self.read_up_to.store(row, SeqCst);
-            store.wake();
+            store.wait(&mut seen, Duration::from_secs(60));
+            continue;
+        };
+        let (start, pushed) = (Instant::now(), decoder.push(&record));
+        let is_part = !matches!(pushed, Ok(Some(_))) || !unfinished.is_empty();
+        let id = is_part
+            .then(|| Value::parse(&record).ok())
+            .flatten()
+            .map(|it| text(&it, "msgId").to_owned())
+            .unwrap_or_default();
+        let (since_ms, mut rows) = unfinished.remove(&id).unwrap_or((time_ms, Vec::new()));
+        rows.push(row);
+        match pushed {
+            Ok(None) => drop(unfinished.insert(id, (since_ms, rows))),
+            Ok(Some(message)) => apply(store, &message, &rows),
+            Err(error) => give_up(store, &rows, &error.to_string(), &String::from_utf8_lossy(&record), false),
         }
+        progress.finish(row, start.elapsed());
+        store.wake();
     }
 }
 
@@ -177,6 +166,10 @@ impl Tx<'_> {
 
     pub fn add_to_inbox(&self, record: &[u8]) -> Result<()> {
         self.execute("INSERT INTO inbox VALUES (NULL, ?, ?)", (self.now_ms, record)).map(drop)
+    }
+
+    pub fn last_inbox_row(&self) -> Result<i64> {
+        Ok(self.column::<Option<i64>>("SELECT max(id) FROM inbox", [])?.pop().flatten().unwrap_or(0))
     }
 
     fn remove_from_inbox(&self, rows: &[i64]) -> Result<()> {

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use atlas_model::envelope::{Encoder, Stamp};
 use parking_lot::Mutex;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
+use super::progress::{Offsets, Progress};
 use crate::fault::Result;
 use crate::store::{Store, now_ms};
 
@@ -22,11 +23,12 @@ const TIMEOUT: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 4 << 20;
 
 pub struct Connection {
+    pub progress: Progress,
     consumer: BaseConsumer,
     producer: BaseProducer<Receipts>,
     is_embedded: bool,
     /// By partition, the first offset that is not in the inbox. Empty until the topic is found.
-    stored: Mutex<BTreeMap<i32, i64>>,
+    stored: Mutex<Offsets>,
     has_dropped_changes: AtomicBool,
 }
 
@@ -60,8 +62,8 @@ impl Connection {
             .set("queued.max.messages.kbytes", "4096")
             .set("fetch.queue.backoff.ms", "10")
             .set("allow.auto.create.topics", "true");
-        let (stored, has_dropped_changes) = Default::default();
-        Ok(Self { consumer: config.create()?, producer, is_embedded, stored, has_dropped_changes })
+        let (stored, has_dropped_changes, progress) = Default::default();
+        Ok(Self { consumer: config.create()?, producer, is_embedded, stored, has_dropped_changes, progress })
     }
 
     /// Whether all that the hook topic has now is in the inbox, or gets there in a moment.
@@ -88,8 +90,13 @@ impl Connection {
 
     /// Moves records to the inbox until the store stops.
     pub fn consume(&self, store: &Store) {
-        let (mut cluster, mut looked) = (None, Instant::now());
+        let (mut cluster, mut looked, mut committed) = (None, Instant::now(), Offsets::new());
         while store.is_running() {
+            // On another broker, the group may be a real Atlas's.
+            let applied = self.progress.applied();
+            if self.is_embedded && applied != committed && self.commit(&store.settings.hook_topic, &applied).is_ok() {
+                committed = applied;
+            }
             if cluster.is_none() || (!self.is_embedded && looked.elapsed() > Duration::from_secs(5)) {
                 cluster = self.assign(store).or(cluster);
                 looked = Instant::now();
@@ -113,6 +120,14 @@ impl Connection {
         }
     }
 
+    fn commit(&self, topic: &str, offsets: &Offsets) -> KafkaResult<()> {
+        let mut list = TopicPartitionList::new();
+        offsets.iter().try_for_each(|(partition, offset)| {
+            list.add_partition_offset(topic, *partition, Offset::Offset(*offset))
+        })?;
+        self.consumer.commit(&list, CommitMode::Async)
+    }
+
     /// Starts on the partitions that are new. Returns the cluster's id, under which offsets are kept.
     fn assign(&self, store: &Store) -> Option<String> {
         let (topic, mut new) = (&store.settings.hook_topic, TopicPartitionList::new());
@@ -131,6 +146,7 @@ impl Connection {
             starts.insert(partition, start);
         }
         if !starts.is_empty() {
+            self.progress.mark(store.run("", |tx| tx.last_inbox_row()).ok()?, starts.clone());
             self.consumer.incremental_assign(&new).ok()?;
             self.stored.lock().extend(starts);
         }
@@ -150,7 +166,7 @@ impl Connection {
             };
             gaps.extend((record.offset() > expected && is_dropped()).then(|| record.offset() - expected));
         }
-        store.run("", |tx| {
+        let last_row = store.run("", |tx| {
             for count in gaps {
                 tx.add_failure(
                     &format!("{count} records of {topic} are lost: the broker dropped them before they were read"),
@@ -162,8 +178,10 @@ impl Connection {
             let mut saved = next.iter().filter(|_| !self.is_embedded);
             saved.try_for_each(|(partition, offset)| {
                 tx.set_meta(&offset_key(cluster.unwrap_or_default(), topic, *partition), *offset)
-            })
+            })?;
+            tx.last_inbox_row()
         })?;
+        self.progress.mark(last_row, next.clone());
         self.stored.lock().extend(next);
         store.wake();
         Ok(())

@@ -6,7 +6,8 @@ mod applier;
 mod broker;
 mod connection;
 mod preprocess;
+mod progress;
 
-pub use applier::{Applier, Failure};
+pub use applier::{Failure, apply_inbox, is_inbox_applied};
 pub use broker::Broker;
 pub use connection::Connection;

@@ -5,6 +5,7 @@ pub mod segment;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Range;
 
 use cursor::{Cursor, CursorStep};
 use segment::CHUNK_BYTES;
@@ -28,6 +29,7 @@ pub struct Reader {
     positions: BTreeMap<WriterId, u64>,
     /// For where a live writer without a position starts.
     presence: Option<Presence>,
+    selection: Selection,
     /// The writers that reading has not come to yet. A cursor for each of them would take too much memory.
     unopened: BTreeMap<WriterId, WriterFiles>,
     cursors: BTreeMap<WriterId, Cursor>,
@@ -39,6 +41,16 @@ pub struct Reader {
     pub(crate) horizon_ns: u64,
 }
 
+/// Which entries a reader that only looks on is for.
+#[derive(Debug)]
+pub(crate) enum Selection {
+    All,
+    /// Dropped records show as if they were not.
+    WithDropped,
+    /// Only the segments that may hold these sequences are opened.
+    Only(BTreeMap<WriterId, Range<u64>>),
+}
+
 impl Reader {
     pub(crate) fn new(folder: Folder, positions: BTreeMap<WriterId, u64>, is_consumer: bool) -> Self {
         Self {
@@ -46,6 +58,7 @@ impl Reader {
             is_consumer,
             positions,
             presence: None,
+            selection: Selection::All,
             unopened: BTreeMap::new(),
             cursors: BTreeMap::new(),
             heap: BinaryHeap::new(),
@@ -56,6 +69,10 @@ impl Reader {
 
     pub(crate) fn with_presence(self, presence: Option<Presence>) -> Self {
         Self { presence, ..self }
+    }
+
+    pub(crate) fn with_selection(self, selection: Selection) -> Self {
+        Self { selection, ..self }
     }
 
     pub(crate) fn unopened_writers(&self) -> usize {
@@ -109,7 +126,14 @@ impl Reader {
             listing.fill_gaps(&self.folder)?;
         }
         self.unopened = listing.writers;
-        self.unopened.retain(|_, files| !files.segments.is_empty());
+        self.unopened.retain(|writer, files| {
+            match &self.selection {
+                Selection::All => {}
+                Selection::WithDropped => files.deltas.clear(),
+                Selection::Only(wanted) => files.keep_only(wanted.get(writer).cloned().unwrap_or(0..0)),
+            }
+            !files.segments.is_empty()
+        });
         for (writer, cursor) in &mut self.cursors {
             self.unopened.remove(writer).into_iter().for_each(|files| cursor.update(files));
         }

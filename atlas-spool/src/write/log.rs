@@ -69,7 +69,7 @@ impl Log {
         self.quota.reserve(&self.queue, bytes + HEADER_BYTES).inspect_err(|_| self.close_last())?;
         if let Err(error) = self.write(batch, now_ns) {
             if error.is_full() {
-                let _ = archive::evict(&self.queue.archive(), 0, 0);
+                let _ = archive::evict(&self.queue, 0);
             }
             // The folder may have been deleted, or the last file have reached the process's limit.
             self.queue.create()?;

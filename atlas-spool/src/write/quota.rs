@@ -54,10 +54,9 @@ impl Quota {
         };
         let spare_bytes = (room_bytes / 32).min(MAX_ALLOWANCE_BYTES);
         // An archive that cannot be read costs no event.
-        let archive = queue.archive();
-        let archive_bytes = archive.used_bytes().unwrap_or(0);
+        let archive_bytes = archive::used_bytes(queue).unwrap_or(0);
         if archive_bytes > room_bytes - spare_bytes {
-            let _ = archive::evict(&archive, usize::MAX, room_bytes - spare_bytes);
+            let _ = archive::evict(queue, room_bytes - spare_bytes);
         }
         self.allowance_bytes = batch_bytes + spare_bytes;
         self.full = None;

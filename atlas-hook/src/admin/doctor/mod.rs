@@ -12,6 +12,7 @@ use nix::unistd::{AccessFlags, access};
 pub use settings::EffectiveSetting;
 
 use super::intake::OpenIntake;
+use super::lag::Lag;
 use super::queues::Queues;
 use super::status::QueueStatus;
 use crate::settings::Settings;
@@ -25,7 +26,9 @@ impl Settings {
         checks.add("spool", self.check_spool(), "Set atlas.hook.spool.dir to a local folder that this user can write");
         match &self.destination {
             #[cfg(feature = "kafka")]
-            Some(Destination::Kafka(kafka)) => kafka::check(&mut checks, kafka, &self.emit.topic),
+            Some(Destination::Kafka(kafka)) => {
+                kafka::check(&mut checks, kafka, &self.emit.topic).and_then(|()| self.check_lag(&mut checks))
+            }
             Some(Destination::Rest(rest)) => rest::check(&mut checks, rest, &self.emit.topic),
             _ => checks.add(
                 "destination",
@@ -36,6 +39,17 @@ impl Settings {
         self.check_types(&mut checks);
         self.check_queues(&mut checks);
         checks.0
+    }
+
+    /// Kafka may have made a mistyped topic by itself, and then only this shows the mistake.
+    fn check_lag(&self, checks: &mut Checks) -> Option<()> {
+        let lag = Lag::of(self, std::time::Duration::from_secs(10))?;
+        if lag.is_read != Some(false) {
+            return checks.add("consumer", Ok(lag.to_string()), "");
+        }
+        let fix = "Check that Atlas runs, and atlas.notification.hook.topic.name. If its group has another name, set atlas.kafka.hook.group.id";
+        checks.warn("consumer", lag.to_string(), fix);
+        Some(())
     }
 
     /// Delivery does not depend on types, so a server that does not give them is only a warning.

@@ -10,6 +10,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext, PurgeConfig};
 use rdkafka::{ClientConfig, ClientContext, Message, TopicPartitionList};
 
+use crate::queue::{RecordPlace, Route};
 use crate::signal::{Signal, lock};
 
 #[derive(Debug, Clone, Default)]
@@ -20,6 +21,8 @@ pub struct Reports {
     pub answered: u64,
     /// Where the last acknowledged record went.
     pub partition: i32,
+    /// Where the acknowledged records went that have not been taken yet.
+    pub routes: Vec<Route>,
     /// Why a record failed. A cause of its own beats being purged for another's.
     pub record_error: Option<Code>,
     /// The last error of a connection, in librdkafka's words. A failed login beats any other.
@@ -72,6 +75,9 @@ impl ProducerContext for Callbacks {
         match result {
             Ok(record) if number as u64 == reports.acknowledged => {
                 reports.partition = record.partition();
+                reports
+                    .routes
+                    .push(Route::Kafka(RecordPlace { partition: record.partition(), offset: record.offset() }));
                 reports.acknowledged += 1;
                 reports.answered += 1;
             }

@@ -74,6 +74,14 @@ impl KafkaLogin {
         config
     }
 
+    pub fn consumer_config(&self) -> ClientConfig {
+        let mut config = self.client_config();
+        for producers_only in ["enable.idempotence", "message.timeout.ms", "linger.ms", "compression.type"] {
+            config.remove(producers_only);
+        }
+        config
+    }
+
     /// Sets a key unless `atlas.rdkafka.*` has set it, and gives the value that stands.
     fn set_default(&mut self, key: &str, value: impl Into<String>) -> String {
         self.keys.entry(key.into()).or_insert(value.into()).clone()

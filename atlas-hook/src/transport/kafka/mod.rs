@@ -3,6 +3,8 @@
 #[cfg(feature = "kafka")]
 mod client;
 #[cfg(feature = "kafka")]
+mod group;
+#[cfg(feature = "kafka")]
 mod gssapi;
 #[cfg(feature = "kafka")]
 mod login;
@@ -19,6 +21,7 @@ mod settings;
 pub use settings::KafkaSettings;
 #[cfg(feature = "kafka")]
 pub use {
+    group::GroupReader,
     login::{KafkaLogin, Renewal},
     producer::Kafka,
 };

@@ -151,6 +151,7 @@ impl Kafka {
             return Err(self.connection_failure(error));
         }
         reports.acknowledged = 0;
+        reports.routes.clear();
         reports.answered = 0;
         reports.record_error = None;
         drop(reports);
@@ -301,13 +302,14 @@ impl Transport for Kafka {
     fn poll(&mut self) -> Answers {
         let Some(client) = self.client.as_ref().filter(|_| self.purging.is_none()) else { return Answers::default() };
         let mut guard = client.reports();
-        let acknowledged = guard.acknowledged - std::mem::replace(&mut self.acknowledged, guard.acknowledged);
-        if acknowledged > 0 {
+        let acknowledged = std::mem::take(&mut guard.routes);
+        self.acknowledged = guard.acknowledged;
+        if !acknowledged.is_empty() {
             guard.forget_connection_errors();
         }
         let reports = guard.clone();
         drop(guard);
-        if acknowledged > 0 {
+        if !acknowledged.is_empty() {
             self.note_acknowledgement();
         }
         let quiet = self.last_progress.elapsed();

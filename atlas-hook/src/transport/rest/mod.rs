@@ -18,6 +18,7 @@ pub use settings::{Mode, RestSettings, client, client_without_retries, has_login
 use tokio::task::JoinHandle;
 
 use super::interface::{Answers, Failure, Part, Transport};
+use crate::queue::Route;
 use crate::signal::Signal;
 
 /// How often the credentials are read again in an outage.
@@ -92,7 +93,12 @@ impl Rest {
                 self.server_errors.forget_after_delivery(request.first);
                 self.single_part_requests_left = self.single_part_requests_left.saturating_sub(1);
                 let changed_nothing = matches!(delivery, Delivery::Unchanged);
-                return Ok(Answers { acknowledged: request.parts, changed_nothing, failure: None });
+                let route = if self.settings.mode == Mode::EntityApi { Route::EntityApi } else { Route::Notifications };
+                return Ok(Answers {
+                    acknowledged: vec![route; request.parts as usize],
+                    changed_nothing,
+                    failure: None,
+                });
             }
             Delivery::Unreadable(error) => return Err(Failure::Refused(error.to_string())),
             Delivery::Failed(error) => error,

@@ -32,12 +32,26 @@ final class HiveReporter {
     /** The library turns it into messages, which are accepted together. Null is nothing to report. */
     void report(Callable<String> reader) {
         try {
-            String report = reader.call();
+            String report = read(reader);
             if (report != null) {
                 hook().emit(report);
             }
         } catch (Throwable cause) {
             LOG.error("a change was not reported to Atlas", cause);
+        }
+    }
+
+    /** What fails after this, the library counts by itself. */
+    private String read(Callable<String> reader) throws Exception {
+        try {
+            return reader.call();
+        } catch (Exception | Error cause) {
+            try {
+                hook().countInvalid("a change in Hive could not be read: " + cause);
+            } catch (RuntimeException noHook) {
+                cause.addSuppressed(noHook);
+            }
+            throw cause;
         }
     }
 

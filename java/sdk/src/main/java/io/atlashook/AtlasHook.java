@@ -125,6 +125,24 @@ public final class AtlasHook implements AutoCloseable {
         }
     }
 
+    /**
+     * Flushes, and then reads the catalog until it shows all that this hook has accepted. Says whether it did, in time. It
+     * needs {@code atlas.rest.address}. It throws {@code MISSING} if Atlas has discarded an event, and {@code CANNOT_CONFIRM}
+     * if that cannot be found out; the next call then speaks only of later events. An interrupt ends the wait.
+     */
+    public boolean waitUntilApplied(Duration timeout) {
+        try {
+            return require(Native.waitUntilApplied(handle, millis(timeout)));
+        } finally {
+            Housekeeping.drainLogs();
+        }
+    }
+
+    /** Adds to the spool's lasting count of what never reached it. */
+    void countInvalid(String reason) {
+        Native.countInvalid(handle, reason.getBytes(UTF_8));
+    }
+
     /** Its counts, also after the close. */
     public Stats stats() {
         long[] counts = new long[6];
@@ -169,6 +187,7 @@ public final class AtlasHook implements AutoCloseable {
             return event.toJson();
         } catch (AtlasHookException refusal) {
             unwritten.incrementAndGet();
+            countInvalid(refusal.getMessage());
             throw refusal;
         }
     }

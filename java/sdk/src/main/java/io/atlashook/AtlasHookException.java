@@ -1,6 +1,6 @@
 package io.atlashook;
 
-/** Why a hook could not be opened, or an event was refused. An outage is never one. */
+/** Why a hook could not be opened, or an event was refused or is not in Atlas. An outage is never one. */
 public final class AtlasHookException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
@@ -19,10 +19,17 @@ public final class AtlasHookException extends RuntimeException {
         /** The native library cannot be loaded. */
         NATIVE_LIBRARY,
         /** A bug in the library was caught. */
-        INTERNAL;
+        INTERNAL,
+        /** An event is not in Atlas, and will not get there by itself. */
+        MISSING,
+        /** Whether an event is in Atlas cannot be found out. */
+        CANNOT_CONFIRM;
 
         /** From a status of the C library. */
         static Kind of(int status) {
+            if (status == Native.MISSING || status == Native.CANNOT_CONFIRM) {
+                return status == Native.MISSING ? MISSING : CANNOT_CONFIRM;
+            }
             Kind[] fromTwo = {SETTINGS, SETTINGS, INVALID_EVENT, SPOOL_FULL, IO, CLOSED};
             return status - 2 < fromTwo.length ? fromTwo[status - 2] : INTERNAL;
         }

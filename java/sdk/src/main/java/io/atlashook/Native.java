@@ -15,6 +15,8 @@ final class Native {
     static final int IO = 6;
     static final int UNDELIVERABLE = 9;
     static final int UNCHECKED = 10;
+    static final int MISSING = 11;
+    static final int CANNOT_CONFIRM = 12;
     private static final int PENDING = 1;
     private static boolean isLoaded;
 
@@ -29,6 +31,10 @@ final class Native {
     static native byte[] checkEvent(long handle, byte[] json);
 
     static native byte[] flush(long handle, long timeoutMs);
+
+    static native byte[] waitUntilApplied(long handle, long timeoutMs);
+
+    static native byte[] countInvalid(long handle, byte[] reason);
 
     static native byte[] stats(long handle, long[] counts);
 

@@ -10,16 +10,16 @@ import org.apache.kafka.common.resource.PatternType;
 import org.apache.kafka.common.resource.ResourcePattern;
 import org.apache.kafka.common.resource.ResourceType;
 
-/** Takes BROKERS, TOPIC and true or false, and denies writes to the topic or allows them again. */
-final class DenyWrites {
-    private DenyWrites() {}
+/** Takes BROKERS, a kind of resource, its name, an operation, and true or false; denies that, or allows it again. */
+final class Deny {
+    private Deny() {}
 
     public static void main(String[] arguments) throws ExecutionException, InterruptedException {
-        ResourcePattern topic = new ResourcePattern(ResourceType.TOPIC, arguments[1], PatternType.LITERAL);
-        AclBinding allow = new AclBinding(topic, entry(AclOperation.ALL, AclPermissionType.ALLOW));
-        AclBinding deny = new AclBinding(topic, entry(AclOperation.WRITE, AclPermissionType.DENY));
+        ResourcePattern resource = new ResourcePattern(ResourceType.valueOf(arguments[1]), arguments[2], PatternType.LITERAL);
+        AclBinding allow = new AclBinding(resource, entry(AclOperation.ALL, AclPermissionType.ALLOW));
+        AclBinding deny = new AclBinding(resource, entry(AclOperation.valueOf(arguments[3]), AclPermissionType.DENY));
         try (Admin admin = Admin.create(Map.of("bootstrap.servers", arguments[0]))) {
-            if (Boolean.parseBoolean(arguments[2])) {
+            if (Boolean.parseBoolean(arguments[4])) {
                 admin.createAcls(List.of(allow, deny)).all().get();
                 // The broker hears of them from the controller a moment later.
                 while (admin.describeAcls(deny.toFilter()).values().get().isEmpty()) {

@@ -1,0 +1,66 @@
+//! `confirm`: find out whether the events that were delivered are in Atlas.
+
+use std::time::Duration;
+
+use atlas_hook::admin::{self, Confirmed, Settings, require_spool};
+
+use crate::arguments::{seconds, time_ns};
+use crate::exit::Exit;
+use crate::output::{self, Reporter, count, line};
+use crate::scope::Scope;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It reads the catalog at atlas.rest.address, and sends nothing. The exit code is 1 if an event is missing, and else 75 if one \
+still waits, here or for Atlas. `spool cat --missing` then prints the missing events, and `spool requeue --missing` sends them again.")]
+pub struct Arguments {
+    /// Only the events that were accepted since: 2026-03-01T09:30:00Z, a local date or time, or an age such as 90m or 2d
+    /// [default: as far back as the archive reaches]
+    #[arg(long, value_name = "TIME", value_parser = time_ns)]
+    since: Option<i128>,
+    /// Go on for this long while events wait
+    #[arg(long, value_name = "SECS", value_parser = seconds, default_value = "0")]
+    timeout: Duration,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
+    require_spool(settings)?;
+    let (queues, reporter) = (arguments.scope.queues(settings)?, Reporter::new(output::progress("confirming", 0)));
+    if queues.is_empty() {
+        tracing::warn!("{} has no queue", settings.spool.dir.display());
+    }
+    let since_ns = arguments.since.unwrap_or(0).clamp(0, u64::MAX.into()) as u64;
+    let report = admin::confirm(settings, &queues, since_ns, arguments.timeout, &reporter)?;
+    reporter.finish();
+    if arguments.scope.json { output::json(&report) } else { describe(&report) }?;
+    Ok(match (report.missing, report.waiting) {
+        (1.., _) => Exit::Failed,
+        (_, 1..) => Exit::Undelivered,
+        _ => Exit::Done,
+    })
+}
+
+fn describe(report: &Confirmed) -> anyhow::Result<()> {
+    for event in &report.missing_events {
+        let place =
+            event.place.map(|it| format!(", partition {}, offset {}", it.partition, it.offset)).unwrap_or_default();
+        line(format!("Missing: {}", event.entity))?;
+        line(format!("  accepted  {} (queue {}{place})", event.accepted, event.queue))?;
+        line(format!("  expected  {}", event.expected))?;
+        line(format!("  found     {}", event.found))?;
+    }
+    let Confirmed { applied, superseded, missing, waiting, unknown, .. } = report;
+    line(format!(
+        "{applied} applied, {superseded} superseded, {missing} missing, {waiting} waiting, {unknown} unknown"
+    ))?;
+    report.why_unknown.iter().try_for_each(|why| line(format!("Unknown, since {why}")))?;
+    if report.dead_letters > 0 {
+        tracing::warn!(
+            "never delivered: {}; see `atlas-hook spool cat --dead`",
+            count(report.dead_letters, "dead letter")
+        );
+    }
+    Ok(())
+}

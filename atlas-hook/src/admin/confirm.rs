@@ -1,0 +1,178 @@
+//! `confirm`: which of the events that were delivered are in the catalog.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use atlas_spool::{Clock, Entry, SystemClock};
+use serde::Serialize;
+
+use super::format;
+use super::progress::Progress;
+use super::queues::NamedQueue;
+use crate::confirm::{Confirmer, Finding};
+use crate::queue::{Deliveries, Delivery, RecordPlace, Route, Verdict};
+use crate::settings::Settings;
+use crate::{Error, ErrorKind};
+
+const MAX_REASONS: usize = 10;
+const MIN_PASS_GAP: Duration = Duration::from_millis(100);
+const MAX_PASS_GAP: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default, Serialize)]
+pub struct Confirmed {
+    pub applied: u64,
+    pub superseded: u64,
+    pub missing: u64,
+    /// In the spool, or for Atlas's consumer.
+    pub waiting: u64,
+    pub unknown: u64,
+    /// They were never delivered, and so are in none of the other counts.
+    pub dead_letters: u64,
+    pub missing_events: Vec<MissingEvent>,
+    /// Some of the reasons.
+    pub why_unknown: BTreeSet<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MissingEvent {
+    pub queue: String,
+    pub accepted: String,
+    #[serde(flatten)]
+    pub place: Option<RecordPlace>,
+    pub entity: String,
+    pub expected: String,
+    pub found: String,
+}
+
+/// One queue's part of the work.
+struct Job<'a> {
+    found: &'a NamedQueue,
+    /// The events in question were accepted in this time.
+    accepted_ns: std::ops::RangeInclusive<u64>,
+    /// By their index in the journal.
+    missing: BTreeMap<u64, MissingEvent>,
+    /// The deliveries before this index have been compared in this run, or were waiting.
+    seen_end: u64,
+}
+
+/// Compares all that was accepted since `since_ns`, and tries those that wait again until `timeout`.
+pub fn confirm(
+    settings: &Settings,
+    queues: &[NamedQueue],
+    since_ns: u64,
+    timeout: Duration,
+    progress: &dyn Progress,
+) -> Result<Confirmed, Error> {
+    let mut confirmer =
+        Confirmer::new(&settings.values, settings.destination.as_ref(), Arc::default(), Duration::ZERO)?;
+    let (start, accepted_ns, mut why_unknown) = (Instant::now(), since_ns..=SystemClock.now_ns(), BTreeSet::new());
+    let new_job = |found| Job { found, accepted_ns: accepted_ns.clone(), missing: BTreeMap::new(), seen_end: 0 };
+    let mut jobs: Vec<_> = queues.iter().map(new_job).collect();
+    for job in &jobs {
+        let mut all = Confirmed::default();
+        job.count(&mut all)?;
+        progress.add_total(all.applied + all.superseded + all.missing + all.waiting + all.unknown);
+    }
+    loop {
+        confirmer.is_patient = start.elapsed() < timeout;
+        let mut report = Confirmed::default();
+        let passed = jobs.iter_mut().try_for_each(|job| {
+            // First, so that an event that is delivered meanwhile is in one of the counts.
+            report.waiting += job.count_pending()?;
+            job.pass(&mut confirmer, progress, &mut why_unknown)?;
+            job.count(&mut report)
+        });
+        match passed {
+            Err(error) if error.kind() != ErrorKind::Io || !confirmer.is_patient => return Err(error),
+            Ok(()) if report.waiting == 0 || !confirmer.is_patient => {
+                report.missing_events = jobs.into_iter().flat_map(|job| job.missing.into_values()).collect();
+                report.why_unknown.extend(why_unknown);
+                return Ok(report);
+            }
+            _ => std::thread::sleep(
+                (start.elapsed() / 8).clamp(MIN_PASS_GAP, MAX_PASS_GAP).min(timeout.saturating_sub(start.elapsed())),
+            ),
+        }
+    }
+}
+
+impl Job<'_> {
+    fn pass(
+        &mut self,
+        confirmer: &mut Confirmer,
+        progress: &dyn Progress,
+        why_unknown: &mut BTreeSet<String>,
+    ) -> Result<(), Error> {
+        let deliveries = Deliveries::of(&self.found.queue)?;
+        let (mut found, index) = (Vec::new(), deliveries.index_at(*self.accepted_ns.start())?);
+        // A daemon may have judged some since the last pass, and it keeps no details.
+        let is_open = |it: &Delivery| {
+            it.verdict == Verdict::Waiting || (it.verdict == Verdict::Missing && !self.missing.contains_key(&it.index))
+        };
+        let is_wanted =
+            |it: &Delivery| self.accepted_ns.contains(&it.accepted_ns) && (it.index >= self.seen_end || is_open(it));
+        let passed = confirmer.pass(&self.found.queue, index, is_wanted, &mut |delivery, finding: Finding| {
+            progress.advance((finding.verdict != Verdict::Waiting).into());
+            why_unknown.extend(finding.why_unknown.filter(|_| why_unknown.len() < MAX_REASONS));
+            found.extend(finding.mismatch.map(|mismatch| (*delivery, mismatch)));
+        });
+        for (delivery, [entity, expected, found]) in found {
+            let (queue, accepted) = (self.found.name.clone(), format::time(delivery.accepted_ns));
+            self.missing.insert(
+                delivery.index,
+                MissingEvent { queue, accepted, place: delivery.place(), entity, expected, found },
+            );
+        }
+        passed.map(|()| self.seen_end = deliveries.indexes().end)
+    }
+
+    fn count_pending(&self) -> Result<u64, Error> {
+        let status = self.found.queue.status()?;
+        match status.oldest_ns {
+            Some(oldest_ns) if oldest_ns < *self.accepted_ns.start() => {
+                Ok(self.count_in_time(self.found.queue.pending()?, u64::MAX))
+            }
+            oldest_ns => Ok(if oldest_ns.is_some_and(|oldest_ns| self.accepted_ns.contains(&oldest_ns)) {
+                status.pending
+            } else {
+                0
+            }),
+        }
+    }
+
+    /// Adds the verdicts that the journal has.
+    fn count(&self, report: &mut Confirmed) -> Result<(), Error> {
+        let queue = &self.found.queue;
+        let (totals, deliveries) = (queue.totals()?, Deliveries::of(queue)?);
+        deliveries.for_each_from(deliveries.index_at(*self.accepted_ns.start())?, |it| {
+            *match it.verdict {
+                _ if it.route == Route::DeadLetter || !self.accepted_ns.contains(&it.accepted_ns) => return,
+                Verdict::Waiting => &mut report.waiting,
+                Verdict::Applied => &mut report.applied,
+                Verdict::Superseded | Verdict::Requeued => &mut report.superseded,
+                Verdict::Missing => &mut report.missing,
+                Verdict::Unknown | Verdict::Vanished => &mut report.unknown,
+            } += 1;
+        })?;
+        report.dead_letters += queue.dead_letters().status()?.pending;
+        let first_ns = deliveries.get(deliveries.indexes().start)?.map_or(u64::MAX, |first| first.accepted_ns);
+        let unlisted = match (totals.delivered + totals.dead).saturating_sub(deliveries.indexes().end) {
+            unlisted if unlisted == 0 || *self.accepted_ns.start() == 0 => unlisted,
+            _ => self.count_in_time(queue.confirmed()?, first_ns),
+        };
+        if unlisted > 0 && deliveries.indexes().start == 0 {
+            report.unknown += unlisted;
+            report.why_unknown.insert("its shipper, of an earlier release, kept no record of its delivery".into());
+        }
+        Ok(())
+    }
+
+    fn count_in_time(&self, entries: impl Iterator<Item = Result<Entry, atlas_spool::Error>>, before_ns: u64) -> u64 {
+        let times = entries
+            .flatten()
+            .filter_map(|entry| if let Entry::Record(record) = entry { Some(record.time_ns) } else { None });
+        times.take_while(|time_ns| *time_ns < before_ns).filter(|time_ns| self.accepted_ns.contains(time_ns)).count()
+            as u64
+    }
+}

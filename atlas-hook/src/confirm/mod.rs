@@ -1,0 +1,21 @@
+//! Finding out whether delivered events are in the catalog. Only reading back proves that.
+//!
+//! A *pass* goes through a queue's journal. It compares each event that Atlas's consumer has come to with the catalog. One
+//! that differs is a *suspect*. It is cleared if a later event of the queue explains the difference, or if the entity's
+//! history shows that it was applied. It is called missing only on sure evidence.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `pass` | The order of those steps |
+//! | `progress` | How far Atlas's consumer has come |
+//! | `catalog` | The requests, at a bounded rate |
+//! | `suspects` | The differences, and the later events that explain them |
+//! | `evidence` | What audits and searches tell of the rest |
+
+mod catalog;
+mod evidence;
+mod pass;
+mod progress;
+mod suspects;
+
+pub use pass::{Confirmer, Finding};

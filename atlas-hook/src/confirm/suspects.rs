@@ -1,0 +1,122 @@
+//! Events that the catalog does not show, and the later events of the queue that explain why.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use atlas_model::plan::{Expectation, differences};
+
+use super::catalog::{Stored, is_shell};
+use crate::queue::Delivery;
+
+/// One way in which the catalog differs from an event.
+#[derive(Debug, Clone)]
+pub struct Mismatch {
+    pub expectation: Rc<Expectation>,
+    /// The attribute, if the entity itself is there.
+    pub attribute: Option<String>,
+    /// In words.
+    pub expected: String,
+    pub found: String,
+}
+
+pub struct Suspect {
+    pub delivery: Delivery,
+    /// False if Atlas may not have come to it yet.
+    pub is_handled: bool,
+    /// Those that were explained are `None`.
+    pub mismatches: Vec<Option<Mismatch>>,
+}
+
+#[derive(Default)]
+pub struct Suspects {
+    pub list: Vec<Suspect>,
+    /// The places of the mismatches that an event about this name could explain.
+    by_name: HashMap<String, Vec<(usize, usize)>>,
+    unexplained: usize,
+    /// Roughly, of the JSON that they hold on to.
+    pub bytes: usize,
+}
+
+impl Mismatch {
+    /// None if the entity cannot be read.
+    pub fn between(expectation: &Rc<Expectation>, stored: &Stored) -> Vec<Self> {
+        let new = |attribute, expected, found| Self { expectation: expectation.clone(), attribute, expected, found };
+        let whole = |expected: &str, found: &str| vec![new(None, expected.into(), found.into())];
+        match (&**expectation, stored) {
+            (Expectation::Exists(_), Stored::Absent) => {
+                whole("that it exists, since the event refers to it", "no such entity")
+            }
+            (Expectation::Written(_), Stored::Absent) => whole("that it exists", "no such entity"),
+            (Expectation::Written(written), Stored::Entity(entity)) if is_shell(entity) && !written.is_incomplete => {
+                whole("that it exists", "only a shell, which a reference made")
+            }
+            (Expectation::Written(written), Stored::Entity(entity)) => {
+                differences(&written.attributes, &entity.attributes)
+                    .map(|(name, [sent, stored])| {
+                        new(Some(name.into()), format!("{name} = {sent}"), format!("{name} = {stored}"))
+                    })
+                    .collect()
+            }
+            (Expectation::Deleted(_), Stored::Entity(entity)) if !is_shell(entity) => {
+                whole("that it is deleted", "it is active")
+            }
+            (Expectation::Renamed { to, .. }, Stored::Entity(entity)) if !is_shell(entity) => {
+                whole(&format!("that it is renamed to {to}"), "it has its old name")
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn is_explained_by(&self, later: &Expectation) -> bool {
+        let (name, is_about_it) =
+            (self.expectation.target().key(), later.target().key() == self.expectation.target().key());
+        let takes_its_name = matches!(later, Expectation::Renamed { to, .. } if to == name);
+        match (&*self.expectation, later, &self.attribute) {
+            (Expectation::Exists(_), ..) | (_, Expectation::Exists(_), _) => false,
+            (Expectation::Written(_), Expectation::Deleted(_), _) => true,
+            (Expectation::Written(_), Expectation::Renamed { .. }, attribute) => {
+                is_about_it || (takes_its_name && attribute.is_some())
+            }
+            // A later event with the same value would be missing too.
+            (Expectation::Written(own), Expectation::Written(later), Some(attribute)) if is_about_it => {
+                later.attributes.get(attribute).is_some_and(|value| own.attributes.get(attribute) != Some(value))
+            }
+            (Expectation::Written(_), Expectation::Written(owner), _) => !is_about_it && owner.lists_children,
+            (_, Expectation::Written(_), _) => true,
+            _ => takes_its_name,
+        }
+    }
+}
+
+impl Suspects {
+    pub fn add(&mut self, delivery: Delivery, is_handled: bool, mismatches: Vec<Mismatch>, bytes: usize) {
+        for (number, mismatch) in mismatches.iter().enumerate() {
+            let owners =
+                if let Expectation::Written(written) = &*mismatch.expectation { &written.owners[..] } else { &[] };
+            for name in owners.iter().map(String::as_str).chain([mismatch.expectation.target().key()]) {
+                self.by_name.entry(name.into()).or_default().push((self.list.len(), number));
+            }
+        }
+        self.unexplained += mismatches.len();
+        self.bytes += bytes;
+        self.list.push(Suspect { delivery, is_handled, mismatches: mismatches.into_iter().map(Some).collect() });
+    }
+
+    pub fn are_all_explained(&self) -> bool {
+        self.unexplained == 0
+    }
+
+    /// Takes in what the event at this index of the journal expects.
+    pub fn explain_with(&mut self, index: u64, later: &Expectation) {
+        let new_name = if let Expectation::Renamed { to, .. } = later { Some(to.as_str()) } else { None };
+        for name in new_name.into_iter().chain([later.target().key()]) {
+            let Some(places) = self.by_name.get_mut(name) else { continue };
+            places.retain(|(suspect, number)| {
+                let Suspect { delivery, mismatches, .. } = &mut self.list[*suspect];
+                let explained = mismatches[*number].take_if(|it| delivery.index < index && it.is_explained_by(later));
+                self.unexplained -= usize::from(explained.is_some());
+                mismatches[*number].is_some()
+            });
+        }
+    }
+}

@@ -1,0 +1,359 @@
+//! Whether delivered events are in the catalog. `shared::confirm` runs the public scenarios on a real Atlas.
+
+use std::time::Duration;
+
+use atlas_hook::ErrorKind;
+use atlas_hook::build::{Description, Item, hive};
+use atlas_hook::client::Client;
+use atlas_model::{Entity, Notification, ObjectId};
+use atlas_server::Server;
+use serde_json::{Value, json};
+
+use crate::support::builders::every_builder;
+use crate::support::events::{event, lines};
+use crate::support::histories::history;
+use crate::support::http::{Answer, Server as Mock};
+use crate::support::kafka::{Kafka, TOPIC};
+use crate::support::languages::program;
+use crate::support::site::{Output, Site};
+use crate::support::{PATIENCE, assert_contains, files, free_port, http_get, wait_for, wait_until};
+
+const KINDS: [&str; 5] = ["applied", "superseded", "missing", "waiting", "unknown"];
+
+fn id(name: &str) -> ObjectId {
+    ObjectId::new("DataSet", &format!("{name}@primary"))
+}
+
+fn data_set(name: &str) -> Entity {
+    Entity::new("DataSet").with_attribute("qualifiedName", format!("{name}@primary")).with_attribute("name", name)
+}
+
+pub fn rename(from: &str, to: &str) -> Notification {
+    Notification::partial_update(
+        id(from),
+        Entity::new("DataSet").with_attribute("qualifiedName", format!("{to}@primary")),
+    )
+}
+
+#[track_caller]
+pub fn confirm(site: &Site, timeout: u32, code: i32) -> Value {
+    site.run(&format!("confirm --json --timeout {timeout}")).exits(code).json()
+}
+
+pub fn counts(report: &Value) -> [u64; 5] {
+    KINDS.map(|kind| report[kind].as_u64().unwrap())
+}
+
+fn deliver(site: &Site, events: impl IntoIterator<Item = impl atlas_hook::Emittable>) {
+    let hook = site.hook();
+    hook.emit_all(events).unwrap();
+    assert!(hook.close(PATIENCE).unwrap());
+}
+
+/// Each sender renames, drops and makes again the tables of the other.
+pub fn histories_of_two_senders_have_nothing_missing(new_site: impl Fn() -> Site, seeds: std::ops::Range<u64>) {
+    let (sites, mut sent) = ([new_site(), new_site()], [0; 2]);
+    deliver(&sites[0], every_builder());
+    let hooks = sites.each_ref().map(Site::hook);
+    for seed in seeds {
+        for (number, statement) in history(seed, 30).into_iter().enumerate() {
+            let sender = usize::from(number % 3 == 2);
+            hooks[sender].emit_all(statement).unwrap();
+            assert!(hooks[sender].flush(PATIENCE));
+        }
+    }
+    for (site, sent) in sites.iter().zip(&mut sent) {
+        *sent = site.status()["delivered"].as_u64().unwrap();
+        let report = confirm(site, 600, 0);
+        let [applied, superseded, ..] = counts(&report);
+        assert!(applied > 0 && superseded > 0 && applied + superseded == *sent, "{report}");
+    }
+}
+
+/// Types reveal none of these, and the last is the topic's last message.
+pub fn each_kind_of_loss_is_found(site: &Site) {
+    let unknown_guid = ObjectId::from_guid("5f0c3a5e-0000-4000-8000-000000000000");
+    let process =
+        Entity::new("Process").with_attribute("qualifiedName", "lost_job@primary").with_attribute("name", "job");
+    let mut with_unknown_guid = data_set("lost_guid");
+    with_unknown_guid.guid = Some("5f0c3a5e-0000-4000-8000-000000000001".into());
+    deliver(
+        site,
+        [
+            Notification::create([data_set("kept"), data_set("taken")]),
+            Notification::create([process.with_relationship("inputs", vec![unknown_guid])]),
+            Notification::create([with_unknown_guid]),
+            rename("kept", "taken"),
+            Notification::partial_update(id("absent"), Entity::new("DataSet").with_attribute("owner", "ann")),
+            Notification::create([data_set("after")]),
+            rename("nobody", "somebody"),
+        ],
+    );
+    let report = confirm(site, 120, 1);
+    assert_eq!(counts(&report), [2, 0, 5, 0, 0], "{report}");
+    let entities: Vec<_> =
+        report["missing_events"].as_array().unwrap().iter().map(|it| it["entity"].as_str().unwrap()).collect();
+    let by_guid = "the entity with the guid 5f0c3a5e-0000-4000-8000-000000000000";
+    assert_eq!(
+        entities,
+        [
+            by_guid,
+            "DataSet lost_guid@primary",
+            "DataSet kept@primary",
+            "DataSet absent@primary",
+            "DataSet somebody@primary"
+        ]
+    );
+    assert_contains(
+        site.run("confirm").exits(1).stdout,
+        &["that it is renamed to taken@primary", "it has its old name"],
+    );
+    assert_eq!(site.run("spool cat --missing").exits(0).json_lines().len(), 5);
+
+    deliver(site, [Notification::create([data_set("absent")])]);
+    for requeued in [1, 0] {
+        assert_eq!(site.run("spool requeue --missing --name absent@.* --json").exits(0).json()["requeued"], requeued);
+    }
+    site.drain();
+    assert_eq!(counts(&confirm(site, 120, 1)), [4, 1, 4, 0, 0]);
+}
+
+pub fn what_another_sender_changed_is_superseded(site: &Site, client: &Client) {
+    let names = ["edited", "removed", "moved", "remade", "still"];
+    let hook = site.hook();
+    hook.emit_all(names.map(|name| Notification::create([data_set(name).with_attribute("owner", "ann")]))).unwrap();
+    hook.emit_all([Notification::create([data_set("back")]), Notification::delete([id("back")])]).unwrap();
+    assert!(hook.flush(PATIENCE));
+    hook.emit(Notification::create([data_set("marker")])).unwrap();
+    wait_until("the last event", || client.entity(&id("marker")).wait().is_ok());
+    for change in [
+        Notification::create([data_set("edited").with_attribute("owner", "bob")]),
+        Notification::delete([id("removed"), id("remade")]),
+        rename("moved", "elsewhere"),
+        Notification::create([data_set("remade"), data_set("back")]),
+    ] {
+        client.apply(change).wait().unwrap();
+    }
+    let report = confirm(site, 120, 0);
+    assert_eq!(counts(&report), [2, 6, 0, 0, 0], "{report}");
+}
+
+#[test]
+fn on_the_reference_server_nothing_is_falsely_missing() {
+    let server = Server::start().unwrap();
+    histories_of_two_senders_have_nothing_missing(|| Site::of(&server), 0..6);
+    what_another_sender_changed_is_superseded(&Site::of(&server), &server.config().client().unwrap());
+}
+
+#[test]
+fn losses_are_found_over_kafka_and_over_the_notification_endpoint() {
+    for is_rest in [false, true] {
+        let server = Server::start().unwrap();
+        each_kind_of_loss_is_found(&Site::of(&server).with("atlas.hook.rest.notification.enabled", is_rest));
+    }
+}
+
+#[test]
+fn the_entity_api_needs_no_reading_and_its_refusals_are_dead_letters() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server).with("atlas.hook.rest.entity.api.enabled", true);
+    site.pipe("emit --wait 120 --applied", lines("a", 0..2)).exits(0);
+    site.pipe("emit --wait 120 --applied", rename("nobody", "somebody").to_string()).exits(1);
+    server.set_unavailable(true);
+    let report = confirm(&site, 0, 0);
+    assert_eq!((counts(&report), &report["dead_letters"]), ([2, 0, 0, 0, 0], &json!(1)));
+}
+
+#[test]
+fn what_is_in_the_spool_waits_and_what_is_evicted_or_may_not_be_read_is_unknown() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    site.fill("a", 0..3);
+    assert_eq!(counts(&confirm(&site, 0, 75)), [0, 0, 0, 3, 0]);
+    site.run("daemon --drain -D atlas.hook.spool.archive.max.files=0").exits(0);
+    site.pipe("emit --wait 120", event("a", 3)).exits(0);
+    assert!(server.wait_until_applied(PATIENCE));
+    let denying = Mock::answering([Answer::error("403-00-001", "not you")]);
+    let as_stranger = format!("confirm --timeout 120 -D atlas.rest.address={}", denying.url);
+    assert_contains(site.run(&as_stranger).exits(0).stdout, &["4 unknown", "not you", "the archive no longer has it"]);
+    assert_eq!(counts(&confirm(&site, 120, 0)), [1, 0, 0, 0, 3]);
+    assert_eq!(counts(&site.run("confirm --json --since 2100-01-01").exits(0).json()), [0; 5]);
+    assert_contains(
+        site.run("confirm -D atlas.rest.basic.auth.password=wrong").exits(1).stderr,
+        &["cannot read the catalog"],
+    );
+    assert_contains(site.run("confirm -D atlas.rest.address=").exits(2).stderr, &["atlas.rest.address"]);
+}
+
+#[test]
+fn an_event_that_was_applied_and_purged_is_never_called_missing() {
+    let server = Server::start().unwrap();
+    let (site, client) = (Site::of(&server), server.config().client().unwrap());
+    site.pipe("emit --wait 120 --applied", data_set("a").to_string()).exits(0);
+    let guid = client.delete_entity(&id("a")).wait().unwrap().entities("DELETE")[0].guid.clone();
+    client.purge_once([guid]).wait().unwrap();
+    for _ in 0..2 {
+        assert_contains(site.run("confirm").exits(0).stdout, &["0 missing, 0 waiting, 1 unknown", "purged"]);
+    }
+}
+
+#[test]
+fn a_program_waits_until_its_events_are_applied_in_each_language() {
+    let server = Server::start().unwrap();
+    let (site, client) = (Site::of(&server), server.config().client().unwrap());
+    let hook = site.hook();
+    server.set_broker_running(false);
+    hook.emit(hive::Table::new("sales.orders").with_columns([("id", "int")])).unwrap();
+    assert_eq!(hook.wait_until_applied(Duration::from_millis(200)), Ok(false));
+    server.set_broker_running(true);
+    assert_eq!(hook.wait_until_applied(PATIENCE), Ok(true));
+    client.entity(&ObjectId::new("hive_column", "sales.orders.id@primary")).wait().unwrap();
+    for lost in [rename("nobody", "somebody").to_string(), data_set("a").to_string().replace("DataSet", "DataSat")] {
+        hook.emit(lost).unwrap();
+        assert_eq!(hook.wait_until_applied(PATIENCE).unwrap_err().kind(), ErrorKind::Missing);
+        assert_eq!(hook.wait_until_applied(PATIENCE), Ok(true));
+    }
+    drop(hook);
+
+    let input = format!("{}\n{}\n", data_set("b"), rename("nobody", "somebody"));
+    for host in crate::bindings::HOSTS {
+        let said = Output::of(program(&site, host).arg("applied"), input.as_bytes()).exits(0).stdout;
+        assert_contains(said, &["applied\nmissing: ", "somebody@primary"]);
+    }
+    assert_contains(site.pipe("emit --wait 120 --applied", input).exits(1).stderr, &["somebody@primary"]);
+}
+
+#[test]
+fn the_daemon_confirms_as_it_goes_and_the_archive_holds_what_is_unconfirmed() {
+    let (server, port) = (Server::start().unwrap(), free_port());
+    let site = Site::of(&server).with("atlas.hook.ship", false).with("atlas.hook.confirm", true);
+    let site = site.with("atlas.hook.spool.archive.max.files", 1);
+    let metric = |name: &str| {
+        let text = http_get(port, "/metrics", "")?.1;
+        text.lines()
+            .find(|line| line.starts_with(&format!("atlas_hook_{name}{{")))?
+            .rsplit(' ')
+            .next()?
+            .parse::<f64>()
+            .ok()
+    };
+    let archived = || files(&site.queue_dir().join("archive"), ".seg").len();
+    server.set_unavailable(true);
+    site.pipe("emit", rename("nobody", "somebody").to_string()).exits(0);
+    (0..3).for_each(|number| site.fill("a", number..number + 1));
+    let daemon = site.spawn(&format!("daemon --metrics {port}"));
+    wait_until("the archive", || archived() == 4 && metric("oldest_unconfirmed_seconds") > Some(0.0));
+    wait_until("the reason", || site.run("spool status").stdout.contains("not being confirmed"));
+    server.set_unavailable(false);
+    wait_until("the verdicts", || {
+        metric("missing_total") == Some(1.0) && metric("oldest_unconfirmed_seconds") == Some(0.0)
+    });
+    assert_contains(site.read("log"), &["Atlas did not apply", "somebody@primary"]);
+    assert_eq!(site.run("spool cat --missing").exits(0).json_lines().len(), 1);
+
+    drop(daemon);
+    site.fill("a", 3..4);
+    let _daemon = site.spawn(&format!("daemon --metrics {port}"));
+    wait_until("the next verdict", || site.run("spool find a.3").stdout.contains("applied"));
+    assert!(metric("missing_total") == Some(1.0) && archived() <= 2);
+    assert_eq!(site.read("log").matches("Atlas did not apply").count(), 1);
+}
+
+#[test]
+fn lag_is_shown_and_a_topic_that_nobody_reads_gets_a_warning() {
+    let (kafka, port) = (Kafka::with_topic(), free_port());
+    let site = Site::sending_to(&kafka.address).with("atlas.rest.address", format!("http://127.0.0.1:{}", free_port()));
+    site.pipe("emit --wait 120", lines("a", 0..3)).exits(0);
+    // The broker makes its topic for offsets when it is first asked.
+    wait_until("the warning", || {
+        site.run("doctor").exits(0).stdout.contains("warn   consumer     no consumer of the group atlas")
+    });
+    assert_eq!(counts(&confirm(&site, 0, 75)), [0, 0, 0, 3, 0]);
+    site.pipe("emit --wait 1 --applied", event("a", 3)).exits(75);
+
+    use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+    let mut config = rdkafka::ClientConfig::new();
+    config.set("bootstrap.servers", &kafka.address).set("group.id", "atlas").set("enable.auto.commit", "false");
+    let atlas: BaseConsumer = config.set("auto.offset.reset", "earliest").create().unwrap();
+    atlas.subscribe(&[TOPIC]).unwrap();
+    atlas
+        .commit_message(&wait_for("a record", || atlas.poll(Duration::from_millis(100))?.ok()), CommitMode::Sync)
+        .unwrap();
+    let _daemon = site.spawn(&format!("daemon --metrics {port}"));
+    let lines =
+        [r#"atlas_hook_atlas_lag_records{topic="ATLAS_HOOK"} 3"#, r#"atlas_hook_topic_unread{topic="ATLAS_HOOK"} 0"#];
+    wait_until("the lag", || {
+        http_get(port, "/metrics", "").is_some_and(|(_, text)| lines.iter().all(|line| text.contains(line)))
+    });
+    assert_contains(site.run("spool status").stdout, &["the group atlas is 3 records behind on ATLAS_HOOK"]);
+    assert_eq!(atlas.assignment().unwrap().count(), 1);
+
+    kafka.deny_describing_group("atlas");
+    assert_contains(site.run("doctor").exits(0).stdout, &["ok     consumer", "lacks Describe"]);
+}
+
+#[test]
+fn find_tells_the_story_of_one_entity_and_how_far_back_it_can_see() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    let table = || hive::Table::new("sales.orders");
+    site.pipe("emit --wait 120 -D atlas.hook.spool.archive.max.files=0", event("evicted", 0)).exits(0);
+    site.run("daemon --drain -D atlas.hook.spool.archive.max.files=0").exits(0);
+    let hook = site.hook();
+    let job = atlas_hook::build::Job::new("job").with_inputs([table()]);
+    let events: [Description; 4] = [
+        table().into(),
+        hive::Table::new("sales.orders_2").into(),
+        Item::new("hive_tabel", "sales.orders").into(),
+        job.into(),
+    ];
+    hook.emit_all(events).unwrap();
+    assert!(!hook.close(PATIENCE).unwrap());
+    confirm(&site, 120, 0);
+    let site = site.with("atlas.hook.ship", false);
+    site.hook().emit_all([table().drop(), table().with_comment("again").into()]).unwrap();
+    site.run("spool drop --type ENTITY_DELETE_V2").exits(0);
+
+    let story = site.run("spool find Sales.Orders --json").exits(0).json()[0].take();
+    let row = |it: &Value| {
+        format!("{} {} {} {}", it["state"], it["offset"], it["verdict"], it["is_subject"]).replace('"', "")
+    };
+    assert_eq!(
+        story["events"].as_array().unwrap().iter().map(row).collect::<Vec<_>>(),
+        [
+            "delivered 1 applied true",
+            "dead null null true",
+            "delivered 3 applied false",
+            "dropped null null true",
+            "waiting null null true"
+        ]
+    );
+    assert_contains(site.run("spool find sales.orders@primary").stdout, &["did you mean hive_table?", "refers to it"]);
+    assert_contains(
+        site.run("spool find evicted.0").exits(0).stdout,
+        &["No event about", "not searched: 1 earlier event"],
+    );
+}
+
+#[test]
+fn invalid_events_are_counted_for_good_with_the_last_reason() {
+    let site = Site::new();
+    site.write("bad.jsonl", "{\n\n");
+    site.run("emit bad.jsonl").exits(2);
+    site.pipe("emit", "[1]\n").exits(2);
+    site.hook().emit(r#"{"typeName": "DataSet"}"#).unwrap_err();
+    assert_eq!(site.status()["invalid"], 3);
+    assert_contains(site.run("spool status").stdout, &["invalid      3", "attributes"]);
+}
+
+#[test]
+fn by_default_the_archive_keeps_more_than_a_hundred_files() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server).with("atlas.hook.ship", false);
+    (0..150).for_each(|number| site.hook().emit(event("a", number)).unwrap());
+    site.drain();
+    assert_eq!(site.cat("--archive").len(), 150);
+    site.fill("a", 150..151);
+    site.run("daemon --drain -D atlas.hook.spool.archive.max.files=20").exits(0);
+    assert_eq!(site.cat("--archive"), Vec::from_iter(131..151));
+}
