@@ -15,7 +15,7 @@ mod support;
 mod threads;
 mod workload;
 
-const BENCHMARKS: [(&str, fn()); 8] = [
+const BENCHMARKS: [(&str, fn()); 9] = [
     ("emit", emit::run),
     ("threads", threads::run),
     ("replay", replay::run),
@@ -24,6 +24,7 @@ const BENCHMARKS: [(&str, fn()); 8] = [
     ("growth", growth::run),
     ("server", server::run),
     ("atlas", applied::run),
+    ("sizes", applied::run_sizes),
 ];
 
 /// The median, p99 and p99.9.

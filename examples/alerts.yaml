@@ -56,6 +56,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Atlas did not apply events of the queue {{ $labels.queue }}. `atlas-hook confirm --since 2h` lists them.
+      - alert: AtlasHookUnconfirmable
+        expr: increase(atlas_hook_unconfirmable_total[1h]) > 0
+        labels: { severity: info }
+        annotations:
+          summary: Events of the queue {{ $labels.queue }} could not be confirmed. `atlas-hook spool status` has the last reason.
       - alert: AtlasHookUnconfirmed
         expr: atlas_hook_oldest_unconfirmed_seconds > 3600
         labels: { severity: warning }

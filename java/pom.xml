@@ -12,6 +12,7 @@
   <modules>
     <module>sdk</module>
     <module>hive</module>
+    <module>dropin</module>
   </modules>
 
   <properties>

@@ -71,14 +71,15 @@ fn a_type_that_is_made_before_delivery_is_in_time_and_requeued_letters_keep_thei
     assert_eq!((hook.stats().delivered, hook.stats().undeliverable), (1, 300));
 
     create_type(&server, "late", json!([]));
+    server.set_broker_running(false);
     site.run("spool requeue").exits(0);
-    let waited = site.wait_for_status("delivery", |status| status["pending"] == 0);
-    assert_eq!(waited["dead_letters"], 0);
-    assert_eq!(Catalog::of(&server).entity("late", "b")["attributes"]["description"], "299");
-    let sent = site.run("spool cat --archive --name b@primary").exits(0).json_lines();
+    let requeued = site.run("spool cat").exits(0).json_lines();
     let numbers =
-        sent[300..].iter().map(|it| it["message"]["entities"]["entities"][0]["attributes"]["description"].as_u64());
+        requeued.iter().map(|it| it["message"]["entities"]["entities"][0]["attributes"]["description"].as_u64());
     assert!(numbers.eq((0..300).map(Some)));
+    server.set_broker_running(true);
+    assert_eq!(site.wait_for_status("delivery", |status| status["pending"] == 0)["dead_letters"], 0);
+    assert_eq!(Catalog::of(&server).entity("late", "b")["attributes"]["description"], "299");
 }
 
 #[test]
@@ -88,7 +89,7 @@ fn with_rest_down_silent_or_denying_events_go_unchecked_and_status_says_so() {
     let no_types = Answer::json(200, json!({"entityDefs": []}));
     for (answer, why) in [
         (Answer::HangUp, "cannot read"),
-        (Answer::Silence, "no answer in 5 s"),
+        (Answer::Silence, "no answer in 3 s"),
         (denied, "may not"),
         (no_types, "not all"),
     ] {
@@ -123,6 +124,14 @@ fn no_login_is_guessed_and_a_refused_one_is_not_tried_by_the_next_job() {
     );
     assert_eq!(mock.take_lines(), [""; 0]);
     (1..4).for_each(|number| drop(site.pipe("emit --wait 120", event("a", number)).exits(0)));
+    assert_eq!(mock.take_lines(), ["GET v2/types/typedefs"]);
+
+    let (site, mock) = with_other_rest(&server, |_| Answer::status(401));
+    for queue in ["a", "b", "c"] {
+        site.fill(queue, 0..1);
+        std::fs::rename(site.queue_dir(), site.path("spool").join(queue)).unwrap();
+    }
+    site.drain();
     assert_eq!(mock.take_lines(), ["GET v2/types/typedefs"]);
 }
 

@@ -135,7 +135,7 @@ pub fn what_another_sender_changed_is_superseded(site: &Site, client: &Client) {
         client.apply(change).wait().unwrap();
     }
     let report = confirm(site, 120, 0);
-    assert_eq!(counts(&report), [2, 6, 0, 0, 0], "{report}");
+    assert_eq!(counts(&report), [3, 5, 0, 0, 0], "{report}");
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn what_is_in_the_spool_waits_and_what_is_evicted_or_may_not_be_read_is_unknown(
     assert_eq!(counts(&confirm(&site, 120, 0)), [1, 0, 0, 0, 3]);
     assert_eq!(counts(&site.run("confirm --json --since 2100-01-01").exits(0).json()), [0; 5]);
     assert_contains(
-        site.run("confirm -D atlas.rest.basic.auth.password=wrong").exits(1).stderr,
+        site.run("confirm -D atlas.rest.basic.auth.password=wrong").exits(2).stderr,
         &["cannot read the catalog"],
     );
     assert_contains(site.run("confirm -D atlas.rest.address=").exits(2).stderr, &["atlas.rest.address"]);
@@ -356,4 +356,36 @@ fn by_default_the_archive_keeps_more_than_a_hundred_files() {
     site.fill("a", 150..151);
     site.run("daemon --drain -D atlas.hook.spool.archive.max.files=20").exits(0);
     assert_eq!(site.cat("--archive"), Vec::from_iter(131..151));
+}
+
+#[test]
+fn with_no_offsets_an_older_entity_does_not_pass_for_one_that_was_dropped_and_made_again() {
+    let (server, taking) = (Server::start().unwrap(), Mock::answering([Answer::status(204)]));
+    let other = Site::of(&server);
+    other.pipe("emit --wait 120 --applied", data_set("a").to_string()).exits(0);
+    let site = Site::of(&server)
+        .with("atlas.hook.rest.notification.enabled", true)
+        .with("atlas.hook.rest.notification.address", &taking.url);
+    // Times that are a few milliseconds apart cannot be told apart.
+    let created_ms = crate::support::reference::find(&server, "DataSet", "a").unwrap()["createTime"].as_u64().unwrap();
+    wait_until("a second", || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 > created_ms + 1000);
+    deliver(&site, [Notification::delete([id("a")]), Notification::create([data_set("a")])]);
+    other.pipe("emit --wait 120 --applied", data_set("b").to_string()).exits(0);
+    assert_eq!(confirm(&site, 0, 75)["waiting"], 1);
+}
+
+#[test]
+fn events_for_a_topic_that_nobody_reads_wait_until_they_are_requeued_and_a_500_decides_nothing() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server).with("atlas.notification.hook.topic.name", "WRONG");
+    site.pipe("emit --wait 120", lines("a", 0..2)).exits(0);
+    assert_eq!(counts(&confirm(&site, 0, 75)), [0, 0, 0, 2, 0]);
+    site.run(&format!("spool redirect WRONG {TOPIC}")).exits(0);
+    site.run("spool requeue --archive --since 1d --topic WRONG").exits(0);
+    site.drain();
+    let failing = Mock::answering([Answer::status(500)]);
+    wait_until("the offsets", || {
+        site.run(&format!("confirm -D atlas.rest.address={}", failing.url)).stderr.contains("HTTP 500")
+    });
+    assert_eq!(counts(&confirm(&site, 120, 0)), [2, 2, 0, 0, 0]);
 }

@@ -98,9 +98,7 @@ fn with_few_descriptors_a_drain_still_delivers_every_queue_and_one_that_cannot_b
     idle.read_to_end(&mut Vec::new()).unwrap();
     drop(daemon);
 
-    std::fs::create_dir(site.path("spool/user0/spool-1-0000000000000001-0-0.seg")).unwrap();
-    std::fs::remove_file(site.path("spool/user0/delivered.pos")).unwrap();
-    std::fs::create_dir(site.path("spool/user0/delivered.pos")).unwrap();
+    site.write("spool/user0/state/redirects", "damaged");
     assert_contains(site.run("daemon --drain --timeout 1").exits(75).stderr, &["user0"]);
 }
 

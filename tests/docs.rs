@@ -29,8 +29,9 @@ fn the_documented_defaults_are_the_defaults() {
     let (page, rows) = (read("docs/settings.md"), Regex::new(r"(?m)^\| `(atlas\.[\w.]+)` \| `([^`]+)` \|").unwrap());
     let page = page.split("| `atlas.hook.spool.filecache.is.enabled` |").next().unwrap().to_owned();
     assert!(rows.captures_iter(&page).count() >= 27);
-    // A password is never described, and the subscriber's tests rely on the other two.
-    let is_described = |[key, _]: &[&str; 2]| !["password", "entities", "offset"].iter().any(|word| key.contains(word));
+    // A password is never described, and the tests of the subscriber and of the lag rely on the others.
+    let is_described =
+        |[key, _]: &[&str; 2]| !["password", "entities", "offset", "group.id"].iter().any(|word| key.contains(word));
     for [key, default] in rows.captures_iter(&page).map(|row| row.extract().1).filter(is_described) {
         let other = match default {
             "false" => "true".into(),

@@ -8,6 +8,7 @@ mod catalog;
 mod checks;
 mod client;
 mod client_tasks;
+mod compact;
 mod confirm;
 mod crashes;
 mod daemon;

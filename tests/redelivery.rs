@@ -21,6 +21,14 @@ pub fn records_through_kills(
     events: impl IntoIterator<Item = impl Emittable>,
     kills: impl FnMut() -> bool + Send + 'static,
 ) -> Vec<String> {
+    records_through_kills_at(Site::new(), events, kills)
+}
+
+pub fn records_through_kills_at(
+    site: Site,
+    events: impl IntoIterator<Item = impl Emittable>,
+    kills: impl FnMut() -> bool + Send + 'static,
+) -> Vec<String> {
     let (records, must_kill) = (Arc::<Mutex<Vec<String>>>::default(), Arc::new(AtomicBool::new(false)));
     let (arrived, is_doomed, kills) = (records.clone(), must_kill.clone(), Mutex::new(kills));
     let server = Server::new(move |request| {
@@ -30,7 +38,7 @@ pub fn records_through_kills(
         is_doomed.fetch_or(is_killed, SeqCst);
         if is_killed { Answer::Silence } else { Answer::status(204) }
     });
-    let site = Site::new()
+    let site = site
         .with("atlas.hook.rest.notification.enabled", true)
         .with("atlas.rest.address", &server.url)
         .with("atlas.hook.ship", false);

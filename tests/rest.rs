@@ -78,7 +78,7 @@ fn notifications_go_in_order_in_bounded_requests_that_never_span_a_fence() {
     assert_eq!(receiver.taken(), Vec::from_iter((0..5002).chain([5001])));
     let requests = receiver.server.take_requests();
     assert!(requests.len() < 30, "{} requests", requests.len());
-    for request in &requests {
+    for request in requests.iter().filter(|request| !request.line().contains("v2/types")) {
         let records =
             request.json().as_array().unwrap().iter().map(|it| it.as_str().unwrap().to_owned()).collect::<String>();
         assert!(records.len() <= 1 << 20 && records.matches("b.5001@").count() <= 1);

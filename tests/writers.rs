@@ -33,7 +33,7 @@ fn eight_processes_at_once_lose_nothing_and_leave_no_segment() {
 #[test]
 fn two_thousand_short_lived_writers_arrive_in_the_order_of_acceptance_and_leave_no_pile() {
     let kafka = Kafka::with_topic();
-    let site = Site::writing_for(&kafka.address);
+    let site = Site::writing_for(&kafka.address).with("atlas.hook.spool.archive.max.files", 100);
     // Half of them make a backlog, and half run beside the daemon.
     (0..1000).for_each(|number| site.fill("a", number..number + 1));
     let daemon = site.spawn("daemon");

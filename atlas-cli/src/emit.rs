@@ -62,6 +62,9 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     if inputs.is_empty() {
         inputs.push(None);
     }
+    if arguments.applied {
+        settings.require_catalog()?;
+    }
     let settings = Arc::new(settings);
     let hook = Hook::with_settings(settings.clone())?;
     let mut run = Run {

@@ -11,6 +11,7 @@ use crate::config::{Setting, Values, keys};
 use crate::engines::{EngineSettings, HIVE_METASTORE, HIVE_SERVER};
 use crate::queue::{SpoolSettings, StoredEvent};
 use crate::transport::{Destination, rest};
+use crate::types::LoginGate;
 use crate::{Config, Error};
 
 const DAY_SECS: u64 = 86_400;
@@ -44,6 +45,7 @@ pub struct EmitSettings {
 pub struct ShipSettings {
     pub max_message_bytes: usize,
     pub compresses_messages: bool,
+    pub compacts: bool,
     /// The longest wait between two tries.
     pub max_backoff: Duration,
     /// Seconds to wait after an outage before sending the backlog.
@@ -52,6 +54,8 @@ pub struct ShipSettings {
     pub metastore_source: String,
     /// With a list, an event for any other topic becomes a dead letter.
     pub allowed_topics: Option<Vec<String>>,
+    /// Shared by a daemon's shippers. A hook has none, since a fork could leave it locked.
+    pub login_gate: Option<Arc<LoginGate>>,
     /// For finding the source of types, which only a shipper needs to do.
     pub values: Arc<Values>,
 }
@@ -90,6 +94,11 @@ impl Settings {
     /// Whether a hook with these settings delivers events itself.
     pub fn ships(&self) -> bool {
         self.is_shipping_wanted && self.destination.as_ref().is_some_and(Destination::is_supported)
+    }
+
+    /// Fails unless the catalog can be read with these settings. It makes no request.
+    pub fn require_catalog(&self) -> Result<(), Error> {
+        rest::client(&self.values).map(drop).map_err(|error| error.during("cannot read the catalog"))
     }
 
     /// What a sender of OpenLineage events must show the daemon.
@@ -142,10 +151,12 @@ impl ShipSettings {
         Ok(Self {
             max_message_bytes: destination.map_or(message_bytes, |it| it.max_message_bytes(message_bytes)),
             compresses_messages: values.boolean(keys::COMPRESS_MESSAGES)?,
+            compacts: values.boolean(keys::COMPACT)?,
             max_backoff: Duration::from_millis(values.number(keys::RETRY_MS, 1..=DAY_SECS * 1000)?),
             pause_secs: pause_secs as u32,
             metastore_source: values.text(keys::METASTORE_SOURCE),
             allowed_topics: values.get(keys::ALLOWED_TOPICS).map(Setting::topics).transpose()?,
+            login_gate: None,
             values: values.clone(),
         })
     }

@@ -57,7 +57,7 @@ impl Entity {
     }
 
     /// The references under these names, whether they are given as attributes or as relationship attributes.
-    pub(crate) fn links<'e>(&'e self, names: &'e [&str]) -> impl Iterator<Item = &'e Value> {
+    pub(crate) fn links<'e>(&'e self, names: &[&str]) -> impl Iterator<Item = &'e Value> {
         let values =
             names.iter().flat_map(|name| [self.attributes.get(*name), self.relationship_attributes.get(*name)]);
         values.flatten().flat_map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)))

@@ -38,6 +38,7 @@ pub mod plan;
 mod reference;
 #[doc(hidden)]
 pub mod schema;
+mod stock;
 mod submission;
 #[doc(hidden)]
 pub mod text;

@@ -7,12 +7,6 @@ use crate::json::{Kind, Node};
 
 pub(crate) const QUALIFIED_NAME: &str = "qualifiedName";
 
-/// The stock links from a child to the parent without which Atlas discards it.
-pub(crate) const TO_OWNER: [&str; 10] =
-    ["table", "db", "instance", "process", "query", "container", "parent", "account", "volume", "namespace"];
-/// The stock links from a table to what it owns.
-pub(crate) const TO_OWNED: [&str; 3] = ["columns", "partitionKeys", "sd"];
-
 /// An object that Atlas would read as an `ObjectId`.
 #[derive(Clone, Copy)]
 pub(crate) struct Reference<'d, 'a> {

@@ -90,6 +90,12 @@ typedef struct atlas_hook_counts {
 // The event has no fault that shows without types, and no types could be had.
 #define ATLAS_HOOK_UNCHECKED 10
 
+// An event is not in Atlas, and will not get there by itself.
+#define ATLAS_HOOK_MISSING 11
+
+// Whether an event is in Atlas cannot be found out.
+#define ATLAS_HOOK_CANNOT_CONFIRM 12
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -148,6 +154,11 @@ atlas_hook_status atlas_hook_flush(struct atlas_hook *hook, uint32_t timeout_ms)
 // delivered; each is reported once. `ATLAS_HOOK_IO`: the last events could not be synced. Any threads may
 // call it at once.
 atlas_hook_status atlas_hook_flush_status(struct atlas_hook *hook, uint32_t timeout_ms);
+
+// Flushes, and then reads the catalog until it shows all that this hook has accepted, or gives
+// `ATLAS_HOOK_PENDING`. It needs `atlas.rest.address`. After `ATLAS_HOOK_MISSING` or `ATLAS_HOOK_CANNOT_CONFIRM`,
+// the next call speaks only of later events. Any threads may call it at once.
+atlas_hook_status atlas_hook_wait_until_applied(struct atlas_hook *hook, uint32_t timeout_ms);
 
 // Fills in the caller's `counts`. Any threads may call it at once.
 //

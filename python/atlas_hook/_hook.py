@@ -91,10 +91,10 @@ class Hook:
         self.emit(Job(name, inputs=inputs, outputs=outputs, columns=columns))
 
     def check(self, event: Event) -> bool:
-        """Checks an event as `emit` and the shipper would, and neither stores nor sends it. It may wait for the network.
+        """Checks an event as `emit` and the shipper would, and neither stores nor sends it.
 
-        Raises `InvalidEventError` if Atlas would discard it. False means that no types could be had to check it against,
-        and the log says why.
+        It may wait for the network. Raises `InvalidEventError` if Atlas would discard it. False means that no types
+        could be had to check it against, and the log says why.
         """
         try:
             why_not = self._native.check(event)
@@ -125,8 +125,8 @@ class Hook:
     def wait_until_applied(self, timeout: float = 60.0) -> bool:
         """Flushes, and then reads the catalog until it shows all that was accepted. Says whether it did, in time.
 
-        It needs `atlas.rest.address`. Raises `MissingError` if Atlas has discarded an event, and `CannotConfirmError` if
-        that cannot be found out. The next call then speaks only of later events.
+        It needs `atlas.rest.address`. Raises `MissingError` if Atlas has discarded an event, and `CannotConfirmError`
+        if that cannot be found out. The next call then speaks only of later events.
         """
         try:
             return self._native.wait_until_applied(timeout)

@@ -1,19 +1,14 @@
 //! The Hive hooks, inside Apache Hive.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
-
 use atlas_server::Server;
 
 use crate::support::catalog::Catalog;
-use crate::support::java::stdout_of;
+use crate::support::jvm::{Jvm, jars};
 use crate::support::kafka::Kafka;
-use crate::support::languages::{built, jar};
+use crate::support::languages::jar;
 use crate::support::site::Site;
-use crate::support::{Running, repository};
 
-const SERVER_HOOK: &str =
+pub const SERVER_HOOK: &str =
     "hive.exec.post.hooks=io.atlashook.HiveServerHook hive.exec.driver.run.hooks=io.atlashook.HiveServerHook";
 const METASTORE_HOOK: &str = "hive.metastore.event.listeners=io.atlashook.HiveMetastoreHook";
 const EMBEDDED: &str = "javax.jdo.option.ConnectionURL=jdbc:derby:memory:hive;create=true datanucleus.schema.autoCreateAll=true
@@ -22,7 +17,7 @@ const EMBEDDED: &str = "javax.jdo.option.ConnectionURL=jdbc:derby:memory:hive;cr
     hive.txn.manager=org.apache.hadoop.hive.ql.lockmgr.DbTxnManager hive.support.concurrency=true hive.stats.column.autogather=false
     hive.metastore.warehouse.dir=$DIR/managed hive.metastore.warehouse.external.dir=$DIR/external hive.exec.scratchdir=$DIR/scratch
     hive.exec.local.scratchdir=$DIR/local hive.downloaded.resources.dir=$DIR/resources hive.user.install.directory=$DIR/user
-    hive.querylog.location=$DIR/logs hadoop.tmp.dir=$DIR/tmp hive.auto.convert.join=false";
+    hive.querylog.location=$DIR/logs hadoop.tmp.dir=$DIR/tmp hive.auto.convert.join=false hive.exec.pre.hooks=RunHive$Meanwhile";
 
 pub fn site(brokers: &str) -> Site {
     Site::sending_to(brokers)
@@ -31,49 +26,13 @@ pub fn site(brokers: &str) -> Site {
         .with("atlas.hook.hive.hive_table.prune.pattern", r"shop\.pruned.*")
 }
 
-/// The site's folder is Hive's own, on its class path. A statement after `!` must fail. The JVM is then killed.
 fn run(site: &Site, hooks: &str, statements: &str) {
-    let dir = site.dir().to_str().unwrap();
-    let property = |pair: &str| {
-        pair.split_once('=')
-            .map(|(name, value)| format!("<property><name>{name}</name><value>{value}</value></property>\n"))
-    };
-    let properties: String = format!("{EMBEDDED} {hooks}").split_whitespace().filter_map(property).collect();
-    site.write("hive-site.xml", format!("<configuration>{}</configuration>", properties.replace("$DIR", dir)));
-    site.write("log4j2.properties", "appender.a.type=Console\nappender.a.name=a\nappender.a.target=SYSTEM_ERR\nrootLogger.level=warn\nrootLogger.appenderRef.a.ref=a");
+    let jars = jars("hive").into_iter().filter(|jar| !jar.to_str().unwrap().contains("slf4j-reload4j"));
+    let jvm = Jvm::new(site, [jar("atlas-hook-hive")].into_iter().chain(jars), false);
+    jvm.write_hive_site(&format!("{EMBEDDED} {hooks}"));
     site.write("rows", "1\u{1}1\u{1}2.5\n");
-    let mut jars = crate::support::files(&built("testbed/hive"), ".jar");
-    jars.retain(|jar| !jar.to_str().unwrap().contains("slf4j-reload4j"));
-    let class_path = std::env::join_paths([site.dir().into(), jar("atlas-hook-hive")].into_iter().chain(jars)).unwrap();
-    stdout_of(
-        Command::new("javac")
-            .args(["-proc:none", "-d", dir, "-cp"])
-            .arg(&class_path)
-            .arg(repository().join("tests/java/hive/RunHive.java")),
-    );
-    let mut java = Command::new("java");
-    java.args(
-        ["net", "util", "util.concurrent.atomic", "util.regex", "lang.reflect", "lang", "nio"]
-            .map(|it| format!("--add-opens=java.base/java.{it}=ALL-UNNAMED")),
-    );
-    java.args(["-Xmx2g", "-XX:TieredStopAtLevel=1", &format!("-Djava.io.tmpdir={dir}"), "-cp"])
-        .arg(class_path)
-        .arg("RunHive")
-        .current_dir(dir);
-    let mut hive = Running(
-        java.stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(File::create(site.path("hive.log")).unwrap())
-            .spawn()
-            .unwrap(),
-    );
-    let mut answers =
-        BufReader::new(hive.0.stdout.take().unwrap()).lines().map(Result::unwrap).filter(|line| line.starts_with('='));
-    for statement in statements.replace("$DIR", dir).lines() {
-        writeln!(hive.0.stdin.as_mut().unwrap(), "{}", statement.trim_start_matches('!')).unwrap();
-        let wanted = if statement.starts_with('!') { "=failed" } else { "=ok" };
-        assert_eq!(answers.next().as_deref(), Some(wanted), "{statement}\n{}", site.read("hive.log"));
-    }
+    jvm.compile(&["hive/RunHive.java"]);
+    jvm.run_statements(statements);
 }
 
 pub fn run_shop(site: &Site, hooks: &str) {
@@ -161,6 +120,29 @@ fn what_hive_did_with_kafka_down_is_in_the_catalog_after_a_kill() {
     kafka.start();
     site.drain();
     assert_shop(&Catalog::of(&Server::builder().kafka(&kafka.address).start().unwrap()), &site);
+}
+
+/// After `race.sql`.
+#[track_caller]
+pub fn assert_race_did_no_harm(catalog: &Catalog) {
+    let tables: Vec<_> = catalog.names("hive_table").into_iter().filter(|name| name.starts_with("race.")).collect();
+    assert_eq!(tables, ["race.dst", "race.grown", "race.unseen"]);
+    for table in ["race.grown", "race.unseen"] {
+        let columns = catalog.linked(&catalog.entity("hive_table", table), "columns");
+        assert_eq!(columns, ["name", "ssn"].map(|column| format!("{table}.{column}")));
+        assert_eq!(catalog.entity("hive_column", &columns[1])["attributes"]["type"], "string");
+    }
+    assert!(!catalog.names("hive_column").iter().any(|name| name.starts_with("race.dropped")));
+}
+
+#[test]
+#[ignore = "needs Hive"]
+fn what_another_session_changes_during_a_statement_stays_changed() {
+    let server = Server::start().unwrap();
+    let site = site(server.brokers());
+    run(&site, SERVER_HOOK, &include_str!("race.sql").replace("$HOOKS", "io.atlashook.HiveServerHook"));
+    site.drain();
+    assert_race_did_no_harm(&Catalog::of(&server));
 }
 
 #[test]

@@ -135,9 +135,9 @@ fn a_bad_login_is_an_outage_with_its_cause_and_ends_when_the_file_or_the_store_i
     let site = cluster.site(cluster.sasl_tls, "SASL_SSL", &plain("writer", "\"hunter2-old\""));
     let doctor = |site: &Site, step: &str, cause: &str| {
         let report = site.run("doctor --json").exits(1).json();
-        let last = report["checks"].as_array().unwrap().last().unwrap();
-        assert!(last["step"] == step && last["fix"].is_string(), "{report:#}");
-        assert_contains(last["detail"].as_str().unwrap(), &[cause]);
+        let failed = report["checks"].as_array().unwrap().iter().find(|check| check["ok"] == false).unwrap();
+        assert!(failed["step"] == step && failed["fix"].is_string(), "{report:#}");
+        assert_contains(failed["detail"].as_str().unwrap(), &[cause]);
     };
     site.fill("a", 0..10);
     let daemon = site.spawn("daemon");

@@ -2,6 +2,7 @@
 //! files, and a script that starts a real Atlas. `.ci/run` runs them where `../shared` is present.
 
 mod atlas;
+mod compact;
 mod config;
 mod confirm;
 mod doubtful;

@@ -1,12 +1,16 @@
+pub mod backlogs;
 pub mod builders;
 pub mod catalog;
 pub mod events;
 pub mod histories;
 pub mod hive;
+pub mod hive3;
 pub mod http;
 pub mod java;
+pub mod jvm;
 pub mod kafka;
 pub mod languages;
+pub mod live;
 pub mod proxy;
 pub mod reference;
 pub mod site;

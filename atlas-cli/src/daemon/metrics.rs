@@ -5,7 +5,7 @@ use atlas_hook::admin::{Lag, QueueStatus};
 type Metric = (&'static str, &'static str, fn(&QueueStatus) -> f64);
 
 /// A name that ends in `_total` is a counter, and any other a gauge.
-const METRICS: [Metric; 15] = [
+const METRICS: [Metric; 17] = [
     ("accepted_total", "Events that were written to the spool", |it| it.counts.accepted as f64),
     ("delivered_total", "Events that the destination acknowledged", |it| it.counts.delivered as f64),
     ("refused_total", "Events that the spool could not take", |it| it.counts.refused as f64),
@@ -13,6 +13,10 @@ const METRICS: [Metric; 15] = [
     ("missing_total", "Delivered events that were found missing from the catalog", |it| it.counts.missing as f64),
     ("oldest_unconfirmed_seconds", "How long ago the oldest unconfirmed event was delivered", |it| {
         it.counts.oldest_unconfirmed_secs
+    }),
+    ("saved_messages_total", "Messages that compaction has spared Atlas", |it| it.counts.saved_messages as f64),
+    ("unconfirmable_total", "Delivered events of which that could not be found out", |it| {
+        it.counts.unconfirmable as f64
     }),
     ("dropped_total", "Events that an operator dropped", |it| it.counts.dropped as f64),
     ("dead_letters", "Dead letters that wait for an operator", |it| it.counts.dead_letters as f64),

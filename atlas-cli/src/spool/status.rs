@@ -35,6 +35,12 @@ pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
         })?;
         reports.iter().try_for_each(describe)?;
     }
+    for dir in admin::stock_spools(settings) {
+        tracing::warn!(
+            "{} has events that Atlas's own hook did not deliver; see `atlas-hook spool import --help`",
+            dir.display()
+        );
+    }
     if reports.is_empty() {
         for other in admin::other_default_spools(settings) {
             tracing::info!("another destination has a spool: -D atlas.hook.spool.dir={}", other.display());
@@ -76,7 +82,7 @@ fn describe(
     if *is_confirmed {
         let age = output::age(Duration::from_secs_f64(counts.oldest_unconfirmed_secs));
         row(
-            "confirmed",
+            "compared",
             &if counts.oldest_unconfirmed_secs > 0.0 {
                 format!("all but those of the last {age}")
             } else {
@@ -92,6 +98,7 @@ fn describe(
         ("dead letters", counts.dead_letters, "; see `spool cat --dead`"),
         ("damaged", counts.damaged, "; their bytes are in the queue's `damaged` folder"),
         ("refused", counts.refused, ", when the spool was full or failing"),
+        ("compacted", counts.saved_messages, " fewer messages than events"),
         ("dropped", counts.dropped, ""),
     ] {
         if number > 0 {

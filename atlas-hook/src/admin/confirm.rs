@@ -54,6 +54,8 @@ struct Job<'a> {
     missing: BTreeMap<u64, MissingEvent>,
     /// The deliveries before this index have been compared in this run, or were waiting.
     seen_end: u64,
+    /// How many events have no entry in the journal, once that is known.
+    unlisted: Option<u64>,
 }
 
 /// Compares all that was accepted since `since_ns`, and tries those that wait again until `timeout`.
@@ -67,9 +69,10 @@ pub fn confirm(
     let mut confirmer =
         Confirmer::new(&settings.values, settings.destination.as_ref(), Arc::default(), Duration::ZERO)?;
     let (start, accepted_ns, mut why_unknown) = (Instant::now(), since_ns..=SystemClock.now_ns(), BTreeSet::new());
-    let new_job = |found| Job { found, accepted_ns: accepted_ns.clone(), missing: BTreeMap::new(), seen_end: 0 };
+    let new_job =
+        |found| Job { found, accepted_ns: accepted_ns.clone(), missing: BTreeMap::new(), seen_end: 0, unlisted: None };
     let mut jobs: Vec<_> = queues.iter().map(new_job).collect();
-    for job in &jobs {
+    for job in &mut jobs {
         let mut all = Confirmed::default();
         job.count(&mut all)?;
         progress.add_total(all.applied + all.superseded + all.missing + all.waiting + all.unknown);
@@ -131,7 +134,7 @@ impl Job<'_> {
         let status = self.found.queue.status()?;
         match status.oldest_ns {
             Some(oldest_ns) if oldest_ns < *self.accepted_ns.start() => {
-                Ok(self.count_in_time(self.found.queue.pending()?, u64::MAX))
+                Ok(self.count_in_time(self.found.queue.pending()?))
             }
             oldest_ns => Ok(if oldest_ns.is_some_and(|oldest_ns| self.accepted_ns.contains(&oldest_ns)) {
                 status.pending
@@ -142,10 +145,11 @@ impl Job<'_> {
     }
 
     /// Adds the verdicts that the journal has.
-    fn count(&self, report: &mut Confirmed) -> Result<(), Error> {
+    fn count(&mut self, report: &mut Confirmed) -> Result<(), Error> {
         let queue = &self.found.queue;
-        let (totals, deliveries) = (queue.totals()?, Deliveries::of(queue)?);
+        let (totals, deliveries, mut listed) = (queue.totals()?, Deliveries::of(queue)?, 0);
         deliveries.for_each_from(deliveries.index_at(*self.accepted_ns.start())?, |it| {
+            listed += u64::from(self.accepted_ns.contains(&it.accepted_ns));
             *match it.verdict {
                 _ if it.route == Route::DeadLetter || !self.accepted_ns.contains(&it.accepted_ns) => return,
                 Verdict::Waiting => &mut report.waiting,
@@ -156,23 +160,26 @@ impl Job<'_> {
             } += 1;
         })?;
         report.dead_letters += queue.dead_letters().status()?.pending;
-        let first_ns = deliveries.get(deliveries.indexes().start)?.map_or(u64::MAX, |first| first.accepted_ns);
         let unlisted = match (totals.delivered + totals.dead).saturating_sub(deliveries.indexes().end) {
-            unlisted if unlisted == 0 || *self.accepted_ns.start() == 0 => unlisted,
-            _ => self.count_in_time(queue.confirmed()?, first_ns),
+            all if all == 0 || (*self.accepted_ns.start() == 0 && deliveries.indexes().start == 0) => all,
+            // It takes a reading of the archive.
+            _ => self
+                .unlisted
+                .map_or_else(|| queue.confirmed().map(|it| self.count_in_time(it).saturating_sub(listed)), Ok)?,
         };
-        if unlisted > 0 && deliveries.indexes().start == 0 {
+        self.unlisted = Some(unlisted);
+        if unlisted > 0 {
             report.unknown += unlisted;
-            report.why_unknown.insert("its shipper, of an earlier release, kept no record of its delivery".into());
+            report
+                .why_unknown
+                .insert("its shipper kept no record of its delivery, as the first release does not".into());
         }
         Ok(())
     }
 
-    fn count_in_time(&self, entries: impl Iterator<Item = Result<Entry, atlas_spool::Error>>, before_ns: u64) -> u64 {
-        let times = entries
-            .flatten()
-            .filter_map(|entry| if let Entry::Record(record) = entry { Some(record.time_ns) } else { None });
-        times.take_while(|time_ns| *time_ns < before_ns).filter(|time_ns| self.accepted_ns.contains(time_ns)).count()
-            as u64
+    fn count_in_time(&self, entries: impl Iterator<Item = Result<Entry, atlas_spool::Error>>) -> u64 {
+        let is_in_time =
+            |entry: &Entry| matches!(entry, Entry::Record(record) if self.accepted_ns.contains(&record.time_ns));
+        entries.flatten().filter(is_in_time).count() as u64
     }
 }

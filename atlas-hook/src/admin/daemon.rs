@@ -14,6 +14,7 @@ use super::status::QueueStatus;
 use crate::Error;
 use crate::settings::Settings;
 use crate::ship::Shipper;
+use crate::signal::Signal;
 
 /// For the shippers to get their last answers, save their positions and give their locks up.
 const HANDOVER: Duration = Duration::from_secs(5);
@@ -34,6 +35,8 @@ pub struct Daemon {
     stopping: Vec<Shipper>,
     /// What was warned of at the last scan.
     warnings: BTreeSet<String>,
+    /// Stops the renewal of the ticket.
+    signal: Arc<Signal>,
 }
 
 #[derive(Default)]
@@ -54,15 +57,26 @@ pub fn descriptor_limit() -> u64 {
 
 impl Daemon {
     /// Checks the settings. Nothing is shipped before the first [`scan`](Self::scan).
-    pub fn new(settings: Arc<Settings>) -> Result<Self, Error> {
+    pub fn new(mut settings: Arc<Settings>) -> Result<Self, Error> {
         if settings.destination.is_none() {
             return Err(Error::settings("no destination is set; set atlas.kafka.bootstrap.servers, or a REST mode"));
         }
         require_spool(&settings)?;
+        Arc::make_mut(&mut settings).ship.login_gate = Some(Arc::default());
         Queues::find(&settings)?;
         // The other half is for HTTP connections, and for looking at the queues.
         let max_shippers = (descriptor_limit() / 2 / DESCRIPTORS_PER_SHIPPER).clamp(1, MAX_SHIPPERS) as usize;
-        Ok(Self { settings, max_shippers, queues: BTreeMap::new(), stopping: Vec::new(), warnings: BTreeSet::new() })
+        let signal = Arc::<Signal>::default();
+        #[cfg(feature = "kafka")]
+        keep_ticket_valid(&settings, signal.clone())?;
+        Ok(Self {
+            signal,
+            settings,
+            max_shippers,
+            queues: BTreeMap::new(),
+            stopping: Vec::new(),
+            warnings: BTreeSet::new(),
+        })
     }
 
     /// Starts shippers for the queues that need one, and stops those that are no longer needed.
@@ -146,6 +160,7 @@ impl Daemon {
 
     /// Stops the shippers, logs what is left, and says whether every queue was seen, and is empty.
     pub fn stop(mut self) -> Result<bool, Error> {
+        self.signal.stop();
         let statuses = |queues: &Queues| {
             queues.readable.iter().map(|queue| QueueStatus::of(queue, &self.settings)).collect::<Vec<_>>()
         };
@@ -176,6 +191,20 @@ impl Daemon {
         }
         Ok(is_empty)
     }
+}
+
+/// An idle queue has no shipper to renew a Kerberos ticket, and one that has run out cannot be renewed.
+#[cfg(feature = "kafka")]
+fn keep_ticket_valid(settings: &Settings, signal: Arc<Signal>) -> Result<(), Error> {
+    let Some(crate::transport::Destination::Kafka(kafka)) = settings.destination.clone() else { return Ok(()) };
+    let renew = crate::signal::Worker::spawn("atlas-ticket", signal.clone(), move || {
+        while let Some(gap) =
+            kafka.login().map_or(Some(TURN), |login| login.renew_ticket()).filter(|_| !signal.is_stopped())
+        {
+            signal.sleep(gap);
+        }
+    });
+    renew.map(drop)
 }
 
 fn is_unfinished(status: &QueueStatus) -> bool {

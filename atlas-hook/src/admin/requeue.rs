@@ -1,5 +1,7 @@
 //! Accepting events again, behind all that waits.
 
+use std::collections::HashSet;
+
 use atlas_model::Event;
 use atlas_spool::Batch;
 use serde::Serialize;
@@ -9,7 +11,7 @@ use super::progress::Progress;
 use super::queues::NamedQueue;
 use super::select::{Area, Filter};
 use crate::Error;
-use crate::queue::{Deliveries, StoredEvent, Verdict};
+use crate::queue::{Deliveries, Delivery, StoredEvent, Verdict};
 use crate::settings::Settings;
 
 #[derive(Default, Serialize)]
@@ -39,7 +41,7 @@ pub fn requeue(
     let take_lock = || dead.try_consume()?.ok_or_else(|| Error::io("another command is using the dead letters"));
     let lock = takes_letters.then(take_lock).transpose()?;
     let writer = (!counts.dry_run).then(|| found.queue.writer()).transpose()?;
-    let (mut taken, mut replaced) = (Vec::new(), Vec::new());
+    let (mut taken, mut replaced) = (Vec::new(), HashSet::new());
     let walked = filter.for_each(found, area, progress, |selected| {
         let checked = Event::parse(selected.event.json, settings.emit.max_event_bytes).map_err(Error::from);
         match checked.and_then(|event| settings.emit.without_ignored(event)) {
@@ -56,15 +58,15 @@ pub fn requeue(
                 return Ok(());
             }
         }
-        replaced.extend(selected.delivery.filter(|_| writer.is_some()));
+        let is_copied = writer.is_some() && area != Area::DeadLetters;
+        replaced.extend(is_copied.then(|| (selected.record.writer.into(), selected.record.sequence)));
         taken.extend(takes_letters.then(|| selected.record.span()));
         Ok(())
     });
     // The copies are synced before the letters go, also when the walk stopped halfway.
     writer.map(|writer| writer.close()).transpose()?;
     if !replaced.is_empty() {
-        let deliveries = Deliveries::of(&found.queue)?;
-        replaced.iter().try_for_each(|delivery| deliveries.set_verdict(delivery, Verdict::Requeued))?;
+        mark_as_requeued(&Deliveries::of(&found.queue)?, &replaced)?;
     }
     if takes_letters {
         let mut dropper = dead.dropper();
@@ -74,4 +76,15 @@ pub fn requeue(
         dead.sweep()?;
     }
     walked
+}
+
+/// Or an event that went to a topic that nobody reads would wait for ever, and a missing one would be sent twice.
+fn mark_as_requeued(deliveries: &Deliveries, events: &HashSet<(u64, u64)>) -> Result<(), atlas_spool::Error> {
+    for batch in deliveries.batches_from(0) {
+        let is_replaced = |it: &&Delivery| {
+            matches!(it.verdict, Verdict::Waiting | Verdict::Missing) && events.contains(&it.event_id())
+        };
+        batch?.iter().flatten().filter(is_replaced).try_for_each(|it| deliveries.set_verdict(it, Verdict::Requeued))?;
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use crate::Error;
-use crate::queue::{DeadLetter, Deliveries, Delivery, StoredEvent, Verdict, for_each_record};
+use crate::queue::{DeadLetter, Deliveries, StoredEvent, Verdict, for_each_record};
 
 /// An event must match all that is given. Times are of acceptance, in nanoseconds since 1970.
 #[derive(Default)]
@@ -40,8 +40,6 @@ pub struct Selected<'a> {
     pub(super) event: StoredEvent<'a>,
     /// Why it is a dead letter.
     reason: Option<&'a str>,
-    /// For a missing event.
-    pub(super) delivery: Option<Delivery>,
 }
 
 impl Selected<'_> {
@@ -137,11 +135,11 @@ impl Filter {
         listed.map_err(Error::from)?;
         progress.add_total(missing.len() as u64);
         let (mut evicted, mut visited) = (missing.len() as u64, Ok(()));
-        for_each_record(queue, &missing, |delivery, record| {
+        for_each_record(queue, &missing, |_, record| {
             evicted -= 1;
             progress.advance(1);
             if let Some(selected) = self.select(record, Area::Missing).filter(|_| visited.is_ok()) {
-                visited = visit(Selected { delivery: Some(*delivery), ..selected });
+                visited = visit(selected);
             }
             Ok::<_, Error>(())
         })?;
@@ -161,7 +159,7 @@ impl Filter {
         let event = letter.map(|letter| letter.event).or_else(|| StoredEvent::read(record))?;
         // The archive has a copy's original too, and sending both would repeat a whole run.
         let is_repeat = area == Area::Archive && event.is_copy;
-        (!is_repeat && self.matches(record, &event)).then_some(Selected { record, event, reason, delivery: None })
+        (!is_repeat && self.matches(record, &event)).then_some(Selected { record, event, reason })
     }
 
     fn is_since(&self, time_ns: u64) -> bool {

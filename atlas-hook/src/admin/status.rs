@@ -17,6 +17,9 @@ use crate::types::TypeSource;
 /// A busy shipper gives a sign of life every 2 s, between calls that can take 3 s.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
+/// Atlas takes minutes for so many events.
+const LARGE_BACKLOG: u64 = 1000;
+
 /// What is counted for one queue, or for all.
 #[derive(Debug, Default, Serialize)]
 pub struct Counts {
@@ -34,8 +37,12 @@ pub struct Counts {
     pub invalid: u64,
     /// Events that the daemon has found missing from the catalog.
     pub missing: u64,
+    /// Events of which it could not find that out.
+    pub unconfirmable: u64,
     /// Since the delivery of the oldest event that the daemon has yet to confirm; 0 if there is none.
     pub oldest_unconfirmed_secs: f64,
+    /// How many fewer messages than events went out, with compaction.
+    pub saved_messages: u64,
     pub unknown_datasets: u64,
     pub disk_bytes: u64,
     pub archive_bytes: u64,
@@ -55,7 +62,9 @@ impl Counts {
             (&mut self.dropped, other.dropped),
             (&mut self.refused, other.refused),
             (&mut self.invalid, other.invalid),
+            (&mut self.unconfirmable, other.unconfirmable),
             (&mut self.missing, other.missing),
+            (&mut self.saved_messages, other.saved_messages),
             (&mut self.unknown_datasets, other.unknown_datasets),
             (&mut self.disk_bytes, other.disk_bytes),
             (&mut self.archive_bytes, other.archive_bytes),
@@ -114,6 +123,12 @@ impl QueueStatus {
         report.is_confirmed = checkpoint.is_some();
         let checkpoint = checkpoint.unwrap_or_default();
         report.warnings.extend(checkpoint.failure.map(|why| format!("its deliveries are not being confirmed: {why}")));
+        if checkpoint.unknown > 0 {
+            let events = format::count(checkpoint.unknown, "event");
+            report
+                .warnings
+                .push(format!("{events} could not be confirmed; the last, since {}", checkpoint.why_unknown));
+        }
         report.counts = Counts {
             pending: status.pending,
             pending_bytes: status.pending_bytes,
@@ -125,8 +140,10 @@ impl QueueStatus {
             dropped: totals.dropped,
             refused: status.refused,
             invalid: invalid.count,
+            unconfirmable: checkpoint.unknown,
             missing: checkpoint.missing_before + checkpoint.missing_after,
             oldest_unconfirmed_secs: unconfirmed.map_or(0.0, |it| since(it.delivered_ns).as_millis() as f64 / 1000.0),
+            saved_messages: crate::queue::saved_messages(queue),
             unknown_datasets: crate::engines::unknown_datasets(queue),
             disk_bytes: status.disk_bytes,
             archive_bytes: status.archive_bytes,
@@ -164,6 +181,17 @@ impl QueueStatus {
                 .push(format!("its shipper delivers to {}, and these settings say {ours}", shipper.destination));
         }
         (report.is_checked, report.checking) = checking(is_running, &shipper, settings);
+        match if is_running { shipper.compacts } else { settings.ship.compacts } {
+            true if !report.is_checked => {
+                report.warnings.push("events are not compacted, since they are not checked against types".into())
+            }
+            false if status.pending >= LARGE_BACKLOG => {
+                report
+                    .warnings
+                    .push("with atlas.hook.compact=true, Atlas may apply this backlog several times sooner".into());
+            }
+            _ => {}
+        }
         report.shipper = is_running.then_some(RunningShipper {
             pid: shipper.pid,
             host: shipper.host,

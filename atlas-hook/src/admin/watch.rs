@@ -12,6 +12,7 @@ use crate::confirm::{Confirmer, Finding};
 use crate::queue::{Checkpoint, Deliveries, Delivery, Route, Verdict};
 use crate::settings::Settings;
 use crate::signal::{Signal, Worker};
+use crate::transport::rest::has_login;
 use crate::{Error, ErrorKind};
 
 const REQUEST_GAP: Duration = Duration::from_millis(200);
@@ -55,8 +56,14 @@ impl Watch {
                     if !signal.is_stopped() && failures.insert(found.name.clone(), error.kind()) != Some(error.kind()) {
                         tracing::warn!("the queue {} is not being confirmed: {error}", found.name);
                     }
-                    if error.kind() == ErrorKind::CannotConfirm {
+                    if error.kind() == ErrorKind::Settings {
                         signal.sleep(GAP_AFTER_REFUSED_LOGIN);
+                        // The stock password is tried only once.
+                        while !signal.is_stopped()
+                            && !has_login(settings.values.reread().as_ref().unwrap_or(&settings.values))
+                        {
+                            signal.sleep(GAP_AFTER_REFUSED_LOGIN);
+                        }
                     }
                 }
                 signal.sleep(ROUND_GAP);
@@ -77,8 +84,12 @@ fn confirm_queue(confirmer: &mut Confirmer, NamedQueue { name, queue }: &NamedQu
     let mut checkpoint = saved.clone().unwrap_or_default();
     // Past the end, it is of a journal that was deleted or lost its end.
     checkpoint.next = checkpoint.next.min(Deliveries::of(queue)?.indexes().end);
-    let mut logged = 0;
+    let (next, mut logged) = (checkpoint.next, 0);
     let mut log = |_: &Delivery, finding: Finding| {
+        if let Some(why) = finding.why_unknown {
+            checkpoint.unknown += 1;
+            checkpoint.why_unknown = why;
+        }
         if let Some([entity, expected, found]) = finding.mismatch.filter(|_| logged < MAX_LOGGED) {
             logged += 1;
             tracing::error!(
@@ -86,7 +97,7 @@ fn confirm_queue(confirmer: &mut Confirmer, NamedQueue { name, queue }: &NamedQu
             );
         }
     };
-    let passed = confirmer.pass(queue, checkpoint.next, |it| it.verdict == Verdict::Waiting, &mut log);
+    let passed = confirmer.pass(queue, next, |it| it.verdict == Verdict::Waiting, &mut log);
     checkpoint.failure =
         passed.as_ref().err().filter(|error| error.kind() != ErrorKind::Closed).map(ToString::to_string);
     let held_from_ns = advance(&mut checkpoint, queue)?;
@@ -107,7 +118,7 @@ fn advance(checkpoint: &mut Checkpoint, queue: &Queue) -> Result<u64, Error> {
         }
         let count =
             if first_waiting.is_some() { &mut checkpoint.missing_after } else { &mut checkpoint.missing_before };
-        *count += u64::from(matches!(it.verdict, Verdict::Missing | Verdict::Requeued));
+        *count += u64::from(it.verdict == Verdict::Missing);
     })?;
     checkpoint.next = first_waiting.map_or(deliveries.indexes().end, |it| it.index);
     // What is delivered later was accepted later.

@@ -98,6 +98,7 @@ keys! {
     RETRY_MS = Key::new("atlas.hook.spool.destination.retry.ms")
         .alias("atlas.hook.spool.filecache.filespool.destination.retry.ms")
         .default("2000");
+    COMPACT = Key::new("atlas.hook.compact").default("false");
     PAUSE_SECS = Key::new("atlas.hook.spool.pause.before.send.sec").default("0");
     METASTORE_SOURCE = Key::new("atlas.hook.spool.hivemetastore.name").default("HiveMetastoreHookImpl");
 
@@ -169,6 +170,10 @@ keys! {
     JWT_CRED_FILE = Key::new("atlas.jwt.cred.file");
     JWT_CRED_ALIAS = Key::new("atlas.jwt.cred.alias");
 
+    // Under Atlas's own hooks.
+    DROP_IN = Key::new("atlas.hook.dropin");
+    STOCK_EXECUTOR = Key::new("atlas.notification.hook.asynchronous").default("true");
+
     // Secrets.
     HADOOP_CREDENTIAL_STORES = Key::new("hadoop.security.credential.provider.path");
     CERT_CREDENTIAL_STORES = Key::new("cert.stores.credential.provider.path");
@@ -186,5 +191,9 @@ keys! {
         .default("15");
     HIVE_DEPRECATED_ATTRIBUTES = Key::new("atlas.hook.hive.hive_process.populate.deprecated.attributes")
         .default("false");
+    HIVE_S3_MODEL = Key::new("atlas.hook.hive.aws_s3.atlas.model.version").default("v2");
+    HIVE_DUMMY_DATABASES = Key::new("atlas.hook.hive.ignore.dummy.database.name").default("_dummy_database");
+    HIVE_DUMMY_TABLES = Key::new("atlas.hook.hive.ignore.dummy.table.name").default("_dummy_table");
+    HIVE_VALUES_PREFIX = Key::new("atlas.hook.hive.ignore.values.tmp.table.name.prefix").default("Values__Tmp__Table__");
     HIVE_LOWERCASE_PATHS = Key::new("atlas.hook.hive.hdfs_path.convert_to_lowercase").default("false");
 }

@@ -196,6 +196,11 @@ impl Values {
         inside.filter_map(move |(_, setting)| Some((setting.key.get(length..)?, setting)))
     }
 
+    /// As they were spelled.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.settings.values().map(|setting| setting.key.as_str())
+    }
+
     /// Warns of each key that is not ours, but is within two typing errors of one that is.
     pub fn warn_of_near_misses(&self) {
         let known = known_keys();

@@ -15,6 +15,8 @@ use crate::{Error, ErrorKind};
 
 /// The client would split a longer list over several requests, with no pause between them.
 const MAX_QUERY_BYTES: usize = 5000;
+/// After so many in a row, it is not for the sake of one entity.
+const MAX_REFUSALS: usize = 12;
 const UNKNOWN_TYPE: [&str; 3] = ["ATLAS-400-00-014", "ATLAS-400-00-00A", "ATLAS-404-00-001"];
 const UNKNOWN_GUID: &str = "ATLAS-404-00-005";
 
@@ -25,6 +27,8 @@ pub struct Catalog {
     signal: Arc<Signal>,
     request_gap: Duration,
     last_request: Option<Instant>,
+    /// How many requests in a row were refused.
+    refusals: usize,
 }
 
 /// What the catalog has for a target.
@@ -43,7 +47,7 @@ impl Catalog {
     /// Every call fails once `signal` is stopped.
     pub fn new(values: &Arc<Values>, signal: Arc<Signal>, request_gap: Duration) -> Result<Self, Error> {
         let client = rest::client_without_retries(values).map_err(|error| error.during("cannot read the catalog"))?;
-        Ok(Self { values: values.clone(), client: Some(client), signal, request_gap, last_request: None })
+        Ok(Self { values: values.clone(), client: Some(client), signal, request_gap, last_request: None, refusals: 0 })
     }
 
     pub fn pause(&self, time: Duration) -> Result<(), Error> {
@@ -51,7 +55,7 @@ impl Catalog {
         if self.signal.is_stopped() { Err(Error::new(ErrorKind::Closed, "it was stopped")) } else { Ok(()) }
     }
 
-    /// A refused login gives `CannotConfirm`, and an outage `Io`.
+    /// A refused login gives `Settings`, and an outage `Io`.
     pub fn call<T: Send + 'static>(&mut self, call: impl FnOnce(&Client) -> Call<T>) -> Result<Answer<T>, Error> {
         self.pause(self.last_request.map_or(Duration::ZERO, |last| self.request_gap.saturating_sub(last.elapsed())))?;
         self.last_request = Some(Instant::now());
@@ -69,12 +73,12 @@ impl Catalog {
                 _ => false,
             };
             if !is_refusal {
-                let kind =
-                    if error.kind() == ClientErrorKind::Login { ErrorKind::CannotConfirm } else { ErrorKind::Io };
+                let kind = if error.kind() == ClientErrorKind::Login { ErrorKind::Settings } else { ErrorKind::Io };
                 return Err(Error::new(kind, format!("cannot read the catalog: {error}")));
             }
         }
         self.client = Some(client);
+        self.refusals = if answer.is_ok() { 0 } else { self.refusals + 1 };
         Ok(answer)
     }
 
@@ -126,7 +130,7 @@ impl Catalog {
             match self.call(|client| client.entity(&id).param("minExtInfo", true).param("ignoreRelationships", true))? {
                 Ok(found) => Stored::Entity(found.entity.into()),
                 Err(error) if error.code() == Some(UNKNOWN_GUID) => Stored::Absent,
-                Err(error) => Stored::Unreadable(error.message().into()),
+                Err(error) => Stored::Unreadable(self.why_unreadable(&error)?),
             },
         )
     }
@@ -152,18 +156,27 @@ impl Catalog {
             }
             Err(error) if is_unknown_type(&error) => {}
             // One entity fails the whole request.
-            Err(_) if names.len() > 1 => {
+            Err(_) if names.len() > 1 && self.refusals < MAX_REFUSALS => {
                 let (first, second) = names.split_at(names.len() / 2);
                 self.read_by_names(type_name, first, found)?;
                 self.read_by_names(type_name, second, found)?;
             }
             Err(error) => {
-                let unreadable =
-                    |name: &&str| (Target::named(type_name, name), Stored::Unreadable(error.message().into()));
+                let why = self.why_unreadable(&error)?;
+                let unreadable = |name: &&str| (Target::named(type_name, name), Stored::Unreadable(why.clone()));
                 found.extend(names.iter().map(unreadable));
             }
         }
         Ok(())
+    }
+
+    /// A 500 is an outage, unless the server can look another name up.
+    fn why_unreadable(&mut self, error: &atlas_client::Error) -> Result<String, Error> {
+        let probe = |client: &Client| client.entity(&ObjectId::new("hive_db", "atlas-hook probe"));
+        if error.status() == Some(500) && self.call(probe)?.is_err_and(|error| error.status() == Some(500)) {
+            return Err(Error::io(format!("cannot read the catalog: {error}")));
+        }
+        Ok(format!("Atlas answers: {}", error.message()))
     }
 }
 

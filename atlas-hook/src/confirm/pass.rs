@@ -9,7 +9,7 @@ use atlas_model::plan::Expectation;
 use atlas_model::schema::{GCS_BUCKET, without_gcs_types};
 use atlas_spool::{Clock, Queue, Record, SystemClock};
 
-use super::catalog::{Catalog, Stored, is_unknown_type};
+use super::catalog::{Catalog, Stored, integer, is_unknown_type};
 use super::evidence::{Conclusion, Investigator};
 use super::progress::Progress;
 use super::suspects::{Mismatch, Suspect, Suspects};
@@ -22,6 +22,8 @@ use crate::transport::Destination;
 /// Of the events that are compared at once, and of the suspects that are held.
 const BATCH_BYTES: usize = 1 << 20;
 const SUSPECT_BYTES: usize = 2 << 20;
+/// Of the later events that are read for one set of suspects. Audits clear the rest.
+const LOOK_AHEAD_BYTES: usize = 64 << 20;
 /// Atlas's search lags its writes by a second or so.
 const SEARCH_LAG: Duration = Duration::from_secs(2);
 /// How long an event with no offset may be waiting on a server that is never idle.
@@ -85,7 +87,7 @@ impl Confirmer {
     }
 
     /// Judges the deliveries from `index` on that are wanted, saves each verdict in the journal, and reports it. The
-    /// reports are not in order. A refused login gives `CannotConfirm`.
+    /// reports are not in order. A refused login gives `Settings`.
     pub fn pass(
         &mut self,
         queue: &Queue,
@@ -120,7 +122,7 @@ impl Confirmer {
         let passed = match (delivery.route, self.topics.get(&delivery.topic)) {
             _ if !matches!(delivery.verdict, Verdict::Waiting | Verdict::Unknown) => Some(true),
             (Route::Kafka(place), Some(topic)) => {
-                self.progress.has_passed(&mut self.catalog, topic, place, self.is_patient)?
+                self.progress.has_passed(&mut self.catalog, topic, place, delivery, self.is_patient)?
             }
             _ => None,
         };
@@ -183,12 +185,7 @@ impl Pass<'_> {
             if self.loaded_bytes >= BATCH_BYTES { self.compare() } else { Ok(()) }
         })?;
         for (delivery, _) in unread.into_values().flatten() {
-            // An earlier verdict is all that there will ever be.
-            let is_open = matches!(delivery.verdict, Verdict::Waiting | Verdict::Unknown);
-            self.settle(
-                &delivery,
-                if is_open { Finding::unknown("the archive no longer has it") } else { delivery.verdict.into() },
-            )?;
+            self.settle(&delivery, Finding::unknown("the archive no longer has it"))?;
         }
         Ok(())
     }
@@ -202,7 +199,13 @@ impl Pass<'_> {
         self.confirmer.catalog.read(all().map(|it| it.target()), &mut found)?;
         for Loaded { delivery, is_handled, expectations, bytes } in &loaded {
             let pairs = || expectations.iter().filter_map(|it| Some((it, found.get(it.target())?)));
-            let mismatches: Vec<_> = pairs().flat_map(|(it, stored)| Mismatch::between(it, stored)).collect();
+            let mut mismatches: Vec<_> = pairs().flat_map(|(it, stored)| Mismatch::between(it, stored)).collect();
+            for mismatch in mismatches.iter_mut().filter(|_| !is_handled) {
+                let Some(Stored::Entity(entity)) = found.get(mismatch.expectation.target()) else { continue };
+                let accepted_ms =
+                    self.confirmer.progress.server_ms(&mut self.confirmer.catalog, delivery.accepted_ns)?;
+                mismatch.is_older = integer(entity.extra.get("createTime")).is_some_and(|ms| ms < accepted_ms);
+            }
             let unreadable =
                 pairs().find_map(|(_, stored)| if let Stored::Unreadable(why) = stored { Some(why) } else { None });
             let finding = match unreadable {
@@ -246,16 +249,17 @@ impl Pass<'_> {
             .try_for_each(|(finding, (delivery, _))| self.settle(delivery, finding))
     }
 
-    /// Reads the later events, up to the newest, until nothing is left to explain.
+    /// Reads the later events until nothing is left to explain.
     fn explain(&mut self, suspects: &mut Suspects) -> Result<(), Error> {
         let Some(first) = suspects.list.iter().map(|suspect| suspect.delivery.index).min() else { return Ok(()) };
         let deliveries = Deliveries::of(self.queue)?;
-        let mut batches = deliveries.batches_from(first + 1);
-        while let Some(batch) = batches.next().filter(|_| !suspects.are_all_explained()) {
+        let (mut batches, mut bytes) = (deliveries.batches_from(first + 1), 0);
+        while let Some(batch) = batches.next().filter(|_| !suspects.are_all_explained() && bytes < LOOK_AHEAD_BYTES) {
             self.confirmer.catalog.pause(Duration::ZERO)?;
             let sent: Vec<_> = batch?.into_iter().flatten().filter(|it| it.route != Route::DeadLetter).collect();
             for_each_record(self.queue, &sent, |delivery, record| {
                 if !suspects.are_all_explained() {
+                    bytes += record.payload.len();
                     self.confirmer
                         .expectations_of(record)?
                         .iter()
@@ -308,6 +312,21 @@ impl Pass<'_> {
     }
 
     fn settle(&mut self, delivery: &Delivery, finding: Finding) -> Result<(), Error> {
+        let finding = match (finding.verdict, delivery.verdict) {
+            (Verdict::Unknown, Verdict::Waiting | Verdict::Unknown) => finding,
+            // What was found out earlier still stands.
+            (Verdict::Unknown, Verdict::Missing) => {
+                let found =
+                    format!("it was not, and cannot be compared again: {}", finding.why_unknown.unwrap_or_default());
+                Finding {
+                    mismatch: Some(["an event".into(), "that it is applied".into(), found]),
+                    ..Verdict::Missing.into()
+                }
+            }
+            (Verdict::Unknown, Verdict::Vanished) => Finding { verdict: Verdict::Vanished, ..finding },
+            (Verdict::Unknown, earlier) => earlier.into(),
+            _ => finding,
+        };
         self.deliveries.set_verdict(delivery, finding.verdict)?;
         (self.report)(delivery, finding);
         Ok(())

@@ -74,6 +74,7 @@ impl Progress {
         catalog: &mut Catalog,
         topic: &str,
         place: RecordPlace,
+        delivery: &Delivery,
         is_patient: bool,
     ) -> Result<Option<bool>, Error> {
         if !self.committed.contains_key(topic) {
@@ -87,14 +88,16 @@ impl Progress {
         }
         let key = format!("{topic}-{}", place.partition);
         let current = |metrics: &Metrics| integer(metrics.topics()?.get(&key)?.get("offsetCurrent"));
-        Ok(self.metrics(catalog)?.map(|metrics| current(metrics) > Some(place.offset)).or(by_group))
+        let can_tell = |metrics: &&Metrics| current(metrics).is_some() || !metrics.has_restarted_since(delivery);
+        Ok(self.metrics(catalog)?.filter(can_tell).map(|metrics| current(metrics) > Some(place.offset)).or(by_group))
     }
 
     /// For a delivery with no offset: false if the consumer has surely not come to it.
     pub fn may_have_passed(&mut self, catalog: &mut Catalog, delivery: &Delivery) -> Result<bool, Error> {
-        Ok(self
-            .metrics(catalog)?
-            .is_none_or(|metrics| metrics.last_message_ms() >= metrics.server_ms(delivery.accepted_ns)))
+        Ok(self.metrics(catalog)?.is_none_or(|metrics| {
+            metrics.has_restarted_since(delivery)
+                || metrics.last_message_ms() >= metrics.server_ms(delivery.accepted_ns)
+        }))
     }
 
     /// For the same: whether the consumer has worked since, and has then been idle for longer than any message takes.
@@ -156,6 +159,11 @@ impl Metrics {
 
     fn topics(&self) -> Option<&Object> {
         if let Value::Object(topics) = self.stats.get("Notification:topicDetails")? { Some(topics) } else { None }
+    }
+
+    /// Its counters start again with the server.
+    fn has_restarted_since(&self, delivery: &Delivery) -> bool {
+        integer(self.stats.get("Server:startTimeStamp")) > Some(self.server_ms(delivery.delivered_ns))
     }
 
     fn last_message_ms(&self) -> i64 {

@@ -17,6 +17,8 @@ pub struct Mismatch {
     /// In words.
     pub expected: String,
     pub found: String,
+    /// Whether the entity is known to be older than the event. No later write explains why it has outlived a delete.
+    pub is_older: bool,
 }
 
 pub struct Suspect {
@@ -40,7 +42,13 @@ pub struct Suspects {
 impl Mismatch {
     /// None if the entity cannot be read.
     pub fn between(expectation: &Rc<Expectation>, stored: &Stored) -> Vec<Self> {
-        let new = |attribute, expected, found| Self { expectation: expectation.clone(), attribute, expected, found };
+        let new = |attribute, expected, found| Self {
+            expectation: expectation.clone(),
+            attribute,
+            expected,
+            found,
+            is_older: false,
+        };
         let whole = |expected: &str, found: &str| vec![new(None, expected.into(), found.into())];
         match (&**expectation, stored) {
             (Expectation::Exists(_), Stored::Absent) => {
@@ -82,6 +90,7 @@ impl Mismatch {
                 later.attributes.get(attribute).is_some_and(|value| own.attributes.get(attribute) != Some(value))
             }
             (Expectation::Written(_), Expectation::Written(owner), _) => !is_about_it && owner.lists_children,
+            (Expectation::Deleted(_), Expectation::Written(_), _) => !self.is_older,
             (_, Expectation::Written(_), _) => true,
             _ => takes_its_name,
         }

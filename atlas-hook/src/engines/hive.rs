@@ -33,6 +33,10 @@ impl HiveSettings {
                 max_mean_lineage_inputs: values.boolean(keys::HIVE_SKIP_WIDE_LINEAGE)?.then_some(threshold),
                 fills_deprecated_attributes: values.boolean(keys::HIVE_DEPRECATED_ATTRIBUTES)?,
                 lowers_hdfs_paths: values.boolean(keys::HIVE_LOWERCASE_PATHS)?,
+                uses_s3_v1_types: !values.text(keys::HIVE_S3_MODEL).eq_ignore_ascii_case("v2"),
+                dummy_databases: values.or_default(keys::HIVE_DUMMY_DATABASES).list(),
+                dummy_tables: values.or_default(keys::HIVE_DUMMY_TABLES).list(),
+                values_table_prefix: values.text(keys::HIVE_VALUES_PREFIX),
             },
         })
     }
@@ -40,6 +44,6 @@ impl HiveSettings {
     pub fn notifications(&self, report: &Report, context: &Context) -> Result<Vec<Notification>, Error> {
         let (is_ignored, is_pruned) =
             (|name: &str| self.ignored.is_match(name), |name: &str| self.pruned.is_match(name));
-        Ok(report.notifications(context, self.rules, &is_ignored, &is_pruned)?)
+        Ok(report.notifications(context, &self.rules, &is_ignored, &is_pruned)?)
     }
 }

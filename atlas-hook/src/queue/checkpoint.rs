@@ -16,6 +16,9 @@ pub struct Checkpoint {
     pub missing_before: u64,
     /// And how many of those after it.
     pub missing_after: u64,
+    /// How many could not be judged, and why the last could not.
+    pub unknown: u64,
+    pub why_unknown: String,
     /// Why the last try to confirm failed.
     pub failure: Option<String>,
 }

@@ -44,7 +44,7 @@ pub enum Verdict {
     Unknown = 4,
     /// It was applied once, and has left no trace: the entity was purged, or Atlas was restored from a backup.
     Vanished = 5,
-    /// It was missing, and a copy has taken its place.
+    /// It was missing or waiting, and a copy has taken its place.
     Requeued = 6,
 }
 

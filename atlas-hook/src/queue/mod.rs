@@ -6,6 +6,7 @@ mod deliveries;
 mod invalid;
 mod records;
 mod redirects;
+mod saved;
 mod settings;
 mod shipper_status;
 mod user;
@@ -18,5 +19,6 @@ pub use deliveries::{
 pub use invalid::InvalidCounter;
 pub use records::{DeadLetter, StoredEvent};
 pub use redirects::Redirects;
+pub use saved::{count_saved_messages, saved_messages};
 pub use settings::SpoolSettings;
 pub use shipper_status::{CheckStatus, Outage, ShipperStatus};

@@ -40,6 +40,8 @@ pub struct ShipperStatus {
     pub is_yielding: bool,
     /// How it checks events against types, if it does.
     pub check: Option<CheckStatus>,
+    /// Whether its settings have it compact what waits.
+    pub compacts: bool,
     /// What the transport wants the next shipper to know.
     #[serde(rename = "suspicion", skip_serializing_if = "serde_json::Value::is_null")]
     pub transport_state: serde_json::Value,
@@ -53,6 +55,8 @@ pub struct CheckStatus {
     pub source: String,
     /// Why the last reading failed.
     pub failure: Option<String>,
+    /// When a reading last began. It may have outlasted its process.
+    pub tried_ns: u64,
     /// They are not asked for again before this.
     pub retry_ns: u64,
     /// How long delivery has waited for them since the last answer.

@@ -9,6 +9,7 @@
 //! | `election` | Tries the lock until it gets it, and then runs a session |
 //! | `session` | One time of holding the lock: steps the pipeline, waits, saves the position, publishes the status |
 //! | `pipeline` | Reads events, checks them against the types, wraps them in envelopes, sends them, and confirms what is acknowledged |
+//! | `compact` | Merges a run of waiting events into fewer messages |
 //! | `window` | What is in flight, and when a fence is needed |
 //! | `position` | Moves past settled events, and writes the dead letters among them |
 //! | `journal` | Notes when and where each event was delivered |
@@ -18,6 +19,7 @@
 //! | `idle` | Waiting for new events |
 //! | `control` | How the hook wakes, hurries and stops the thread |
 
+mod compact;
 mod control;
 mod denials;
 mod election;
@@ -66,8 +68,12 @@ impl Shipper {
         let queue_name = queue.dir().file_name().unwrap_or_default().to_string_lossy();
         let mut sender = destination.and_then(|destination| {
             let transport = destination.transport(&queue_name, control.signal.clone())?;
-            let checker = TypeSource::find(&settings.values)
-                .map(|source| TypeChecker::for_shipper(source, queue, control.signal.clone()));
+            let checker = TypeSource::find(&settings.values).map(|source| {
+                TypeChecker::for_shipper(source, queue, control.signal.clone(), settings.login_gate.clone())
+            });
+            if settings.compacts && checker.is_none() {
+                tracing::warn!("events are not compacted, since no types are known; {}", TypeSource::HOW_TO_SET);
+            }
             Some(Sender::new(transport, checker, destination.to_string(), settings.clone(), backlog_end_ns))
         });
         let mut candidate = Candidate::new(queue.clone(), control.clone());

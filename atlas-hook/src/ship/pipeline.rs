@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use atlas_model::envelope::{Encoder, Records};
 use atlas_model::plan::Footprint;
-use atlas_spool::{Clock, Consumer, Entry, Outcome, Queue, Record, SystemClock};
+use atlas_spool::{Clock, Consumer, Entry, Outcome, Queue, Record, Span, SystemClock};
 
+use super::compact::Place;
 use super::denials::Denials;
 use super::outage::OutageTracker;
 use super::part_size::PartSize;
@@ -21,7 +22,7 @@ use crate::transport::{Failure, OutageCause, Part, Transport};
 use crate::types::{TypeChecker, Verdict};
 
 /// How much is read at once, and so how much is sent between two looks at the acknowledgements.
-const READ_BYTES: usize = 256 << 10;
+pub const READ_BYTES: usize = 256 << 10;
 /// A client that fails more often than this in a row is an outage.
 const MAX_CLIENT_RESTARTS: u32 = 2;
 
@@ -50,7 +51,7 @@ pub struct Sender {
     pub destination: String,
     pub settings: ShipSettings,
     part_size: PartSize,
-    denials: Denials,
+    pub(super) denials: Denials,
 }
 
 pub struct Pipeline<'a> {
@@ -62,19 +63,30 @@ pub struct Pipeline<'a> {
     pub probes_before_reading: bool,
     queue: Queue,
     /// Read again with each read-ahead.
-    redirects: Arc<Redirects>,
-    read_ahead: VecDeque<Entry>,
+    pub(super) redirects: Arc<Redirects>,
+    pub(super) read_ahead: VecDeque<Entry>,
     /// The footprint of the first of `read_ahead`, kept while that waits for a fence.
-    footprint: Option<Footprint>,
-    /// The event whose parts are being sent, and the parts that are left.
-    sending: Option<(Record, Records)>,
+    pub(super) footprint: Option<Footprint>,
+    pub(super) sending: Option<Sending>,
+    /// The last event of the merged run in flight.
+    pub(super) run_in_flight: Option<Place>,
+    /// Events up to here go as they are, since merging them saves nothing, or was refused.
+    pub(super) unmerged_until: Option<Place>,
     /// The event in flight, if it is the only one. A refusal can then only be meant for it.
-    only_in_flight: Option<Record>,
-    window: Window,
+    pub(super) only_in_flight: Option<Record>,
+    pub(super) window: Window,
     /// How many more parts are sent one at a time. The first after a reset always is: only then does a broker know the
     /// producer, and refuse what follows a refused record.
     parts_to_send_singly: usize,
     client_restarts: u32,
+}
+
+/// An event or a merged run, with the parts that are left to send.
+pub(super) struct Sending {
+    pub span: Span,
+    pub messages: VecDeque<Records>,
+    /// What its last part's acknowledgement confirms.
+    pub settles: Settled,
 }
 
 impl Sender {
@@ -109,6 +121,8 @@ impl<'a> Pipeline<'a> {
             read_ahead: VecDeque::new(),
             footprint: None,
             sending: None,
+            run_in_flight: None,
+            unmerged_until: None,
             only_in_flight: None,
             topic: String::new(),
             window: Window::default(),
@@ -157,6 +171,7 @@ impl<'a> Pipeline<'a> {
         });
         if self.window.is_empty() && self.sending.is_none() {
             self.only_in_flight = None;
+            self.run_in_flight = None;
         }
         self.position.save_if_letters_pile_up()
     }
@@ -168,6 +183,7 @@ impl<'a> Pipeline<'a> {
         self.window.abandon();
         self.sending = None;
         self.only_in_flight = None;
+        self.run_in_flight = None;
         self.send_next_part_singly();
     }
 
@@ -229,11 +245,12 @@ impl<'a> Pipeline<'a> {
 
     /// Sends the current event's next part. False if none is left.
     fn send_next_part(&mut self) -> bool {
-        let Some((record, parts)) = &mut self.sending else { return false };
-        let part = Part { span: record.span(), value: parts.next().unwrap_or_default() };
-        let delivered = Settled::Delivered(part.span, record.time_ns);
-        let was_last = self.sending.take_if(|(_, parts)| parts.len() == 0).is_some();
-        self.window.push_sent(part.value.len(), was_last.then_some(delivered));
+        let Some(Sending { span, messages, .. }) = &mut self.sending else { return false };
+        let part = Part { span: *span, value: messages.front_mut().and_then(Iterator::next).unwrap_or_default() };
+        if messages.front().is_some_and(|parts| parts.len() == 0) {
+            messages.pop_front();
+        }
+        self.window.push_sent(part.value.len(), self.sending.take_if(|it| it.messages.is_empty()).map(|it| it.settles));
         self.sender.transport.send(part);
         true
     }
@@ -267,14 +284,22 @@ impl<'a> Pipeline<'a> {
                 self.window.push_unsent(Settled::Dead(record, reason));
                 return Ok(Continue(()));
             }
-            Some(Verdict::Passed(rewritten)) => rewritten,
+            Some(Verdict::Passed(rewritten)) => match self.start_run(&record, &event)? {
+                Break(next) => return Ok(Break(next)),
+                Continue(true) => return Ok(Continue(())),
+                Continue(false) => rewritten,
+            },
             Some(Verdict::Unchecked) | None => None,
         };
         let parts = self
             .encode(&record, &StoredEvent { json: rewritten.as_ref().map_or(event.json, String::as_bytes), ..event })?;
         self.window.admit(&self.footprint.take().unwrap_or(Footprint::Alone));
         self.only_in_flight = self.window.is_empty().then(|| record.clone());
-        self.sending = Some((record, parts));
+        self.sending = Some(Sending {
+            span: record.span(),
+            messages: [parts].into(),
+            settles: Settled::Delivered(record.span(), record.time_ns),
+        });
         Ok(Continue(()))
     }
 
@@ -339,7 +364,7 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    fn encode(&self, record: &Record, event: &StoredEvent<'_>) -> Result<Records, Failure> {
+    pub(super) fn encode(&self, record: &Record, event: &StoredEvent<'_>) -> Result<Records, Failure> {
         // New at each try, so that a late part of an abandoned try cannot mix with these.
         let message_id = || format!("{}_{}_{}", record.writer, record.sequence, SystemClock.now_ns());
         let encoder =
@@ -353,6 +378,10 @@ impl<'a> Pipeline<'a> {
         match (failure, self.only_in_flight.take()) {
             (Failure::TooLarge(why), _) if self.sender.part_size.can_halve(&self.topic) => {
                 self.sender.part_size.halve(&self.topic, &why);
+            }
+            // Only its single events can show which one is meant.
+            (Failure::TooLarge(_) | Failure::Refused(_) | Failure::Denied(_), _) if self.run_in_flight.is_some() => {
+                self.unmerged_until = self.run_in_flight;
             }
             (Failure::TooLarge(why) | Failure::Refused(why), Some(record)) => return self.set_aside(record, why),
             (Failure::Denied(cause), Some(record)) if self.sender.denials.go_past(&cause, self.sender.outage.age()) => {

@@ -3,7 +3,7 @@
 use atlas_spool::{Consumer, Error, Outcome, Queue, Record, Span};
 
 use super::journal::JournalWriter;
-use crate::queue::{DeadLetter, DeadLetterWriter, Route, StoredEvent};
+use crate::queue::{DeadLetter, DeadLetterWriter, Route, StoredEvent, count_saved_messages};
 
 /// Dead letters are written once they come to this much, which the queue's reserve can take on a full disk.
 const LETTER_BATCH_BYTES: usize = Queue::RESERVE_BYTES as usize / 4;
@@ -13,6 +13,8 @@ const LETTER_BATCH_BYTES: usize = Queue::RESERVE_BYTES as usize / 4;
 pub enum Settled {
     /// With the time of its acceptance.
     Delivered(Span, u64),
+    /// A run of such events, which went as so many fewer messages.
+    Merged { events: Vec<(Span, u64)>, saved: u64 },
     /// Dropped or damaged.
     As(Span, Outcome),
     /// A dead letter, with the reason.
@@ -22,6 +24,7 @@ pub enum Settled {
 pub struct Position {
     /// For reading. Saving has to go through this type.
     pub consumer: Consumer,
+    queue: Queue,
     dead_letters: DeadLetterWriter,
     journal: JournalWriter,
     unwritten: Vec<(Record, String)>,
@@ -32,7 +35,7 @@ impl Settled {
     /// The memory that it holds on to.
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Delivered(..) | Self::As(..) => 0,
+            Self::Delivered(..) | Self::Merged { .. } | Self::As(..) => 0,
             Self::Dead(record, reason) => record.payload.len() + reason.len(),
         }
     }
@@ -42,6 +45,7 @@ impl Position {
     pub fn new(consumer: Consumer, queue: &Queue) -> Self {
         Self {
             consumer,
+            queue: queue.clone(),
             dead_letters: DeadLetterWriter::new(queue),
             journal: JournalWriter::new(queue),
             unwritten: Vec::new(),
@@ -62,6 +66,12 @@ impl Position {
                 self.consumer.confirm(span, Outcome::Delivered);
                 // Only the entity API can have applied an event ahead of its turn.
                 self.journal.add(span, accepted_ns, route.unwrap_or(Route::EntityApi));
+            }
+            Settled::Merged { events, saved } => {
+                events
+                    .into_iter()
+                    .for_each(|(span, accepted_ns)| self.confirm(Settled::Delivered(span, accepted_ns), route));
+                count_saved_messages(&self.queue, saved);
             }
             Settled::As(span, outcome) => self.consumer.confirm(span, outcome),
             Settled::Dead(record, reason) => {

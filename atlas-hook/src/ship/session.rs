@@ -57,6 +57,7 @@ impl<'a> Session<'a> {
             pid: std::process::id(),
             host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             destination: sender.destination.clone(),
+            compacts: sender.settings.compacts,
             ..ShipperStatus::default()
         };
         let mut session = Self {

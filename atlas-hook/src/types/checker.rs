@@ -7,9 +7,10 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use atlas_model::schema::{Fault, Passed};
+use atlas_model::schema::{Fault, Passed, Schema};
 use atlas_spool::{Clock, Queue, SystemClock};
 
+use super::gate::{LoginGate, RETRY_AFTER_REFUSED_LOGIN_SECS};
 use super::source::{ReadError, TypeSource, Types};
 use crate::queue::CheckStatus;
 use crate::signal::{Signal, Worker, lock};
@@ -17,15 +18,16 @@ use crate::signal::{Signal, Worker, lock};
 const SECOND_NS: u64 = 1_000_000_000;
 /// Older types are read again in the background, so that a type that was removed or made stricter is noticed.
 const REFRESH_AFTER_NS: u64 = 600 * SECOND_NS;
+/// Still older ones are waited for, since a short job may end before a reading in the background does.
+const WAIT_AFTER_NS: u64 = 3600 * SECOND_NS;
 /// For how long after they came the types may fail an event.
 const FRESH_FOR: Duration = Duration::from_secs(2);
 /// A stream of bad events costs Atlas no more than one reading of its types in this time.
 const MIN_READ_GAP: Duration = Duration::from_secs(1);
-/// How long delivery waits for types, before it goes on without them.
-const MAX_WAIT_SECS: u64 = 5;
+/// How long delivery waits for types, before it goes on without them. It is well within the default time of a close.
+const MAX_WAIT_SECS: u64 = 3;
 const RETRY_SECS: u64 = 5;
 const RETRY_AFTER_TIMEOUT_SECS: u64 = 60;
-const RETRY_AFTER_REFUSED_LOGIN_SECS: u64 = 300;
 const MAX_WARNINGS: usize = 100;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -46,11 +48,14 @@ pub struct TypeChecker {
     queue: Option<Queue>,
     /// Raised when a reading ends.
     signal: Arc<Signal>,
+    gate: Option<Arc<LoginGate>>,
     types: Option<Types>,
     /// When this process last got them.
     received: Option<Instant>,
     /// Names that were found to be no type since then.
     absent: HashSet<String>,
+    /// And those that were found to be hidden, which no reading of all types shows.
+    hidden: HashSet<String>,
     reading: Option<Reading>,
     status: CheckStatus,
     warned: HashSet<String>,
@@ -69,8 +74,8 @@ struct Answer {
 }
 
 impl TypeChecker {
-    pub fn for_shipper(source: TypeSource, queue: &Queue, signal: Arc<Signal>) -> Self {
-        Self { queue: Some(queue.clone()), signal, ..Self::new(source) }
+    pub fn for_shipper(source: TypeSource, queue: &Queue, signal: Arc<Signal>, gate: Option<Arc<LoginGate>>) -> Self {
+        Self { queue: Some(queue.clone()), signal, gate, ..Self::new(source) }
     }
 
     pub fn new(source: TypeSource) -> Self {
@@ -79,9 +84,11 @@ impl TypeChecker {
             source,
             queue: None,
             signal: Arc::default(),
+            gate: None,
             types: None,
             received: None,
             absent: HashSet::new(),
+            hidden: HashSet::new(),
             reading: None,
             warned: HashSet::new(),
         }
@@ -99,6 +106,11 @@ impl TypeChecker {
         if last.source == self.status.source && is_due_within_limit && self.reading.is_none() {
             self.status = last.clone();
         }
+    }
+
+    /// The types that the last event passed.
+    pub fn schema(&self) -> Option<&Schema> {
+        Some(&self.types.as_ref()?.schema)
     }
 
     pub fn why_unchecked(&self) -> String {
@@ -121,10 +133,16 @@ impl TypeChecker {
             self.types = self.queue.as_ref().and_then(|queue| self.source.read_copy(queue));
         }
         let Some(types) = &self.types else { return self.wait_for_reading(true, None) };
-        let is_old = accepted_ns.saturating_sub(types.asked_ns) > REFRESH_AFTER_NS;
+        let age_ns = accepted_ns.saturating_sub(types.asked_ns);
         match types.schema.check(json) {
             Ok(Passed { rewritten, ignored_attributes }) => {
-                if is_old && self.received.is_none_or(|received| received.elapsed() > FRESH_FOR) {
+                if age_ns > WAIT_AFTER_NS
+                    && self.received.is_none()
+                    && self.wait_for_reading(true, None) == Verdict::Wait
+                {
+                    return Verdict::Wait;
+                }
+                if age_ns > REFRESH_AFTER_NS && SystemClock.now_ns().abs_diff(self.status.tried_ns) > REFRESH_AFTER_NS {
                     self.start_reading(true, None);
                 }
                 ignored_attributes.into_iter().for_each(|warning| self.warn_once(warning));
@@ -134,9 +152,11 @@ impl TypeChecker {
                 // A time in the future is from before the clock stepped back.
                 let is_fresh = (types.asked_ns >= accepted_ns || accepted_ns > SystemClock.now_ns())
                     && self.received.is_some_and(|received| received.elapsed() < FRESH_FOR);
+                let advice =
+                    unknown_type.as_ref().and_then(|_| self.source.advice_on_unknown_type()).unwrap_or_default();
                 let doubtful = unknown_type.filter(|name| !is_fresh || !self.absent.contains(name));
                 match is_fresh && doubtful.is_none() {
-                    true => Verdict::Failed(error.to_string()),
+                    true => Verdict::Failed(format!("{error}{advice}")),
                     false => self.wait_for_reading(!is_fresh, doubtful),
                 }
             }
@@ -173,7 +193,7 @@ impl TypeChecker {
         }
         let (source, queue, signal) = (self.source.clone(), self.queue.clone(), self.signal.clone());
         let reading = Reading { result: Arc::default(), waiting: None };
-        let result = reading.result.clone();
+        let (result, gate) = (reading.result.clone(), self.gate.clone());
         let read = move || {
             let types = reads_all.then(|| source.read(queue.as_ref())).transpose()?;
             let name = doubtful.clone().filter(|name| types.as_ref().is_none_or(|types| !types.schema.has(name)));
@@ -181,12 +201,15 @@ impl TypeChecker {
             Ok(Answer { types, looked_up })
         };
         let spawned = Worker::spawn("atlas-types", self.signal.clone(), move || {
-            let answer = read();
+            let answer = gate.as_ref().map_or_else(&read, |gate| gate.pass(&read));
             *lock(&result) = Some(answer);
             signal.raise();
         });
         match spawned {
-            Ok(_) => self.reading = Some(reading),
+            Ok(_) => {
+                self.reading = Some(reading);
+                self.status.tried_ns = SystemClock.now_ns();
+            }
             Err(error) => self.fail(self.source.error(error).why, RETRY_SECS),
         }
     }
@@ -203,14 +226,19 @@ impl TypeChecker {
         if self.status.failure.is_some() && self.queue.is_some() {
             tracing::info!("events are checked against the types {} again", self.source);
         }
-        self.status = CheckStatus { source: self.source.to_string(), ..CheckStatus::default() };
-        if types.is_some() {
-            self.types = types;
+        self.status =
+            CheckStatus { source: self.source.to_string(), tried_ns: self.status.tried_ns, ..CheckStatus::default() };
+        if let Some(mut types) = types {
+            self.hidden.iter().for_each(|name| types.schema.add_hidden(name));
+            self.types = Some(types);
             self.received = Some(Instant::now());
             self.absent.clear();
         }
         match (looked_up, &mut self.types) {
-            (Some((name, true)), Some(types)) => types.schema.add_hidden(&name),
+            (Some((name, true)), Some(types)) => {
+                types.schema.add_hidden(&name);
+                self.hidden.insert(name);
+            }
             (Some((name, false)), _) => drop(self.absent.insert(name)),
             _ => {}
         }

@@ -1,7 +1,9 @@
 //! Checking events against the server's types: where the types come from, and when they can be trusted.
 
 mod checker;
+mod gate;
 mod source;
 
 pub use checker::{TypeChecker, Verdict};
+pub use gate::LoginGate;
 pub use source::TypeSource;

@@ -64,30 +64,31 @@ impl TypeSource {
     /// Reads the types as they are now. What a server gives is also kept in `queue`.
     pub fn read(&self, queue: Option<&Queue>) -> Result<Types, ReadError> {
         let asked_ns = SystemClock.now_ns();
-        let (json, hidden) = match self {
+        let (json, client) = match self {
             Self::File(path) => {
                 let mut json = Vec::new();
                 let read = std::fs::File::open(path)
                     .and_then(|file| Utf8::new(file).take(MAX_BYTES + 1).read_to_end(&mut json));
                 match read.map_err(|error| self.error(error))? as u64 {
-                    ..=MAX_BYTES => (json, Vec::new()),
+                    ..=MAX_BYTES => (json, None),
                     _ => return Err(self.error(format!("it is over the limit of {MAX_BYTES} bytes"))),
                 }
             }
             Self::Server { values, .. } => {
                 let client = self.client(values)?;
-                let json =
-                    client.request("GET", "v2/types/typedefs", None).wait().map_err(|it| self.call_error(&it))?.body;
-                // Paths are only given a substitute type if their own is surely absent.
-                let is_listed = String::from_utf8_lossy(&json).contains(&format!("\"{GCS_BUCKET}\""));
-                let is_hidden = !is_listed && self.exists(&client, GCS_BUCKET)?;
-                (json, is_hidden.then(|| GCS_BUCKET.to_owned()).into_iter().collect())
+                let reply = client.request("GET", "v2/types/typedefs", None).wait();
+                (reply.map_err(|error| self.call_error(&error))?.body, Some(client))
             }
         };
-        let schema = parse(&json, &hidden).map_err(|error| match error.line_in(&json) {
-            Some(line) if matches!(self, Self::File(_)) => self.error(format!("line {line}: {error}")),
+        let mut schema = Schema::parse(&json).map_err(|error| match error.line_in(&json) {
+            Some(line) if client.is_none() => self.error(format!("line {line}: {error}")),
             _ => self.error(error),
         })?;
+        // Paths are only given a substitute type if their own is surely absent.
+        let is_hidden =
+            client.filter(|_| !schema.has(GCS_BUCKET)).map_or(Ok(false), |client| self.exists(&client, GCS_BUCKET))?;
+        let hidden = Vec::from_iter(is_hidden.then(|| GCS_BUCKET.to_owned()));
+        hidden.iter().for_each(|name| schema.add_hidden(name));
         if let (Self::Server { address, .. }, Some(queue)) = (self, queue) {
             let head = CopyHead { version: COPY_VERSION, address: address.clone(), asked_ns, hidden };
             // Without a copy, the next shipper asks again.
@@ -114,6 +115,11 @@ impl TypeSource {
             Self::Server { values, .. } if is_type_name(name) => self.exists(&self.client(values)?, name),
             _ => Ok(false),
         }
+    }
+
+    /// A file does not follow the server.
+    pub fn advice_on_unknown_type(&self) -> Option<String> {
+        matches!(self, Self::File(_)).then(|| format!(" (by the types {self}; if it is new, export them again)"))
     }
 
     fn exists(&self, client: &Client, name: &str) -> Result<bool, ReadError> {

@@ -137,6 +137,21 @@ impl Path {
             .with_extras(&self.extras))
     }
 
+    /// As Atlas's Hive hook does with `aws_s3.atlas.model.version=v1`: one entity for the whole path, in lower case.
+    pub(crate) fn build_with_s3_v1_types(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
+        let Some(Uri { scheme, authority, levels }) =
+            Uri::parse(self.uri.trim()).filter(|it| matches!(&*it.scheme, "s3" | "s3a"))
+        else {
+            return self.build(graph);
+        };
+        let (root, path) =
+            (format!("{scheme}://{authority}").to_lowercase(), format!("/{}", levels.join("/")).to_lowercase());
+        let bucket = graph.add(named("aws_s3_bucket", graph.qualify(&root), authority));
+        let folder =
+            named("aws_s3_pseudo_dir", graph.qualify(root + &path), &path).with_attribute("objectPrefix", &path);
+        Ok(graph.add(folder.with_link("bucket", &bucket, "aws_s3_bucket_aws_s3_pseudo_dirs")))
+    }
+
     pub(super) fn add_as_location_of(&self, database: &ObjectId, graph: &mut Graph<'_>) -> Result<(), Error> {
         let mut path = self.entity(graph)?;
         // Only these types have the link.

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Event;
-use crate::reference::{QUALIFIED_NAME, TO_OWNED, TO_OWNER};
+use crate::reference::QUALIFIED_NAME;
+use crate::stock::{TO_OWNED, link_to_owner};
 use crate::{Entity, EntityList, Error, Notification, Value};
 
 impl Event<'_> {
@@ -83,11 +84,11 @@ impl<F: Fn(&str) -> bool> Filter<F> {
             for id in &own {
                 dependants.entry(id.clone()).or_default().extend(own.iter().chain(&owned).cloned());
             }
+            let to_owner = link_to_owner(&entity.type_name);
             let owners = match entity.type_name.as_str() {
-                "hive_table" => &[][..],
                 // It describes its output.
                 "hive_column_lineage" => &["query", "outputs"],
-                _ => &TO_OWNER,
+                _ => to_owner.as_slice(),
             };
             for owner in entity.links(owners).flat_map(Id::of_reference) {
                 dependants.entry(owner).or_default().extend(own.iter().cloned());

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use crate::error::quoted;
-use crate::reference::{QUALIFIED_NAME, TO_OWNED, TO_OWNER, is_temporary};
+use crate::reference::{QUALIFIED_NAME, is_temporary};
+use crate::stock::{TO_OWNED, link_to_owner};
 use crate::{Entity, Notification, Object, ObjectId, Value};
 
 /// Atlas may cut a longer text.
@@ -190,8 +191,9 @@ fn reach<'e>(
 
 fn owners<'e>(mut entity: &'e Entity, by_guid: &HashMap<&str, &'e Entity>) -> Vec<String> {
     let mut names = Vec::new();
-    while let Some(link) =
-        entity.links(&TO_OWNER).next().filter(|_| entity.type_name != "hive_table" && names.len() < MAX_OWNERS)
+    while let Some(link) = link_to_owner(&entity.type_name)
+        .and_then(|name| entity.links(&[name]).next())
+        .filter(|_| names.len() < MAX_OWNERS)
     {
         let owner = guid_of(link).and_then(|guid| by_guid.get(guid));
         let name = owner

@@ -42,7 +42,11 @@ impl Schema {
         let [entities, entity, id] = root.fields(["entities", "entity", "entityId"]);
         let (body, ids) = match kind {
             NotificationType::Create | NotificationType::FullUpdate => (entities, None),
-            NotificationType::PartialUpdate => (entity, id),
+            // With an assigned guid, Atlas does not look at the rest of the id.
+            NotificationType::PartialUpdate => (
+                entity,
+                id.filter(|id| Reference::new(*id).guid.and_then(Node::text).is_none_or(|it| is_temporary(&it))),
+            ),
             NotificationType::Delete => (None, entities),
             _ => (None, None),
         };
@@ -202,7 +206,9 @@ impl<'s, 'd, 'a> Walk<'s, 'd, 'a> {
     fn ignore(&mut self, owner: &'s Type, name: Cow<'a, str>, value: Node<'d, 'a>) {
         let is_known = |(known_owner, known): &(&Type, Cow<'_, str>)| known_owner.name == owner.name && *known == name;
         let is_sure = owner.category != Category::Hidden && !owner.is_partly_hidden;
+        // Atlas's own hook gives a DDL record a name, though the stock type has none.
         if is_sure
+            && !(name == "name" && owner.may_be("ddl"))
             && value.raw() != "[]"
             && self.ignored.len() < MAX_IGNORED_ATTRIBUTES
             && !self.ignored.iter().any(is_known)

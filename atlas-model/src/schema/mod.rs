@@ -16,6 +16,7 @@ use std::fmt;
 pub use fallback::{GCS_BUCKET, without_gcs_types};
 pub use filled_in::LISTED_CHILDREN;
 pub use types::Schema;
+pub(crate) use types::{Attribute, Category, Type, ValueType};
 
 use crate::Error;
 

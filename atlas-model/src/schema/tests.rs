@@ -64,7 +64,10 @@ fn each_fault_names_its_field_and_what_is_wanted() {
         (table(json!({"counts": {"a": [1, true]}})), "attributes.counts.a[1]: "),
         (table(json!({"pair": [1, 2, 3]})), "attributes.pair: pair of a hive_table takes a list of at most 2"),
         (entity("job", json!({"reads": named("DataSet")})), "attributes.reads: reads of a job takes a list"),
-        (entity("job", json!({"reads": [named("hive_db")]})), "attributes.reads[0]: is a hive_db, which is no DataSet"),
+        (
+            json!({"typeName": "job", "guid": "-1", "attributes": {"reads": [{"guid": "-1"}]}}),
+            "attributes.reads[0]: is a job, which is no DataSet",
+        ),
         (
             json!({"typeName": "DataSet", "classifications": ["pii"]}),
             "classifications[0]: pii is not a classification; did you mean PII?",

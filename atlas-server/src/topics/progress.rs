@@ -12,7 +12,6 @@ use crate::store::now_ms;
 /// By partition, the offset after the last record.
 pub type Offsets = BTreeMap<i32, i64>;
 
-#[derive(Default)]
 pub struct Progress(Mutex<State>);
 
 #[derive(Default)]
@@ -22,9 +21,16 @@ struct State {
     /// Rows that wait, each with the offsets that are applied once it is.
     marks: VecDeque<(i64, Offsets)>,
     applied: Offsets,
+    start_ms: i64,
     last_ms: i64,
     records: u32,
     busy: Duration,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self(Mutex::new(State { start_ms: now_ms(), ..State::default() }))
+    }
 }
 
 impl Progress {
@@ -61,6 +67,7 @@ impl Progress {
             .map(|(partition, offset)| (format!("{topic}-{partition}"), object! { "offsetCurrent": *offset }));
         object! {
             "Notification:topicDetails": partitions.collect::<Object>(),
+            "Server:startTimeStamp": state.start_ms,
             "Notification:lastMessageProcessedTime": state.last_ms,
             "Notification:totalAvgTime": (state.busy / state.records.max(1)).as_millis() as u64,
         }

@@ -161,9 +161,10 @@ impl Registry {
             let defs = self.views(self.defs.keys())?.to_string();
             let _ = self.schema.set(Schema::parse(defs.as_bytes()).map_err(|error| invalid(error.to_string()))?);
         }
-        self.schema
-            .get()
-            .map_or(Ok(()), |it| it.check_received(json.as_bytes()).map_err(|fault| invalid(fault.to_string())))
+        let checked = self.schema.get().map_or(Ok(()), |schema| schema.check_received(json.as_bytes()));
+        checked.map_err(|fault| {
+            Fault::new(if fault.unknown_type.is_some() { "400-00-014" } else { INVALID_ENTITY }, fault)
+        })
     }
 
     pub fn category(&self, name: &str) -> Option<TypeCategory> {

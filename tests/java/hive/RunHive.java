@@ -4,6 +4,7 @@ import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.hive.conf.HiveConf;
 import org.apache.hadoop.hive.metastore.HiveMetaStoreClient;
 import org.apache.hadoop.hive.ql.Driver;
@@ -54,19 +55,26 @@ public final class RunHive {
         for (String line; (line = input.readLine()) != null; ) {
             if (line.startsWith("SET ")) {
                 conf.set(line.substring(4, line.indexOf('=')), line.substring(line.indexOf('=') + 1));
-                System.out.println("=ok");
+            } else if (line.startsWith("MEANWHILE ")) {
+                Meanwhile.STATEMENT.set(line.substring(10));
+            } else if (!succeeds(conf, line)) {
+                System.out.println("=failed");
                 continue;
             }
-            conf.set("hive.query.id", "query-" + System.nanoTime());
-            try (Driver driver = new Driver(conf)) {
-                driver.run(line);
-                System.out.println("=ok");
-            } catch (CommandProcessorException failure) {
-                failure.printStackTrace();
-                System.out.println("=failed");
-            }
+            System.out.println("=ok");
         }
         System.exit(0);
+    }
+
+    private static boolean succeeds(HiveConf conf, String statement) {
+        conf.set("hive.query.id", "query-" + System.nanoTime());
+        try (Driver driver = new Driver(conf)) {
+            driver.run(statement);
+            return true;
+        } catch (CommandProcessorException failure) {
+            failure.printStackTrace();
+            return false;
+        }
     }
 
     private static void createTransactionTables() throws SQLException {
@@ -82,6 +90,27 @@ public final class RunHive {
             sql.execute("INSERT INTO TXNS (TXN_ID, TXN_STATE, TXN_STARTED, TXN_LAST_HEARTBEAT) VALUES (0, 'c', 0, 0)");
             sql.execute("INSERT INTO TXN_LOCK_TBL VALUES (1)");
             sql.execute("INSERT INTO NEXT_LOCK_ID VALUES (1)");
+        }
+    }
+
+    /** As a pre hook, it has another session run a statement between this one's planning and its end. */
+    public static final class Meanwhile implements ExecuteWithHookContext {
+        static final AtomicReference<String> STATEMENT = new AtomicReference<>();
+
+        @Override
+        public void run(HookContext context) throws InterruptedException {
+            String statement = STATEMENT.getAndSet(null);
+            if (statement != null) {
+                Thread session = new Thread(() -> {
+                    HiveConf conf = new HiveConf();
+                    SessionState.start(conf);
+                    if (!succeeds(conf, statement)) {
+                        Runtime.getRuntime().halt(1);
+                    }
+                });
+                session.start();
+                session.join();
+            }
         }
     }
 

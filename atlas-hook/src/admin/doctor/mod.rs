@@ -5,6 +5,7 @@ mod checks;
 mod kafka;
 mod rest;
 mod settings;
+mod stock;
 
 use checks::Checks;
 pub use checks::{Check, Outcome};
@@ -37,6 +38,7 @@ impl Settings {
             ),
         };
         self.check_types(&mut checks);
+        stock::check(&mut checks, self);
         self.check_queues(&mut checks);
         checks.0
     }

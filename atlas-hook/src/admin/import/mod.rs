@@ -89,3 +89,12 @@ impl Read for Counted<'_> {
         self.file.read(buffer).inspect(|count| self.progress.advance(*count as u64))
     }
 }
+
+/// The folders, of the spool dir and those in it, in which Atlas's own spool has left events.
+pub fn stock_spools(settings: &Settings) -> Vec<std::path::PathBuf> {
+    let inside = std::fs::read_dir(&settings.spool.dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let has_events = |dir: &std::path::PathBuf| {
+        dir.is_dir() && java::undelivered_files(dir).is_ok_and(|files| files.iter().any(|file| file.bytes > 0))
+    };
+    [settings.spool.dir.clone()].into_iter().chain(inside).filter(has_events).collect()
+}

@@ -13,12 +13,17 @@ use super::settings::KafkaSettings;
 use crate::signal::Worker;
 use crate::transport::socket;
 
+const FIRST_TIMEOUT: Duration = Duration::from_millis(250);
+const DENIED: &str = "this login lacks Describe on the group or the topic";
+
 /// An onlooker of one consumer group.
 pub struct GroupReader {
     /// Always there until the drop.
     consumer: Option<BaseConsumer<Quiet>>,
     renewal: Renewal,
     group: String,
+    /// librdkafka says so only once, and else just lets requests time out.
+    is_denied: bool,
 }
 
 /// The caller reports what fails.
@@ -40,14 +45,17 @@ impl GroupReader {
         let mut config = login.consumer_config();
         config.set("group.id", group).set("enable.auto.commit", "false").set("allow.auto.create.topics", "false");
         let consumer = config.create_with_context(Quiet).map_err(describe)?;
-        Ok(Self { consumer: Some(consumer), renewal: Renewal::new(login), group: group.into() })
+        Ok(Self { consumer: Some(consumer), renewal: Renewal::new(login), group: group.into(), is_denied: false })
     }
 
     fn consumer(&mut self) -> Result<&BaseConsumer<Quiet>, String> {
         let consumer = self.consumer.as_ref().ok_or("it is closed")?;
         self.renewal.renew_if_due(consumer.client())?;
         // Or errors would pile up in its queue.
-        while consumer.poll(Duration::ZERO).is_some() {}
+        while let Some(polled) = consumer.poll(Duration::ZERO) {
+            self.is_denied |=
+                polled.is_err_and(|error| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed));
+        }
         Ok(consumer)
     }
 
@@ -60,7 +68,22 @@ impl GroupReader {
             return Err(describe(KafkaError::MetadataFetch(code.into())));
         }
         found.partitions().iter().for_each(|partition| drop(wanted.add_partition(topic, partition.id())));
-        let committed = consumer.committed_offsets(wanted, left(deadline)).map_err(describe)?;
+        let mut timeout = FIRST_TIMEOUT;
+        let committed = loop {
+            let answer = self.consumer()?.committed_offsets(wanted.clone(), timeout.min(left(deadline)));
+            self.consumer()?;
+            match answer {
+                Ok(committed) => break committed,
+                Err(_) if self.is_denied => return Err(DENIED.into()),
+                Err(error)
+                    if Instant::now() >= deadline || error.rdkafka_error_code() != Some(Code::OperationTimedOut) =>
+                {
+                    return Err(describe(error));
+                }
+                Err(_) => timeout *= 2,
+            }
+        };
+        self.is_denied = false;
         let offsets = committed.elements().into_iter().map(|it| {
             it.error().map_err(describe)?;
             Ok((it.partition(), if let Offset::Offset(offset) = it.offset() { Some(offset) } else { None }))
@@ -103,9 +126,7 @@ fn left(deadline: Instant) -> Duration {
 
 fn describe(error: KafkaError) -> String {
     match error.rdkafka_error_code() {
-        Some(Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed) => {
-            "this login lacks Describe on the group or the topic".into()
-        }
+        Some(Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed) => DENIED.into(),
         Some(Code::UnknownTopicOrPartition | Code::UnknownTopic) => "the topic does not exist".into(),
         Some(code) => code.to_string(),
         None => "the Kafka client cannot start".into(),

@@ -177,6 +177,13 @@ impl KafkaLogin {
     }
 }
 
+impl KafkaLogin {
+    /// Renews its Kerberos ticket, if it has one, and says when that is due again.
+    pub fn renew_ticket(&self) -> Option<Duration> {
+        if let Some(Expiring::Ticket(credentials)) = &self.expiring { Some(credentials.renew()) } else { None }
+    }
+}
+
 impl Renewal {
     pub fn new(login: KafkaLogin) -> Self {
         Self { login, due: Instant::now(), valid_until: Instant::now() }

@@ -3,7 +3,7 @@
 use super::{Mapper, Subject, Table};
 use crate::build::graph::{Build, Graph, name_of};
 use crate::build::hbase;
-use crate::build::hive::column_name;
+use crate::build::hive::{Database, column_name};
 use crate::build::hive::{rename_column, rename_table};
 use crate::{Error, Notification, ObjectId, Value};
 
@@ -30,6 +30,12 @@ impl Mapper<'_> {
         for (subject, database) in self.report.outputs.iter().filter_map(|it| Some((it, it.database.as_ref()?))) {
             let database = self.database(subject, database);
             let id = match self.sends_definitions() {
+                // Those types have no link to a database.
+                true if self.rules.uses_s3_v1_types && database.location.starts_with("s3") => {
+                    Database { location: String::new(), ..database.clone() }
+                        .with_attribute("location", &database.location)
+                        .build(&mut graph)?
+                }
                 true => database.build(&mut graph)?,
                 false => ObjectId::new("hive_db", &graph.qualify(database.name.to_lowercase())),
             };
@@ -75,9 +81,13 @@ impl Mapper<'_> {
             return Ok(Vec::new());
         }
         let is_rename = self.report.is_from_metastore || self.report.operation.ends_with("_RENAME");
+        // Another session has dropped or renamed it since, and reports that.
+        if after.is_gone && !is_rename {
+            return Ok(Vec::new());
+        }
         let (old, graph) =
             (before.and_then(|it| self.kept_table(it)).filter(|_| self.sends_definitions()), Graph::new(self.context));
-        let mut messages = match (old, self.kept_table(after)) {
+        let mut messages = match (old, self.kept_table(&Subject { is_gone: false, ..after.clone() })) {
             (Some(old), Some(new)) if old.path()? != new.path()? && is_rename => {
                 let names = old.columns.iter().chain(&old.partition_keys).map(|column| column.name.as_str());
                 rename_table(&graph, [&old, &new], names, old.has_storage())?

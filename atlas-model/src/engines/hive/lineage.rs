@@ -87,7 +87,7 @@ impl Mapper<'_> {
                 id = kept.as_ref().map(|table| self.add_table(graph, subject, table)).transpose()?;
                 side.is_incomplete |= kept.is_none();
                 tables.extend(kept.map(|table| (given.name.to_lowercase(), table)));
-                let is_passing = Self::is_made_up(given) || self.is_skipped_as_temporary(given);
+                let is_passing = self.is_made_up(given) || self.is_skipped_as_temporary(given);
                 let named = (self.qualified_name(&self.named_table(given))?, Some(given.created_ms.unwrap_or(0)));
                 Some(named).filter(|_| !is_passing)
             } else if let Some((named, same)) = known.get(&subject.same_as) {

@@ -37,7 +37,7 @@ const DEFINING_QUERIES: [&str; 4] = ["CREATETABLE_AS_SELECT", "CREATEVIEW", "CRE
 
 /// The settings under `atlas.hook.hive.`.
 #[allow(missing_docs, reason = "docs/hive.md has them")]
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Rules {
     pub skips_temporary: bool,
     pub skips_external_temporary: bool,
@@ -45,11 +45,15 @@ pub struct Rules {
     pub max_mean_lineage_inputs: Option<usize>,
     pub fills_deprecated_attributes: bool,
     pub lowers_hdfs_paths: bool,
+    pub uses_s3_v1_types: bool,
+    pub dummy_databases: Vec<String>,
+    pub dummy_tables: Vec<String>,
+    pub values_table_prefix: String,
 }
 
 struct Mapper<'a> {
     report: &'a Report,
-    rules: Rules,
+    rules: &'a Rules,
     is_ignored: &'a dyn Fn(&str) -> bool,
     is_pruned: &'a dyn Fn(&str) -> bool,
     context: &'a Context,
@@ -60,7 +64,7 @@ impl Report {
     pub fn notifications(
         &self,
         context: &Context,
-        rules: Rules,
+        rules: &Rules,
         is_ignored: &dyn Fn(&str) -> bool,
         is_pruned: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<Notification>, Error> {
@@ -116,11 +120,13 @@ impl Mapper<'_> {
     }
 
     /// Hive makes these up, for `INSERT ... VALUES` and for `MERGE`.
-    fn is_made_up(table: &Table) -> bool {
-        let name = table.name.to_lowercase();
-        name == "_dummy_database._dummy_table"
-            || name.contains(".values__tmp__table__")
-            || (name.ends_with(".merge_tmp_table") && table.is_temporary())
+    fn is_made_up(&self, table: &Table) -> bool {
+        let Rules { dummy_databases, dummy_tables, values_table_prefix, .. } = self.rules;
+        let (database, name) = table.name.split_once('.').unwrap_or_default();
+        let is_among = |names: &[String], name| names.iter().any(|it| it.eq_ignore_ascii_case(name));
+        (is_among(dummy_databases, database) && is_among(dummy_tables, name))
+            || (!values_table_prefix.is_empty() && name.to_lowercase().starts_with(&values_table_prefix.to_lowercase()))
+            || (name == "merge_tmp_table" && table.is_temporary())
     }
 
     fn is_skipped_as_temporary(&self, table: &Table) -> bool {
@@ -129,17 +135,19 @@ impl Mapper<'_> {
         table.is_temporary() && (self.rules.skips_temporary || self.rules.skips_external_temporary) && !is_excepted
     }
 
-    /// `None` if it is no table, or is left out.
+    /// `None` if it is no table, is gone, or is left out.
     fn kept_table(&self, subject: &Subject) -> Option<Table> {
-        let table =
-            subject.table.as_ref().filter(|table| !Self::is_made_up(table) && !self.is_skipped_as_temporary(table))?;
+        let table = subject
+            .table
+            .as_ref()
+            .filter(|table| !subject.is_gone && !self.is_made_up(table) && !self.is_skipped_as_temporary(table))?;
         Some(self.named_table(table))
             .filter(|table| !self.qualified_name(table).is_ok_and(|name| (self.is_ignored)(&name)))
     }
 
-    /// With its database, storage and columns; or only its name, if the metastore's hook sends those.
+    /// With its database, storage and columns; or only its name, if Atlas has those or the metastore's hook sends them.
     fn add_table(&self, graph: &mut Graph<'_>, subject: &Subject, table: &Table) -> Result<ObjectId, Error> {
-        if !self.sends_definitions() {
+        if !self.sends_definitions() || subject.is_known {
             return Ok(ObjectId::new("hive_table", &self.qualified_name(table)?));
         }
         let id = table.build(graph)?;
@@ -155,7 +163,8 @@ impl Mapper<'_> {
     }
 
     fn add_path(&self, graph: &mut Graph<'_>, uri: &str) -> Result<ObjectId, Error> {
-        Path::new(self.uri(uri)).build(graph)
+        let path = Path::new(self.uri(uri));
+        if self.rules.uses_s3_v1_types { path.build_with_s3_v1_types(graph) } else { path.build(graph) }
     }
 
     /// With a name node's address replaced by its name service.
@@ -175,6 +184,7 @@ impl Mapper<'_> {
         let (time_ms, kind) = (self.report.started_ms.unwrap_or(self.context.now_ms), &subject.type_name);
         let record = Entity::new(format!("{kind}_ddl"))
             .with_attribute("qualifiedName", format!("{}:{time_ms}", name_of(subject)))
+            .with_attribute("name", &self.report.text)
             .with_attribute("queryText", &self.report.text)
             .with_attribute("execTime", time_ms)
             .with_attribute("userName", self.user())

@@ -35,6 +35,10 @@ pub(super) struct Subject {
     pub write_type: String,
     pub is_indirect: bool,
     pub is_partition: bool,
+    /// Whether Atlas has the table's definition, so that its name is enough.
+    pub is_known: bool,
+    /// Whether it was dropped or renamed while the statement ran.
+    pub is_gone: bool,
 }
 
 /// Each column is `db.table` and its own name.
@@ -84,6 +88,8 @@ readable!(
             "database" => it.database = Some(Read::read(value)?),
             "storage" => it.storage = Json::read(value)?,
             "is_indirect" => it.is_indirect = Json::read(value)?,
+            "is_known" => it.is_known = Json::read(value)?,
+            "is_gone" => it.is_gone = Json::read(value)?,
             "is_partition" => it.is_partition = Json::read(value)?,
             _ => return Err(value.error("is not a field of a Hive report")),
         }

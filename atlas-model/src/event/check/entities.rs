@@ -9,32 +9,12 @@ use crate::Error;
 use crate::error::quoted;
 use crate::json::{Kind, Node};
 use crate::reference::{QUALIFIED_NAME, Reference, is_temporary};
+use crate::stock::{Arity, arity_of_link};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Upsert,
     PartialUpdate,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Arity {
-    One,
-    List,
-}
-
-/// The links of Atlas's most used types. Only the server's types can tell what any other attribute holds.
-fn stock_link(type_name: &str, attribute: &str) -> Option<Arity> {
-    match (attribute, type_name) {
-        ("inputs" | "outputs", "Process" | "hive_process" | "hive_column_lineage" | "spark_process")
-        | ("inputs" | "outputs", "sqoop_process" | "impala_process" | "impala_column_lineage")
-        | ("columns", "hive_table" | "rdbms_table")
-        | ("partitionKeys", "hive_table") => Some(Arity::List),
-        ("db", "hive_table" | "rdbms_table")
-        | ("sd", "hive_table")
-        | ("table", "hive_column" | "hive_storagedesc" | "rdbms_column")
-        | ("query", "hive_column_lineage") => Some(Arity::One),
-        _ => None,
-    }
 }
 
 pub fn check_entities<'d, 'a: 'd, I: Iterator<Item = Node<'d, 'a>>>(
@@ -145,7 +125,7 @@ impl<'d, 'a> Walk<'d, 'a> {
             return Err(no_attributes(entity));
         }
         for (name, value) in attributes.into_iter().flat_map(Node::members) {
-            match stock_link(&type_name, &name) {
+            match arity_of_link(&type_name, &name) {
                 // Atlas looks no further than the link under `relationshipAttributes`.
                 Some(_) if relationships.is_some_and(|links| links.field(&name).is_some()) => {}
                 Some(arity) => self.link(value, Some(arity))?,
@@ -153,7 +133,12 @@ impl<'d, 'a> Walk<'d, 'a> {
             }
         }
         for (name, value) in relationships.into_iter().flat_map(Node::members) {
-            self.link(value, stock_link(&type_name, &name))?;
+            let arity = arity_of_link(&type_name, &name);
+            // Atlas ignores a key that is no link of the type, whatever it holds.
+            let is_plain = !matches!(value.items().next().unwrap_or(value).kind(), Kind::Object | Kind::Array);
+            if arity.is_some() || !is_plain || matches!(&*name, "inputs" | "outputs") {
+                self.link(value, arity)?;
+            }
             self.lineage_of_any_type(&name, value)?;
         }
         Ok(guid)

@@ -60,7 +60,7 @@ public final class HiveMetastoreHook extends MetaStoreEventListener {
     }
 
     private void report(ListenerEvent event, String operation, Callable<Object> before, Callable<Object> after) {
-        HiveReporter.METASTORE.report(() -> {
+        HiveReporter.METASTORE.guard(() -> {
             // A change that failed is announced too.
             if (!event.getStatus()) {
                 return null;
@@ -69,7 +69,8 @@ public final class HiveMetastoreHook extends MetaStoreEventListener {
             report.put("inputs", before == null ? null : Collections.singleton(before.call()));
             report.put("user", UserGroupInformation.getCurrentUser().getShortUserName());
             report.put("name_services", HiveObjects.nameServices(getConf()));
-            return HiveReporter.METASTORE.toJson(report);
+            HiveReporter.METASTORE.emit(report);
+            return null;
         });
     }
 }

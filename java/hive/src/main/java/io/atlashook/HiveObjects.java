@@ -12,7 +12,7 @@ import org.apache.hadoop.hive.metastore.api.SerDeInfo;
 import org.apache.hadoop.hive.metastore.api.StorageDescriptor;
 import org.apache.hadoop.hive.metastore.api.Table;
 
-/** Copies Hive's objects into plain values, which {@code atlas-model/src/build/hive/report} reads. */
+/** Copies Hive's objects into plain values, which {@code atlas-model/src/engines/hive/read.rs} reads. */
 final class HiveObjects {
     private HiveObjects() {}
 

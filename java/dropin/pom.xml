@@ -1,0 +1,46 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.atlashook</groupId>
+    <artifactId>atlas-hook-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>atlas-hook-dropin</artifactId>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.atlashook</groupId>
+      <artifactId>atlas-hook</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <!-- Only for the subclass that Atlas 2.1 needs. -->
+    <dependency>
+      <groupId>org.apache.atlas</groupId>
+      <artifactId>atlas-notification</artifactId>
+      <version>2.1.0</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.atlas</groupId>
+      <artifactId>atlas-common</artifactId>
+      <version>2.1.0</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.atlas</groupId>
+      <artifactId>atlas-intg</artifactId>
+      <version>2.1.0</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>commons-configuration</groupId>
+      <artifactId>commons-configuration</artifactId>
+      <version>1.10</version>
+      <scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+  </dependencies>
+</project>

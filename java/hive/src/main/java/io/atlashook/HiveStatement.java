@@ -1,0 +1,212 @@
+package io.atlashook;
+
+import static io.atlashook.HiveObjects.map;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.regex.Pattern;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.ql.QueryPlan;
+import org.apache.hadoop.hive.ql.exec.Task;
+import org.apache.hadoop.hive.ql.hooks.Entity;
+import org.apache.hadoop.hive.ql.hooks.HookContext;
+import org.apache.hadoop.hive.ql.hooks.ReadEntity;
+import org.apache.hadoop.hive.ql.hooks.WriteEntity;
+import org.apache.hadoop.hive.ql.metadata.HiveException;
+import org.apache.hadoop.hive.ql.metadata.Table;
+import org.apache.hadoop.hive.ql.plan.ExportWork;
+import org.apache.hadoop.hive.ql.session.SessionState;
+
+/** One statement that has run. Hive gives its tables as they were at planning, so they are read again when it is reported. */
+final class HiveStatement {
+    /** Any other is not worth reading. The library has the last word. */
+    private static final Pattern OF_INTEREST =
+            Pattern.compile("(CREATE|ALTER|DROP)_?(DATABASE|TABLE|VIEW|MATERIALIZED).*|QUERY|LOAD|IMPORT|EXPORT");
+
+    private static final Pattern DEFINING = Pattern.compile("CREATE.*|ALTER.*|IMPORT");
+    private static final Pattern READING = Pattern.compile(
+            "QUERY|LOAD|IMPORT|EXPORT|CREATETABLE_AS_SELECT|CREATEVIEW|CREATE_MATERIALIZED_VIEW|ALTERVIEW_AS");
+    /** Held from reading the metastore until the emit, or an older state of a table could follow a newer one. */
+    private static final Lock ORDER = new ReentrantLock();
+
+    private static final DefinedTables DEFINED = new DefinedTables();
+
+    private final HiveConf conf;
+    private final String operation;
+    private final Set<ReadEntity> inputs;
+    private final Set<WriteEntity> outputs;
+    private final Map<String, Object> report = map();
+    /** By name, as the metastore has them now; null for one that is gone. */
+    private final Map<String, Table> current = new HashMap<>();
+
+    private final List<Table> defined = new ArrayList<>();
+
+    private HiveStatement(HookContext context) {
+        conf = context.getConf();
+        operation = String.valueOf(context.getOperationName());
+        inputs = new LinkedHashSet<>(context.getInputs());
+        outputs = new LinkedHashSet<>(context.getOutputs());
+    }
+
+    /** Null if there is nothing to report. */
+    static HiveStatement of(HookContext context) throws IOException {
+        HiveStatement statement = new HiveStatement(context);
+        QueryPlan plan = context.getQueryPlan();
+        if (statement.operation.equals("EXPORT") && statement.outputs.isEmpty()) {
+            statement.addSidesOfExport(plan);
+        }
+        boolean writes = statement.outputs.stream().anyMatch(it -> !it.isTempURI());
+        if (!writes
+                || plan.isExplain()
+                || !OF_INTEREST.matcher(statement.operation).matches()
+                || isBeingExplained()) {
+            return null;
+        }
+        String user = context.getUserName() != null
+                ? context.getUserName()
+                : context.getUgi().getShortUserName();
+        Map<String, Object> report = statement.report;
+        report.putAll(map("operation", statement.operation, "text", plan.getQueryStr(), "id", plan.getQueryId()));
+        report.putAll(map("user", user, "started_ms", plan.getQueryStartTime()));
+        report.put(
+                "session",
+                SessionState.get() == null ? null : SessionState.get().getSessionId());
+        report.put("name_services", HiveObjects.nameServices(statement.conf));
+        report.put("columns", HiveLineage.copy(context.getLinfo()));
+        return statement;
+    }
+
+    /** Hive 4 lists neither side for the export of an external table. */
+    private void addSidesOfExport(QueryPlan plan) throws IOException {
+        for (Task<?> task : plan.getRootTasks()) {
+            if (task.getWork() instanceof ExportWork) {
+                ExportWork export = (ExportWork) task.getWork();
+                Path root = new Path(export.getExportRootDir());
+                inputs.add(new ReadEntity(export.getTableSpec().tableHandle));
+                outputs.add(new WriteEntity(root.getFileSystem(conf).makeQualified(root), false));
+            }
+        }
+    }
+
+    /** For EXPLAIN ANALYZE, Hive runs the statement without writing, and tells a hook nothing of that. */
+    private static boolean isBeingExplained() {
+        return Arrays.stream(new Throwable().getStackTrace())
+                .anyMatch(frame -> frame.getClassName().endsWith(".ExplainSemanticAnalyzer"));
+    }
+
+    Void report() throws HiveException, IOException {
+        boolean isOrdered = waitForTurn();
+        try {
+            report.put("inputs", copy(inputs, false));
+            report.put("outputs", copy(outputs, DEFINING.matcher(operation).matches()));
+            HiveReporter.SERVER.emit(report);
+            if (operation.startsWith("DROP")) {
+                outputs.stream().map(Entity::getTable).forEach(DEFINED::remove);
+            }
+            defined.forEach(DEFINED::add);
+            return null;
+        } finally {
+            if (isOrdered) {
+                ORDER.unlock();
+            }
+        }
+    }
+
+    /** One session's hung metastore call must not hold up the others. */
+    private static boolean waitForTurn() {
+        try {
+            return ORDER.tryLock(5, TimeUnit.SECONDS);
+        } catch (InterruptedException cancelled) {
+            Thread.currentThread().interrupt();
+            return false;
+        }
+    }
+
+    private List<Object> copy(Collection<? extends Entity> entities, boolean areChanged)
+            throws HiveException, IOException {
+        List<Object> copies = new ArrayList<>();
+        Map<String, String> keys = new HashMap<>();
+        for (Entity entity : entities) {
+            Map<String, Object> copy = map("key", entity.getName());
+            boolean isWritten = entity instanceof WriteEntity;
+            if (isWritten) {
+                copy.put("write_type", ((WriteEntity) entity).getWriteType());
+            } else {
+                copy.put("is_indirect", !((ReadEntity) entity).isDirect());
+            }
+            switch (entity.getType()) {
+                case DATABASE:
+                    boolean isOwn = areChanged && operation.contains("DATABASE");
+                    copy.putAll(HiveObjects.database(
+                            isOwn ? hive().getDatabase(entity.getDatabase().getName()) : entity.getDatabase()));
+                    break;
+                case TABLE:
+                case PARTITION:
+                case DUMMYPARTITION:
+                    copy.put("is_partition", entity.getType() != Entity.Type.TABLE);
+                    // Thousands of partitions may stand for one table.
+                    String earlier = keys.putIfAbsent(entity.getTable().getCompleteName(), entity.getName());
+                    copy.putAll(earlier != null ? map("same_as", earlier) : copy(entity.getTable(), areChanged));
+                    break;
+                case DFS_DIR:
+                case LOCAL_DIR:
+                    boolean isScratch = isWritten && ((WriteEntity) entity).isTempURI();
+                    copy.put("path", isScratch ? null : uri(entity));
+                    break;
+                default:
+                    break;
+            }
+            copies.add(copy);
+        }
+        return copies;
+    }
+
+    private Map<String, Object> copy(Table planned, boolean isChanged) throws HiveException {
+        boolean isInMetastore = !planned.isTemporary() && !planned.getDbName().equals("_dummy_database");
+        // What a drop or an alter started from is only known from the plan.
+        if (!isChanged && !(isInMetastore && READING.matcher(operation).matches())) {
+            return HiveObjects.table(planned.getTTable(), planned.getCols());
+        }
+        if (!current.containsKey(planned.getCompleteName())) {
+            current.put(planned.getCompleteName(), hive().getTable(planned.getDbName(), planned.getTableName(), false));
+        }
+        Table found = current.get(planned.getCompleteName());
+        boolean isGone = found == null
+                || (!isChanged
+                        && found.getTTable().getCreateTime()
+                                != planned.getTTable().getCreateTime());
+        Table table = isGone ? planned : found;
+        Map<String, Object> copy = HiveObjects.table(table.getTTable(), table.getCols());
+        boolean isKnown = !isChanged && DEFINED.contains(table);
+        if (isGone) {
+            DEFINED.remove(planned);
+        } else if (!isKnown) {
+            defined.add(table);
+        }
+        copy.putAll(map("is_gone", isGone, "is_known", isKnown));
+        return copy;
+    }
+
+    /** Hive 3 gives a folder as the statement has it. */
+    private String uri(Entity folder) throws IOException {
+        Path path = folder.getD();
+        boolean isOnDefault =
+                folder.getType() == Entity.Type.DFS_DIR && path.toUri().getScheme() == null;
+        return (isOnDefault ? path.getFileSystem(conf).makeQualified(path) : path).toString();
+    }
+
+    private org.apache.hadoop.hive.ql.metadata.Hive hive() throws HiveException {
+        return org.apache.hadoop.hive.ql.metadata.Hive.get(conf);
+    }
+}

@@ -1,0 +1,162 @@
+//! The spool under Atlas's own hooks.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use atlas_server::Server;
+
+use crate::support::catalog::Catalog;
+use crate::support::java::stdout_of;
+use crate::support::jvm::{Jvm, jars, jars_named, with_drop_in};
+use crate::support::site::{Output, Site};
+use crate::support::{assert_contains, free_port};
+
+const LOGGING: [&str; 3] = ["slf4j-api", "slf4j-log4j12", "log4j-1.2"];
+
+/// Of `atlas-notification`, with what it needs.
+fn atlas_jars(version: &str) -> Vec<PathBuf> {
+    match version {
+        "2.1.0" => {
+            [jars("bridges"), jars_named("hive3", &["hadoop-", "commons-", "guava", "woodstox", "stax2", "htrace"])]
+                .concat()
+        }
+        _ => jars("atlas").into_iter().filter(|jar| !jar.to_str().unwrap().contains("slf4j")).collect(),
+    }
+}
+
+/// Runs `StockHook`, which sends the events `a.0` and `a.1`, and a bad one between them.
+pub fn stock_hook(site: &Site, version: &str, is_java_8: bool, is_plugin: bool) -> Command {
+    let mut jvm = Jvm::new(site, jars_named("hive3", &LOGGING), is_java_8);
+    jvm.add_drop_in();
+    jvm.compile_into("hook", &["atlas/StockHook.java"], &atlas_jars(version));
+    let own = [site.path("hook")].into_iter().chain(atlas_jars(version));
+    if !is_plugin {
+        jvm.class_path.extend(own);
+        return jvm.command("StockHook");
+    }
+    jvm.add_plugin("test", own);
+    jvm.compile(&["atlas/StockShim.java"]);
+    jvm.command("StockShim")
+}
+
+#[test]
+#[ignore = "needs Atlas's own hooks"]
+fn a_stock_hook_writes_to_the_spool_in_each_version_directly_and_as_a_plugin() {
+    for (version, source) in [("2.1.0", None), ("2.4.0", Some("test_hook"))] {
+        for (is_java_8, is_plugin) in [(true, false), (true, true), (false, false), (false, true)] {
+            let site = with_drop_in(Site::new()).with("atlas.notification.hook.topic.name", "OTHER");
+            let log = Output::of(&mut stock_hook(&site, version, is_java_8, is_plugin), b"").exits(0).stderr;
+            assert_contains(&log, &["the drop-in is installed", "a message was not reported to Atlas", "typeName"]);
+            assert!(!log.contains("executor"), "{log}");
+            let first = site.run("spool cat").exits(0).json_lines().remove(0);
+            assert_eq!(
+                (first["topic"].as_str(), first["message"]["user"].as_str(), first["source"]["source"].as_str()),
+                (Some("OTHER"), Some("ann"), source)
+            );
+            assert_eq!((site.cat(""), &site.status()["invalid"]), (vec![0, 1], &1.into()));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Atlas's own hooks"]
+fn it_warns_of_the_stock_executor_and_leaves_the_stock_sender_where_it_cannot_work() {
+    let site = with_drop_in(Site::new()).with("atlas.notification.hook.asynchronous", true);
+    assert_contains(
+        Output::of(&mut stock_hook(&site, "2.4.0", false, false), b"").exits(0).stderr,
+        &["set atlas.notification.hook.asynchronous=false"],
+    );
+    assert_contains(site.run("doctor").stdout, &["warn   drop-in"]);
+
+    let server = Server::start().unwrap();
+    let site = with_drop_in(Site::sending_to(server.brokers())).with("atlas.hook.spool.sync", "sometimes");
+    assert_contains(
+        Output::of(&mut stock_hook(&site, "2.1.0", true, true), b"").exits(0).stderr,
+        &["own sender stays", "sometimes"],
+    );
+    assert!(
+        server.wait_until_applied(crate::support::PATIENCE)
+            && crate::support::reference::call(
+                &server,
+                "GET v2/entity/uniqueAttribute/type/hive_table?attr:qualifiedName=a.1@test",
+                ().into()
+            )
+            .is_ok()
+    );
+
+    // A provider of a version to come.
+    let site = with_drop_in(Site::new());
+    site.write(
+        "NotificationProvider.java",
+        r#"package org.apache.atlas.kafka; public class NotificationProvider {
+        public static void main(String[] a) throws Exception { Class.forName("io.atlashook.DropIn"); } }"#,
+    );
+    let mut jvm = Jvm::new(&site, [], false);
+    jvm.add_drop_in();
+    jvm.compile(&[site.path("NotificationProvider.java").to_str().unwrap()]);
+    assert_contains(
+        Output::of(&mut jvm.command("org.apache.atlas.kafka.NotificationProvider"), b"").exits(0).stderr,
+        &["own sender stays", "is not known"],
+    );
+}
+
+#[test]
+#[ignore = "needs HBase"]
+fn what_the_stock_hbase_hook_reported_in_an_outage_arrives_after_a_kill() {
+    let server = Server::start().unwrap();
+    let site = with_drop_in(Site::sending_to(server.brokers()));
+    server.set_broker_running(false);
+    let mut jvm = Jvm::new(&site, jars("hbase"), true);
+    jvm.add_drop_in();
+    jvm.add_plugin("hbase", jars("bridges"));
+    jvm.compile(&["hbase/RunHBase.java", "hbase/HBaseShim.java"]);
+    stdout_of(&mut jvm.command(&format!("RunHBase {}", free_port())));
+    server.set_broker_running(true);
+    site.drain();
+    assert_eq!(Catalog::of(&server).names("hbase_column_family"), ["default:clicks.page"]);
+}
+
+#[test]
+fn doctor_and_status_notice_what_is_left_of_the_stock_hook() {
+    let site = Site::new().with("atlas.notification.hook.retry.maxRetries", 5);
+    std::fs::create_dir_all(site.path("spool/hive")).unwrap();
+    site.write("spool/hive/index-HiveHook-1.json", "");
+    site.write("spool/hive/spool-HiveHook-1.log", crate::support::events::lines("a", 0..1));
+    assert_contains(
+        site.run("doctor").stdout,
+        &[
+            "warn   stock spool",
+            "spool/hive",
+            "spool import",
+            "no effect here: atlas.notification.hook.retry.maxRetries",
+        ],
+    );
+    assert_contains(site.run("spool status").exits(0).stderr, &["spool import"]);
+    let off = "doctor -D atlas.hook.spool.enabled=false -D atlas.kafka.bootstrap.servers=127.0.0.1:";
+    assert_contains(site.run(&format!("{off}{}", free_port())).stdout, &["warn   durability"]);
+}
+
+#[test]
+fn the_stock_hive_keys_for_s3_and_made_up_tables_are_honoured() {
+    let table = |name: &str| serde_json::json!({"table": {"name": name}});
+    let inputs = [table("none.nothing"), table("d.values_1"), serde_json::json!({"path": "s3a://Lake/Raw/Day"})];
+    let report = serde_json::json!({"hive": "hive_server2", "operation": "QUERY", "text": "q", "inputs": inputs, "outputs": [table("d.t")]});
+    let server = Server::start().unwrap();
+    let keys = [
+        ("aws_s3.atlas.model.version", "v1"),
+        ("ignore.dummy.database.name", "none"),
+        ("ignore.dummy.table.name", "nothing"),
+        ("ignore.values.tmp.table.name.prefix", "Values_"),
+    ];
+    let site =
+        keys.iter().fold(Site::of(&server), |site, (key, value)| site.with(&format!("atlas.hook.hive.{key}"), value));
+    let site = site.with("atlas.hook.source", "hive_server2");
+    let hook = site.hook();
+    hook.emit(report).unwrap();
+    assert!(hook.flush(crate::support::PATIENCE));
+    let catalog = Catalog::of(&server);
+    assert_eq!(
+        (catalog.names("hive_table"), catalog.names("aws_s3_pseudo_dir")),
+        (vec!["d.t".into()], vec!["s3a://lake/raw/day".into()])
+    );
+}

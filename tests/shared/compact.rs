@@ -1,0 +1,52 @@
+//! Compaction, on a real Atlas.
+
+use std::collections::BTreeMap;
+
+use super::atlas::Atlas;
+use super::shared;
+use crate::compact::{create_tags, drain, mixed};
+use crate::support::backlogs::{day_of_statements, warehouse};
+use crate::support::histories::differences;
+use crate::support::live::live_catalog;
+use crate::support::wait_until;
+
+/// Seeded histories, a day of statements, and what real engines sent.
+fn backlog(marker: &str) -> Vec<String> {
+    let own = [warehouse(marker), day_of_statements(marker, true)].concat();
+    let recorded =
+        ["stock-hooks/hive3-bridge-2.4.0.jsonl", "openlineage/dbt.jsonl", "openlineage/airflow.jsonl"].map(|file| {
+            let text = std::fs::read_to_string(shared("samples").join(file)).unwrap();
+            text.replace("@primary", &format!("@{marker}")).replace("localhost", marker)
+        });
+    mixed(marker, 0..6).into_iter().chain(own.iter().map(ToString::to_string)).chain(recorded).collect()
+}
+
+pub fn a_compacted_backlog_leaves_the_same_catalog(atlas: &Atlas) {
+    let client = atlas.client();
+    create_tags(&client);
+    let [single, merged] = [("single", false), ("merged", true)].map(|(marker, compacts)| {
+        let site = atlas.site().with("atlas.hook.compact", compacts).with("atlas.metadata.namespace", marker);
+        let last = format!(r#"{{"builder": "hive_database", "name": "last_{marker}"}}"#);
+        let status = drain(&site, backlog(marker).into_iter().chain([last]));
+        assert!(status["dead_letters"] == 0 && (status["saved_messages"].as_u64() > Some(100)) == compacts, "{status}");
+        let is_indexed = || {
+            atlas
+                .get(&format!("v2/search/basic?typeName=hive_db&query=last_{marker}"))
+                .is_some_and(|found| found["entities"][0].is_object())
+        };
+        let start = std::time::Instant::now();
+        while start.elapsed().as_secs() < 600 && site.status()["atlas_lag"]["records"] != 0 {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+        wait_until("the index", is_indexed);
+        live_catalog(&client, marker)
+    });
+    assert!(single.len() > 5000);
+    assert_eq!(differences(&merged, &single), BTreeMap::new());
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn on_a_stock_atlas_a_compacted_backlog_leaves_the_same_catalog() {
+    a_compacted_backlog_leaves_the_same_catalog(&Atlas::running());
+}
