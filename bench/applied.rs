@@ -119,7 +119,7 @@ pub fn run_sizes() {
 }
 
 /// Warm, since a JVM is slow at first.
-fn start() -> Option<Atlas> {
+pub fn start() -> Option<Atlas> {
     if !shared("").exists() {
         println!("Left out, since ../shared is absent.");
         return None;
@@ -153,7 +153,7 @@ fn drain(atlas: &Atlas, marker: &str, backlog: Backlog, compacts: bool) -> Drain
     Drained { events, secs, confirm_secs }
 }
 
-fn wait_for_consumer(atlas: &Atlas) {
+pub fn wait_for_consumer(atlas: &Atlas) {
     let (mut config, mut partitions) = (rdkafka::ClientConfig::new(), TopicPartitionList::new());
     let group: BaseConsumer =
         config.set("bootstrap.servers", &atlas.brokers).set("group.id", "atlas").create().unwrap();

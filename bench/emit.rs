@@ -6,6 +6,7 @@ use std::io::Write;
 use rdkafka::producer::Producer;
 
 use crate::peer::{self, Bare};
+use crate::support::jvm::with_drop_in;
 use crate::support::kafka::{Kafka, TOPIC};
 use crate::support::site::Site;
 use crate::support::{PATIENCE, free_port, repository};
@@ -15,11 +16,12 @@ use crate::{SHARES, chart, micros, percentile};
 /// Rust's callers take turns, so that all meet the same machine.
 const ROUNDS: usize = 20;
 /// The two that are compared, by their place in [`measure`], and the aims at 1 and at 10 KB.
-const AIMS: [(&str, usize, usize, &str); 5] = [
+const AIMS: [(&str, usize, usize, &str); 6] = [
     ("Rust, over the floor", 1, 0, "1.5 or less; p99 3 or less"),
     ("Rust only writing, over the floor", 2, 0, ""),
     ("Atlas's hook spooling, over our Java", 6, 4, "50 at 1 KB, 20 at 10 KB"),
     ("The same, when both start from Atlas's objects", 6, 5, ""),
+    ("Atlas's hook spooling, over the same with the drop-in", 6, 13, "6 at 10 KB"),
     ("`confluent-kafka`, over our Python", 11, 10, "1.5"),
 ];
 
@@ -93,6 +95,11 @@ fn measure(brokers: &str, events: &[String]) -> Vec<Row> {
         ("**atlas-hook**, Python", true, peer::python(&site(), "ours", events, brokers).0),
         ("`confluent-kafka` with `json.dumps`", false, peer::python(&site(), "confluent", events, brokers).0),
         ("`persist-queue`, which syncs each call", true, peer::python(&site(), "persist", fewer, brokers).0),
+        (
+            "Atlas's hook, with the **atlas-hook** drop-in",
+            true,
+            peer::java(&with_drop_in(site()), "stock", fewer, brokers).0,
+        ),
     ];
     // The first fifth warms up.
     let row = |(name, is_durable, mut times): (_, _, Vec<f64>)| {

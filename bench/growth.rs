@@ -4,14 +4,18 @@ use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use serde_json::json;
 
 use crate::percentile;
+use crate::support::backlogs::new_tables;
 use crate::support::events::event;
 use crate::support::free_port;
 use crate::support::kafka::Kafka;
+use crate::support::reference::get;
 use crate::support::site::Site;
 
 const JOBS: [u64; 2] = [2000, 20_000];
+const OPEN_RUNS: [u64; 2] = [1000, 10_000];
 const DEAD_LETTERS: [u64; 2] = [500, 5000];
 
 pub fn run() {
@@ -43,6 +47,38 @@ pub fn run() {
     });
     print_drains("Setting 500 events aside", &sites);
     assert_eq!(sites[1].status()["dead_letters"], DEAD_LETTERS[1]);
+
+    let server = atlas_server::Server::start().unwrap();
+    let types = get(&server, "v2/types/typedefs").to_string();
+    for (name, compacts) in [("Draining 2,000 tables of 20 columns, checked", false), ("The same, compacted", true)] {
+        let sites = JOBS.map(|count| {
+            let site = Site::writing_for(&kafka.address).with("atlas.hook.compact", compacts);
+            site.write("types.json", &types);
+            let hook = site.hook();
+            new_tables("m", count as usize, 20).iter().for_each(|event| hook.emit(event).unwrap());
+            site.with("atlas.hook.types.file", "types.json")
+        });
+        print_drains(name, &sites);
+    }
+
+    let [usual, large] = OPEN_RUNS.map(|count| {
+        let site = Site::writing_for(&kafka.address);
+        site.hook().emit_all((0..count).map(start_of_run)).unwrap();
+        let one_more = |run| processor_ms(|| drop(site.pipe("emit", start_of_run(run)).exits(0)));
+        percentile(&mut (count..count + 41).map(one_more).collect::<Vec<_>>(), 0.5)
+    });
+    println!(
+        "| One more OpenLineage event, behind 1,000 open runs | {usual:.1} ms | {large:.1} ms | {:.1} | 1 | |",
+        large / usual
+    );
+}
+
+fn start_of_run(run: u64) -> String {
+    let fields: Vec<_> = (0..20).map(|number| json!({ "name": format!("c{number}"), "type": "int" })).collect();
+    let job = json!({ "namespace": "etl", "name": "job", "facets": { "jobType": { "processingType": "BATCH" } } });
+    let output =
+        json!({ "namespace": "hive://", "name": format!("db.t{run}"), "facets": { "schema": { "fields": fields } } });
+    json!({ "eventType": "START", "eventTime": "2026-01-01T00:00:00Z", "run": { "runId": run.to_string() }, "job": job, "outputs": [output] }).to_string()
 }
 
 fn print_drains(name: &str, sites: &[Site; 2]) {

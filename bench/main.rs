@@ -6,6 +6,7 @@ mod chart;
 mod emit;
 mod footprint;
 mod growth;
+mod import;
 mod peer;
 mod replay;
 mod server;
@@ -15,7 +16,7 @@ mod support;
 mod threads;
 mod workload;
 
-const BENCHMARKS: [(&str, fn()); 9] = [
+const BENCHMARKS: [(&str, fn()); 10] = [
     ("emit", emit::run),
     ("threads", threads::run),
     ("replay", replay::run),
@@ -24,6 +25,7 @@ const BENCHMARKS: [(&str, fn()); 9] = [
     ("growth", growth::run),
     ("server", server::run),
     ("atlas", applied::run),
+    ("import", import::run),
     ("sizes", applied::run_sizes),
 ];
 

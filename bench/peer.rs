@@ -29,7 +29,8 @@ pub fn synchronous(brokers: &str) -> Site {
 }
 
 pub fn java(site: &Site, who: &str, events: &[String], brokers: &str) -> (Vec<f64>, Running) {
-    let jars = [built("testbed/atlas").join("*"), built(&format!("dist/atlas-hook-{}.jar", env!("CARGO_PKG_VERSION")))];
+    let ours = |name| built(&format!("dist/{name}-{}.jar", env!("CARGO_PKG_VERSION")));
+    let jars = [built("testbed/atlas").join("*"), ours("atlas-hook"), ours("atlas-hook-dropin")];
     let mut java = Command::new("java");
     // Unconfigured, Logback would write debug lines in every call.
     java.arg("-Dslf4j.provider=org.slf4j.helpers.NOP_FallbackServiceProvider");

@@ -10,6 +10,7 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 
 use crate::peer::{self, Bare};
 use crate::support::kafka::{Kafka, TOPIC, consumer};
+use crate::support::proxy::Proxy;
 use crate::support::site::Site;
 use crate::support::{PATIENCE, histories, wait_for, wait_until};
 use crate::workload::Workload;
@@ -22,22 +23,24 @@ pub fn run() {
     kafka.start();
     kafka.create_topic(TOPIC, 1, &[]);
     println!("| What | atlas-hook | Peer | | Aim |\n|---|---|---|---|---|");
-    for (size, workload, count) in [
-        ("1 KB", Workload::small(), 300_000),
-        ("10 KB", Workload::tables(15), 40_000),
-        ("200 KB", Workload::tables(340), 1500),
+    let far = Proxy::with_delay(&kafka.address, Duration::from_millis(20));
+    for (size, workload, count, brokers) in [
+        ("1 KB", Workload::small(), 300_000, &kafka.address),
+        ("10 KB", Workload::tables(15), 40_000, &kafka.address),
+        ("200 KB", Workload::tables(340), 1500, &kafka.address),
+        ("1 KB with 20 ms of round trip", Workload::small(), 100_000, &far.address),
     ] {
         let events: Vec<_> = (0..count).map(|number| workload.event(number)).collect();
         let wrap = |event: &String| String::from_utf8(Encoder::wrap(event.as_bytes(), &Stamp::default())).unwrap();
         let records: Vec<_> = events.iter().map(wrap).collect();
         let bare = || {
             rate(&kafka.address, count, || {
-                let bare = Bare::new(&kafka.address, "5");
+                let bare = Bare::new(brokers, "5");
                 records.iter().for_each(|record| bare.send(TOPIC, record));
                 bare.0.flush(PATIENCE).unwrap();
             })
         };
-        let [ours, bare] = medians(ROUNDS, || (replay(&kafka.address, &events), bare()));
+        let [ours, bare] = medians(ROUNDS, || (replay(brokers, &events), bare()));
         println!(
             "| Creates of {size}, against bare librdkafka | {ours:.0}/s | {bare:.0}/s | {:.2} times | 0.85 |",
             ours / bare
@@ -45,9 +48,13 @@ pub fn run() {
     }
 
     let tables = Workload::tables(15);
-    for (name, statements, creates_between, aim) in
-        [("A history", 1200, 0, "10"), ("A history among creates", 300, 19, "")]
-    {
+    let history: Vec<_> = histories::history(1, 300).iter().flatten().map(ToString::to_string).collect();
+    println!(
+        "| A history ({} events) with 20 ms of round trip | {:.0}/s | | | |",
+        history.len(),
+        replay(&far.address, &history)
+    );
+    for (name, statements, creates_between) in [("A history", 1200, 0), ("A history among creates", 300, 19)] {
         let mut history = Vec::new();
         for statement in histories::history(1, statements) {
             history.extend(statement.iter().map(ToString::to_string));
@@ -56,7 +63,7 @@ pub fn run() {
         let [ours, theirs] = against_atlas_spool(&mut kafka, &history);
         let alone = history.iter().filter(|event| Footprint::of(event.as_bytes()) == Footprint::Alone).count();
         println!(
-            "| {name} ({} events, {alone} of them alone), against Atlas's spool | {ours:.0}/s | {theirs:.0}/s | {:.1} times | {aim} |",
+            "| {name} ({} events, {alone} of them alone), against Atlas's spool | {ours:.0}/s | {theirs:.0}/s | {:.1} times | |",
             history.len(),
             ours / theirs
         );

@@ -1,4 +1,4 @@
-# Prometheus rules for the daemon's /metrics. docs/operations.md says what to do about each.
+# Prometheus rules for the daemon's /metrics. docs/troubleshooting.md says what to do about each.
 groups:
   - name: atlas-hook
     rules:

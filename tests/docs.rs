@@ -46,7 +46,7 @@ fn the_documented_defaults_are_the_defaults() {
 
 #[test]
 fn every_key_in_the_code_is_in_the_manual() {
-    let manual = ["settings", "security", "hive", "openlineage"].map(|page| read(&format!("docs/{page}.md"))).concat();
+    let manual = ["settings", "security", "hive", "dropin"].map(|page| read(&format!("docs/{page}.md"))).concat();
     assert!(keys::ALL.len() > 45);
     for key in keys::ALL {
         for name in key.names() {
@@ -67,7 +67,37 @@ fn the_example_events_are_good_and_the_documented_metrics_are_served() {
     let _daemon = site.spawn(&format!("daemon --listen {port}"));
     let names = |text: &str| matches(r"\b(atlas_hook_(?:[a-z]+_)*[a-z]+)[` \[{]", text);
     let served = names(&wait_for("the daemon", || http_get(port, "/metrics", "")).1);
-    assert_eq!(names(&read("docs/operations.md")), served);
+    assert_eq!(names(&read("docs/metrics.md")), served);
     let alerted = names(&read("examples/alerts.yaml"));
     assert!(alerted.len() > 4 && alerted.is_subset(&served), "{alerted:?}");
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere_and_its_settings_files_are_good() {
+    let pages = crate::support::files(&repository().join("docs"), ".md").into_iter();
+    for page in pages.chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name))) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for link in matches(r"\]\(([^):]+)\)", &text) {
+            let (path, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if path.is_empty() { page.clone() } else { page.with_file_name(path) };
+            let headings = || matches(r"(?m)^#+ (.*)", &std::fs::read_to_string(&target).unwrap());
+            let is_it =
+                |heading: &String| heading.to_lowercase().replace(['\'', '`', ','], "").replace(' ', "-") == anchor;
+            assert!(
+                target.exists() && (anchor.is_empty() || headings().iter().any(is_it)),
+                "{}: {link}",
+                page.display()
+            );
+        }
+    }
+    let (site, files) = (Site::new(), matches(r"(?s)```properties\n(.*?)```", &read("docs/destinations.md")));
+    assert_eq!(files.len(), 3);
+    for file in files {
+        site.write("example", &file);
+        Settings::load(&Config::from_file(site.path("example"))).unwrap();
+        let known = |key: &String| {
+            keys::ALL.iter().any(|it| key == it.name || (it.name.ends_with('.') && key.starts_with(it.name)))
+        };
+        assert!(matches(r"(?m)^([\w.]+)=", &file).iter().all(known), "{file}");
+    }
 }

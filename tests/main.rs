@@ -19,6 +19,7 @@ mod emit;
 mod engines;
 mod full;
 mod import;
+mod oauth;
 mod redelivery;
 mod rest;
 mod secure;

@@ -26,6 +26,7 @@ pub struct Builder {
     pub(crate) timeout: Duration,
     pub(crate) tries: u32,
     pub(crate) max_delay: Duration,
+    pub(crate) collection: Option<String>,
     pub(crate) is_interrupted: std::sync::OnceLock<fn() -> bool>,
 }
 
@@ -42,6 +43,7 @@ impl Builder {
             timeout,
             tries: 4,
             max_delay,
+            collection: None,
             is_interrupted: Default::default(),
         }
     }
@@ -77,9 +79,15 @@ impl Builder {
     }
 
     /// How often a call that is safe to repeat is tried in all, and the longest pause between two
-    /// tries; 4 and 5 s by default. `Retry-After` can make a pause longer, up to the timeout.
+    /// tries; 4 and 5 s by default. What looks like a failover gets that whole pause, as in Atlas's own client.
+    /// `Retry-After` can make a pause longer, up to the timeout.
     pub fn retries(self, tries: u32, max_delay: Duration) -> Self {
         Self { tries: tries.max(1), max_delay, ..self }
+    }
+
+    /// The collection of Microsoft Purview that entities are written to. It moves those that are in another.
+    pub fn purview_collection(self, id: impl Into<String>) -> Self {
+        Self { collection: Some(id.into()), ..self }
     }
 
     pub(crate) fn http(&self, servers: &Servers) -> Result<reqwest::Client, Error> {
@@ -104,6 +112,12 @@ impl Builder {
             http = http.identity(Identity::from_pkcs8_pem(chain.as_bytes(), key.as_bytes())?);
         }
         Ok(http)
+    }
+
+    /// All that were given to trust.
+    pub(crate) fn all_certificates(&self) -> Result<Vec<Certificate>, Error> {
+        let stored = Certificate::from_pem_bundle(self.trusted_pem.as_deref().unwrap_or_default().as_bytes())?;
+        Ok([self.certificates()?, stored].concat())
     }
 
     pub(crate) fn certificates(&self) -> Result<Vec<Certificate>, Error> {

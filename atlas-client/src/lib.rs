@@ -34,6 +34,7 @@ mod client;
 mod driver;
 mod error;
 mod login;
+mod oauth;
 mod pages;
 mod reply;
 mod request;
@@ -50,6 +51,8 @@ pub use call::{Call, Task};
 pub use client::Client;
 pub use error::{Error, ErrorKind};
 pub use login::Login;
+#[doc(hidden)]
+pub use oauth::Grant;
 pub use pages::Pages;
 pub use reply::Reply;
 pub use tasks::{Purge, PurgeReport, PurgeRun, TypeChanges};

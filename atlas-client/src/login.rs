@@ -8,7 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::RequestBuilder;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 
-use crate::{Error, ErrorKind};
+use crate::oauth::{Grant, Tokens};
+use crate::{Builder, Error, ErrorKind};
 use atlas_kerberos::{Credentials, SPNEGO, SecurityContext};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -22,6 +23,7 @@ enum Kind {
     Basic(String, String),
     Token(String),
     TokenFile(PathBuf),
+    OAuth(Tokens),
     Cookie(String),
     Kerberos(Credentials),
 }
@@ -41,6 +43,18 @@ impl Login {
     /// is read for each request, so it can be replaced at any time.
     pub fn token_file(path: impl Into<PathBuf>) -> Self {
         Self(Kind::TokenFile(path.into()))
+    }
+
+    /// OAuth2's client credentials, with which it gets bearer tokens from `token_url`: again at half of each one's life,
+    /// and once after a 401. Microsoft Purview's scope is `https://purview.azure.net/.default`.
+    pub fn oauth(
+        token_url: impl Into<String>,
+        id: impl Into<String>,
+        secret: impl Into<String>,
+        scope: Option<&str>,
+    ) -> Self {
+        let (url, id, secret, scope) = (token_url.into(), id.into(), secret.into(), scope.map(Into::into));
+        Self(Kind::OAuth(Tokens::new(Grant { url, id, secret, scope, uses_basic_auth: false })))
     }
 
     /// A cookie from elsewhere, such as `hadoop-jwt=...`.
@@ -67,8 +81,16 @@ impl Login {
         Self(Kind::Kerberos(credentials))
     }
 
+    /// Says whether the next request will have a new one.
+    pub(crate) fn forget_token(&self) -> bool {
+        let Kind::OAuth(tokens) = &self.0 else { return false };
+        tokens.forget();
+        true
+    }
+
     pub(crate) async fn apply(
         &self,
+        settings: &Builder,
         request: RequestBuilder,
         host: &str,
         cookies: &mut Vec<String>,
@@ -83,6 +105,9 @@ impl Login {
                 let text = read_small_file(path)?;
                 let token = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
                 request.bearer_auth(printable(token.unwrap_or_default(), &format!("the token in {}", path.display()))?)
+            }
+            Kind::OAuth(tokens) => {
+                request.bearer_auth(printable(&tokens.get(|| settings.all_certificates()).await?, "the token")?)
             }
             Kind::Cookie(cookie) => {
                 cookies.push(printable(cookie, "the cookie")?.into());
@@ -124,6 +149,7 @@ impl fmt::Debug for Login {
             Kind::Basic(user, _) => write!(f, "Basic({user:?})"),
             Kind::Token(_) => f.write_str("Token"),
             Kind::TokenFile(path) => write!(f, "TokenFile({path:?})"),
+            Kind::OAuth(tokens) => write!(f, "OAuth({:?})", tokens.grant.id),
             Kind::Cookie(_) => f.write_str("Cookie"),
             Kind::Kerberos(credentials) => credentials.fmt(f),
         }

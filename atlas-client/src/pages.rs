@@ -12,12 +12,15 @@ use crate::{Call, Client, Error};
 const PAGE: i64 = 1000;
 /// Atlas takes any more for 100.
 const MAX_PAGE: i64 = 10_000;
+/// Atlas gives this guid to every hit that the login may not read.
+const HIDDEN: &str = "-1";
+const MAX_HIDDEN_PAGES: usize = 1000;
 const AUDIT_PAGE: usize = 100;
 
 /// Items that are fetched a page at a time. As an [`Iterator`] it blocks; in async code, use
 /// [`try_next`](Self::try_next). After an error the iterator ends, while `try_next` tries again.
 ///
-/// No item comes twice. Atlas has no snapshots, so one may be missed if others before it are
+/// No item comes twice, and hits that the login may not read are left out. Atlas has no snapshots, so one may be missed if others before it are
 /// deleted meanwhile.
 #[must_use]
 pub struct Pages<T> {
@@ -83,11 +86,13 @@ struct Hits {
     marker: Option<String>,
     seen: HashSet<String>,
     last_page: Vec<String>,
+    /// How many pages in a row have had only hidden hits.
+    hidden_pages: usize,
 }
 
 impl Hits {
     fn new(query: Query, limit: i64, offset: i64, marker: Option<String>) -> Self {
-        Self { query, limit, offset, marker, seen: HashSet::new(), last_page: Vec::new() }
+        Self { query, limit, offset, marker, seen: HashSet::new(), last_page: Vec::new(), hidden_pages: 0 }
     }
 
     async fn next_page(&mut self, client: Client) -> Result<(Vec<Header>, bool), Error> {
@@ -108,13 +113,18 @@ impl Hits {
         let mut hits = result.entities;
         hits.extend(result.full_text_result.into_iter().map(|hit| hit.entity));
         let page: Vec<_> = hits.iter().map(|hit| hit.guid.clone()).collect();
+        hits.retain(|hit| hit.guid != HIDDEN);
+        self.hidden_pages = if hits.is_empty() { self.hidden_pages + 1 } else { 0 };
+        if self.hidden_pages > MAX_HIDDEN_PAGES {
+            return Err(Error::unexpected(format!("this login may read no hit of {MAX_HIDDEN_PAGES} pages in a row")));
+        }
         let asked_with = self.marker.take();
         self.marker = result.next_marker.filter(|marker| asked_with.is_some() && !marker.is_empty());
         let is_last = match &self.marker {
             Some(marker) => marker == "-1" || Some(marker) == asked_with.as_ref(),
             // A short page is no end, since the server may have a lower limit. The same page again is:
             // the query has a limit of its own.
-            None => page.is_empty() || page == self.last_page,
+            None => page.is_empty() || (page == self.last_page && !hits.is_empty()),
         };
         self.offset = self.offset + page.len() as i64;
         self.last_page = page;

@@ -11,7 +11,7 @@ use reqwest::{Method, Url};
 use crate::error::Repeat;
 use crate::request::Request;
 use crate::servers::Server;
-use crate::{Client, Error, ErrorKind, Reply};
+use crate::{Client, Error, ErrorKind, Login, Reply};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -40,6 +40,8 @@ impl Client {
             };
             let asked = error.retry_after().unwrap_or_default();
             let Some(delay) = delays.next().filter(|_| asked <= settings.timeout) else { return Err(error) };
+            let is_failover = self.shared.servers.all.len() > 1 || error.status() == Some(503);
+            let delay = if is_failover && error.retry_after().is_none() { settings.max_delay } else { delay };
             tracing::debug!("trying again: {error}");
             tokio::time::sleep(delay + asked).await;
         }
@@ -66,8 +68,11 @@ impl Client {
                 }
                 Err(error) => error,
             };
-            // The session may have run out, where the login itself is good.
-            if error.kind() == ErrorKind::Login && server.end_session() && std::mem::take(&mut may_log_in_again) {
+            // The session or the token may have run out, where the login itself is good.
+            // An error without a status is the token endpoint's own.
+            let has_new_token = || error.status().is_some() && settings.login.as_ref().is_some_and(Login::forget_token);
+            let start_afresh = || server.end_session() | has_new_token();
+            if error.kind() == ErrorKind::Login && start_afresh() && std::mem::take(&mut may_log_in_again) {
                 continue;
             }
             let is_away =
@@ -104,18 +109,27 @@ impl Client {
     }
 
     async fn exchange(&self, server: &Server, request: &Request, timeout: Duration) -> Result<Answer, Error> {
-        let url = Url::parse(&format!("{}{}{}", server.base, request.path, request.query)).map_err(Error::invalid)?;
+        let mut url =
+            Url::parse(&format!("{}{}{}", server.base, request.path, request.query)).map_err(Error::invalid)?;
+        let is_upsert =
+            request.method == Method::POST && ["v2/entity", "v2/entity/bulk"].contains(&request.path.as_str());
+        if let Some(id) =
+            self.shared.settings.collection.as_ref().filter(|_| is_upsert && !request.query.contains("collectionId="))
+        {
+            url.query_pairs_mut().append_pair("collectionId", id);
+        }
         let mut cookies = server.cookies(&url);
         let http = self.http()?.request(request.method.clone(), url).timeout(timeout);
         let mut http = request.with_body(http.header(ACCEPT, "application/json, */*;q=0.5"))?;
         if let Some(login) = &self.shared.settings.login {
             let applied = tokio::time::timeout(
                 timeout,
-                login.apply(http, server.base.host_str().unwrap_or_default(), &mut cookies),
+                login.apply(&self.shared.settings, http, server.base.host_str().unwrap_or_default(), &mut cookies),
             );
-            http = applied
-                .await
-                .map_err(|_| Error::new(ErrorKind::Timeout, "the KDC does not answer").with_repeat(Repeat::Safe))??;
+            http = applied.await.map_err(|_| {
+                Error::new(ErrorKind::Timeout, "the KDC or the token endpoint does not answer")
+                    .with_repeat(Repeat::Safe)
+            })??;
         }
         if let Some(mut value) = HeaderValue::from_str(&cookies.join("; ")).ok().filter(|value| !value.is_empty()) {
             value.set_sensitive(true);

@@ -179,6 +179,12 @@ impl Config {
         rest::client(&self.load()?)
     }
 
+    /// What builders need to know of a sender with these settings.
+    #[doc(hidden)]
+    pub fn context(&self) -> Result<atlas_model::build::Context, Error> {
+        Ok(EngineSettings::read(&self.load()?, "", "")?.context())
+    }
+
     /// librdkafka's settings, with the login, for the reference server's own clients.
     #[cfg(feature = "kafka")]
     #[doc(hidden)]

@@ -7,7 +7,7 @@ use crate::build::{Context, Description};
 use crate::engines::{hive, openlineage};
 use crate::envelope::Decoder;
 use crate::event::parse_record;
-use crate::json::Node;
+use crate::json::{Kind, Node};
 use crate::{Error, Event, EventReader, Rejected};
 
 /// One thing to emit. All but an event need a hook's settings to become notifications.
@@ -38,6 +38,16 @@ impl<'a> Submission<'a> {
     /// If it is not one. The error names the field.
     pub fn parse_openlineage(json: &[u8]) -> Result<Self, Error> {
         Ok(Self::OpenLineage(openlineage::Event::read(parse_record(json, usize::MAX)?.root())?.into()))
+    }
+
+    /// Reads a list of OpenLineage events, each of which may be wrong by itself.
+    ///
+    /// # Errors
+    /// If it is no list.
+    pub fn parse_openlineage_batch(json: &[u8]) -> Result<Vec<Result<Self, Error>>, Error> {
+        let (document, read) = (parse_record(json, usize::MAX)?, openlineage::Event::read);
+        let events = document.root().require(Kind::Array)?.items();
+        Ok(events.map(|event| read(event).map(|event| Self::OpenLineage(event.into()))).collect())
     }
 
     /// Reads a stream as an [`EventReader`] does. Each submission comes with its line. A builder is also built, so that

@@ -1,4 +1,4 @@
-//! One small file that a queue's writers share, for what they must remember between records.
+//! What a queue's writers must remember between records: one small file, and the lock that also guards the entries.
 
 use std::time::{Duration, Instant};
 

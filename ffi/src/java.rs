@@ -152,6 +152,23 @@ extern "system" fn Java_io_atlashook_Native_takeLog(mut env: JNIEnv, _: JClass) 
     answer(&mut env, |_| logs::take().map_or(Ok(()), |(level, text)| Err(CallError(level.into(), text))))
 }
 
+/// The name comes as the text of an `OK`.
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_atlashook_Native_qualifiedName(
+    mut env: JNIEnv,
+    _: JClass,
+    json: JByteArray,
+    namespace: JByteArray,
+) -> jbyteArray {
+    answer(&mut env, |env| {
+        let text = |bytes| env.convert_byte_array(bytes).map(|it| String::from_utf8_lossy(&it).into_owned());
+        let (json, namespace) = (text(&json)?, text(&namespace)?);
+        let id = json.parse().and_then(|it: hook::build::Description| it.id(&namespace)).map_err(hook::Error::from)?;
+        let name = id.unique_attributes.get("qualifiedName").and_then(|name| name.as_str());
+        Err(CallError(ATLAS_HOOK_OK, name.unwrap_or_default().into()))
+    })
+}
+
 fn answer(env: &mut JNIEnv, work: impl FnOnce(&mut JNIEnv) -> Result<(), CallError>) -> jbyteArray {
     let Err(CallError(code, text)) = catch(|| work(env)) else { return std::ptr::null_mut() };
     // Where the JVM fails, it has an exception pending, which Java sees in place of the null.

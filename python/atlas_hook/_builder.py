@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from atlas_hook import _native
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
@@ -13,11 +15,18 @@ if TYPE_CHECKING:
 
 
 class Part:
-    """Every part takes `attributes`, any of its Atlas type, and `classifications`, tags whose types exist."""
+    """Every part takes a `description`, an `owner`, `attributes`, any of its Atlas type, and `classifications`, tags
+    whose types exist. Parts that were given the same are equal."""
 
     def __init__(self, attributes: Attributes = None, classifications: Iterable[str] = (), **fields: object) -> None:
         fields.update(attributes=dict(attributes or {}), classifications=as_list(classifications))
         self._atlas_hook_description = {key: value for key, value in fields.items() if value not in (None, [], {})}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Part) and self._atlas_hook_description == other._atlas_hook_description
+
+    def __hash__(self) -> int:
+        return hash(frozenset(it for it in self._atlas_hook_description.items() if isinstance(it[1], str)))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._atlas_hook_description!r})"
@@ -25,6 +34,15 @@ class Part:
 
 class Builder(Part):
     """What a hook can emit."""
+
+    @property
+    def type_name(self) -> str:
+        """The Atlas type of its entity."""
+        return _native.identify(self, "")[0]
+
+    def qualified_name(self, namespace: str = "primary") -> str:
+        """The name that its entity has in Atlas. `namespace` is the sender's `atlas.metadata.namespace`."""
+        return _native.identify(self, namespace)[1]
 
     def drop(self) -> Builder:
         """The event that deletes it, with all that it owns."""
@@ -42,12 +60,23 @@ class Column(Part):
         *,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
-        super().__init__(attributes, classifications, name=name, data_type=data_type, comment=comment)
+        super().__init__(
+            attributes,
+            classifications,
+            description=description,
+            owner=owner,
+            name=name,
+            data_type=data_type,
+            comment=comment,
+        )
 
 
 class ColumnLineage(Part):
-    """Where a Hive column, named `db.table.column`, comes from. A mapping from output to inputs does as well."""
+    """Where a column, named `db.table.column` or `schema.table.column`, comes from. A mapping from output to inputs
+    does as well."""
 
     def __init__(
         self,
@@ -57,17 +86,42 @@ class ColumnLineage(Part):
         expression: str | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
-        super().__init__(attributes, classifications, output=output, inputs=as_list(inputs), expression=expression)
+        super().__init__(
+            attributes,
+            classifications,
+            description=description,
+            owner=owner,
+            output=output,
+            inputs=as_list(inputs),
+            expression=expression,
+        )
 
 
 class Item(Builder):
     """An entity of any type that has a name. To be an input or an output, its type must be a `DataSet`."""
 
     def __init__(
-        self, type_name: str, name: str, *, attributes: Attributes = None, classifications: Iterable[str] = ()
+        self,
+        type_name: str,
+        name: str,
+        *,
+        attributes: Attributes = None,
+        classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
-        super().__init__(attributes, classifications, builder="item", type_name=type_name, name=name)
+        super().__init__(
+            attributes,
+            classifications,
+            description=description,
+            owner=owner,
+            builder="item",
+            type_name=type_name,
+            name=name,
+        )
 
 
 class Reference(Builder):
@@ -85,17 +139,21 @@ class Job(Builder):
         self,
         name: str,
         *,
-        inputs: Iterable[Builder] = (),
-        outputs: Iterable[Builder] = (),
+        inputs: Iterable[Builder | str] = (),
+        outputs: Iterable[Builder | str] = (),
         columns: Lineage = (),
         type_name: str | None = None,
         query: str | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
         super().__init__(
             attributes,
             classifications,
+            description=description,
+            owner=owner,
             builder="job",
             name=name,
             inputs=as_list(inputs),
@@ -109,11 +167,19 @@ class Job(Builder):
 class Path(Builder):
     """A folder or a file, by its URI: HDFS, S3, ADLS, GCS, Ozone or any other."""
 
-    def __init__(self, uri: str, *, attributes: Attributes = None, classifications: Iterable[str] = ()) -> None:
-        super().__init__(attributes, classifications, builder="path", uri=uri)
+    def __init__(
+        self,
+        uri: str,
+        *,
+        attributes: Attributes = None,
+        classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
+    ) -> None:
+        super().__init__(attributes, classifications, description=description, owner=owner, builder="path", uri=uri)
 
 
-def as_list(items: Iterable[Any]) -> list[Any]:
+def as_list(items: Iterable[Any] | Part) -> list[Any]:
     """One item stands for a list of it: a text is never taken letter by letter."""
     return [items] if isinstance(items, (str, bytes, dict, Part)) else list(items)
 

@@ -48,6 +48,9 @@ class Hook:
     With `on_refusal="log"`, an event that is refused is logged and counted, and raises nothing.
     """
 
+    # What a test's recorder replaces.
+    _open = _native.Hook
+
     def __init__(
         self,
         config: Config = None,
@@ -61,7 +64,7 @@ class Hook:
         self._raises = on_refusal == "raise"
         self._settings = file_and_keys(config, settings)
         try:
-            self._native = _native.Hook(self._settings)
+            self._native = self._open(self._settings)
         finally:
             _logs.watch()
 
@@ -85,7 +88,12 @@ class Hook:
             _logs.watch()
 
     def lineage(
-        self, name: str, *, inputs: Iterable[Builder] = (), outputs: Iterable[Builder] = (), columns: Lineage = ()
+        self,
+        name: str,
+        *,
+        inputs: Iterable[Builder | str] = (),
+        outputs: Iterable[Builder | str] = (),
+        columns: Lineage = (),
     ) -> None:
         """Emits a `Job`: one process, however often it runs."""
         self.emit(Job(name, inputs=inputs, outputs=outputs, columns=columns))

@@ -26,10 +26,14 @@ class Feed(Builder):
         colo: str | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
         super().__init__(
             attributes,
             classifications,
+            description=description,
+            owner=owner,
             builder="falcon_feed",
             name=name,
             frequency=frequency,
@@ -53,10 +57,14 @@ class Process(Builder):
         colo: str | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
         super().__init__(
             attributes,
             classifications,
+            description=description,
+            owner=owner,
             builder="falcon_process",
             name=name,
             frequency=frequency,

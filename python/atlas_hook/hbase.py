@@ -23,5 +23,15 @@ class Table(Builder):
         families: Iterable[str] = (),
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
-        super().__init__(attributes, classifications, builder="hbase_table", name=name, families=as_list(families))
+        super().__init__(
+            attributes,
+            classifications,
+            description=description,
+            owner=owner,
+            builder="hbase_table",
+            name=name,
+            families=as_list(families),
+        )

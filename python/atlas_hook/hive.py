@@ -24,8 +24,18 @@ class Database(Builder):
         location: str | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
-        super().__init__(attributes, classifications, builder="hive_database", name=name, location=location)
+        super().__init__(
+            attributes,
+            classifications,
+            description=description,
+            owner=owner,
+            builder="hive_database",
+            name=name,
+            location=location,
+        )
 
 
 class Table(Builder):
@@ -44,10 +54,12 @@ class Table(Builder):
         created: datetime | int | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
     ) -> None:
         super().__init__(
             attributes,
             classifications,
+            description=description,
             builder="hive_table",
             name=name,
             columns=column_list(columns),
@@ -58,6 +70,10 @@ class Table(Builder):
             view_text=view_text,
             created_ms=created,
         )
+
+    def column(self, name: str) -> Builder:
+        """One of its columns, for a client's calls, or to drop."""
+        return Builder(builder="column", of=self, name=name)
 
     def rename(self, to: str) -> Builder:
         """The events that rename it and its columns, which keep their tags and lineage."""
@@ -75,8 +91,8 @@ class Query(Builder):
         self,
         text: str,
         *,
-        inputs: Iterable[Builder] = (),
-        outputs: Iterable[Builder] = (),
+        inputs: Iterable[Builder | str] = (),
+        outputs: Iterable[Builder | str] = (),
         columns: Lineage = (),
         operation: str | None = None,
         write_type: str | None = None,
@@ -85,10 +101,14 @@ class Query(Builder):
         started: datetime | int | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
         super().__init__(
             attributes,
             classifications,
+            description=description,
+            owner=owner,
             builder="hive_query",
             text=text,
             inputs=as_list(inputs),

@@ -16,5 +16,15 @@ __all__ = ["Topic"]
 class Topic(Builder):
     """A topic."""
 
-    def __init__(self, name: str, *, attributes: Attributes = None, classifications: Iterable[str] = ()) -> None:
-        super().__init__(attributes, classifications, builder="kafka_topic", name=name)
+    def __init__(
+        self,
+        name: str,
+        *,
+        attributes: Attributes = None,
+        classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
+    ) -> None:
+        super().__init__(
+            attributes, classifications, description=description, owner=owner, builder="kafka_topic", name=name
+        )

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import sys
 from typing import Any
 
 from openlineage.client.serde import Serde
@@ -10,6 +13,9 @@ from openlineage.client.transport import Config, Transport
 from atlas_hook._hook import Hook
 
 __all__ = ["SpoolConfig", "SpoolTransport"]
+
+# Airflow ends the child that emits after ten seconds.
+_DELIVERY_SECONDS = 5.0
 
 
 class SpoolConfig(Config):
@@ -31,10 +37,18 @@ class SpoolTransport(Transport):
 
     def __init__(self, config: SpoolConfig | None = None) -> None:
         self._hook = Hook(config.config if config else None)
+        self._pid = os.getpid()
 
     def emit(self, event: Any) -> None:
         """Once it returns, the event is on disk."""
         self._hook.emit(Serde.to_json(event))
+        # Airflow emits each event from a forked child, which ends at once and closes nothing.
+        is_about_to_end = "airflow" in sys.modules or os.getpid() != self._pid
+        if is_about_to_end and not self._hook.flush(_DELIVERY_SECONDS):
+            logging.getLogger("atlas_hook").warning(
+                "A lineage event was not delivered, and this process will not try again. What waits in the spool goes "
+                "with the next event from this host, or with `atlas-hook daemon`; see `atlas-hook spool status`."
+            )
 
     def close(self, timeout: float = -1) -> bool:
         """Says whether all was delivered. What is not waits in the spool, so there is no wait without end."""

@@ -26,10 +26,14 @@ class Transfer(Builder):
         query: str | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
         super().__init__(
             attributes,
             classifications,
+            description=description,
+            owner=owner,
             builder="sqoop_transfer",
             operation=operation,
             url=url,

@@ -24,8 +24,18 @@ class Node(Part):
         inputs: Iterable[str] = (),
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
-        super().__init__(attributes, classifications, name=name, class_name=class_name, inputs=as_list(inputs))
+        super().__init__(
+            attributes,
+            classifications,
+            description=description,
+            owner=owner,
+            name=name,
+            class_name=class_name,
+            inputs=as_list(inputs),
+        )
 
 
 class Topology(Builder):
@@ -41,10 +51,14 @@ class Topology(Builder):
         id: str | None = None,
         attributes: Attributes = None,
         classifications: Iterable[str] = (),
+        description: str | None = None,
+        owner: str | None = None,
     ) -> None:
         super().__init__(
             attributes,
             classifications,
+            description=description,
+            owner=owner,
             builder="storm_topology",
             name=name,
             inputs=as_list(inputs),

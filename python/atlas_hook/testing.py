@@ -1,16 +1,20 @@
-"""A small Atlas for tests. With pytest, the fixture `atlas_server` is a running `Server`."""
+"""For testing your hook. With pytest, the fixtures `atlas_server` and `atlas_recorder` also catch a bare `Hook()`."""
 
 from __future__ import annotations
 
+import json
 import os
 import tempfile
 from collections.abc import Mapping
+from typing import Any
+from unittest import mock
 
 from atlas_hook import _logs, _native
 from atlas_hook._client import Client
+from atlas_hook._hook import Hook
 from atlas_hook._settings import file_and_keys
 
-__all__ = ["Server"]
+__all__ = ["Recorder", "Server"]
 
 
 class Server:
@@ -53,3 +57,57 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class Recorder:
+    """While it is entered, each new `Hook` of this process checks its events and keeps them here. It needs no server,
+    and writes and sends nothing."""
+
+    def __init__(self) -> None:
+        self.notifications: list[dict[str, Any]] = []
+        """What Atlas would have been sent, in order."""
+        self._patch = mock.patch.object(Hook, "_open", lambda _, settings: _RecordingHook(settings, self.notifications))
+
+    def entities(self, type_name: str) -> dict[str, dict[str, Any]]:
+        """The entities of a type that creates and full updates have named, as last sent, by qualified name."""
+        lists = [it["entities"] for it in self.notifications if isinstance(it.get("entities"), dict)]
+        named = (it for each in lists for it in [*each.get("referredEntities", {}).values(), *each["entities"]])
+        return {it["attributes"].get("qualifiedName"): it for it in named if it["typeName"] == type_name}
+
+    def __enter__(self) -> Recorder:
+        self._patch.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._patch.stop()
+
+
+class _RecordingHook:
+    """Stands for the native hook."""
+
+    def __init__(self, settings: Any, notifications: list[dict[str, Any]]) -> None:
+        self._mapper, self._notifications, self._accepted = _native.Mapper(settings), notifications, 0
+
+    def emit(self, event: object) -> None:
+        self.emit_all([event])
+
+    def emit_all(self, events: list[object]) -> None:
+        accepted = self._mapper.notifications(events)
+        self._notifications.extend(map(json.loads, accepted))
+        self._accepted += len(accepted)
+
+    def check(self, event: object) -> str:
+        self._mapper.notifications([event])
+        return "a recorder has no types"
+
+    def flush(self, timeout: float) -> str:
+        return "delivered"
+
+    def wait_until_applied(self, timeout: float) -> bool:
+        return True
+
+    def stats(self) -> tuple[int, int, int, int, int, int, None]:
+        return self._accepted, self._accepted, 0, 0, 0, 0, None
+
+    def close(self, timeout: float) -> bool:
+        return True

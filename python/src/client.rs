@@ -1,24 +1,41 @@
 //! The REST client: arguments in, and replies out, as JSON.
 
 use atlas_hook::client;
+use atlas_model::build::{Context, Description};
 use atlas_model::{Object, Value};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::arguments::{Arguments, text};
+use crate::builders::{description, identify, invalid};
 use crate::errors::{bad_argument, is_interrupted, of_client, of_hook, waiting};
 
 #[pyclass(frozen)]
-pub struct Client(client::Client);
+pub struct Client(client::Client, Context);
 
 #[pymethods]
 impl Client {
     #[new]
     fn new(py: Python<'_>, settings: crate::Settings) -> PyResult<Self> {
-        let client = py.detach(|| crate::config(settings).client()).map_err(of_hook)?;
+        let config = crate::config(settings);
+        let client = py.detach(|| config.client()).map_err(of_hook)?;
         client.interrupt_when(is_interrupted);
-        Ok(Self(client))
+        Ok(Self(client, config.context().map_err(of_hook)?))
+    }
+
+    fn identify(&self, builder: &Bound<'_, PyAny>) -> PyResult<(String, String)> {
+        identify(builder, self.1.namespace())
+    }
+
+    fn entities(&self, builders: Vec<Bound<'_, PyAny>>) -> PyResult<String> {
+        let builders = builders.iter().map(description).collect::<PyResult<Vec<_>>>()?;
+        Description::entities(&builders, &self.context()).map(text).map_err(invalid)
+    }
+
+    fn notifications(&self, builder: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+        let notifications = description(builder)?.notifications(&self.context());
+        Ok(notifications.map_err(invalid)?.iter().map(ToString::to_string).collect())
     }
 
     /// Gives JSON as `str`, a file as `bytes`, or `Pages`.
@@ -60,6 +77,14 @@ impl Client {
                 let task = client.apply(given.next::<Value>()?.to_string().parse().map_err(bad_argument)?);
                 given.finish(task, text)
             }
+            "ensure_classifications" => {
+                let task = client.ensure_classifications(&given.next()?, &given.next::<Vec<_>>()?);
+                given.finish(task, |()| String::new())
+            }
+            "ensure_term" => {
+                let task = client.ensure_term(&given.next::<String>()?, &given.next::<Vec<_>>()?);
+                given.finish(task, |()| String::new())
+            }
             "ensure_types" => {
                 let task = client.ensure_types(&given.next()?);
                 given.finish(task, |it| {
@@ -93,5 +118,11 @@ impl Client {
             }
             _ => crate::routes::call(client, name, &mut given),
         }
+    }
+}
+
+impl Client {
+    fn context(&self) -> Context {
+        self.1.clone().at(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64)
     }
 }

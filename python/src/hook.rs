@@ -72,7 +72,7 @@ impl Hook {
     }
 }
 
-fn to_event(event: &Bound<'_, PyAny>) -> PyResult<Result<Vec<u8>, Unserializable>> {
+pub fn to_event(event: &Bound<'_, PyAny>) -> PyResult<Result<Vec<u8>, Unserializable>> {
     Ok(if let Ok(bytes) = event.cast::<PyBytes>() {
         Ok(bytes.as_bytes().into())
     } else if let Ok(text) = event.cast::<PyString>() {

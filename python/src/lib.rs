@@ -2,6 +2,7 @@
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod arguments;
+mod builders;
 mod client;
 mod errors;
 mod hook;
@@ -40,6 +41,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(take_log, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(builders::identify, module)?)?;
+    module.add_class::<builders::Mapper>()?;
     module.add_class::<hook::Hook>()?;
     module.add_class::<client::Client>()?;
     module.add_class::<arguments::Pages>()?;

@@ -137,7 +137,6 @@ routes! {
     partial_update_category(text, json) -> text;
     delete_category(text) -> nothing;
     assigned_entities(text) -> text;
-    assign_term(text, list) -> nothing;
     unassign_term(text, list) -> nothing;
     glossary_template() -> file;
     import_glossary(text, file) -> text;

@@ -138,7 +138,7 @@ fn doctor_and_status_notice_what_is_left_of_the_stock_hook() {
 
 #[test]
 fn the_stock_hive_keys_for_s3_and_made_up_tables_are_honoured() {
-    let table = |name: &str| serde_json::json!({"table": {"name": name}});
+    let table = |name: &str| serde_json::json!({"key": name, "table": {"name": name}});
     let inputs = [table("none.nothing"), table("d.values_1"), serde_json::json!({"path": "s3a://Lake/Raw/Day"})];
     let report = serde_json::json!({"hive": "hive_server2", "operation": "QUERY", "text": "q", "inputs": inputs, "outputs": [table("d.t")]});
     let server = Server::start().unwrap();

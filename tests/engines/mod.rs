@@ -5,3 +5,4 @@ pub mod hive;
 pub mod hive3;
 mod openlineage;
 mod spark;
+mod truth;

@@ -29,19 +29,19 @@ impl Daemon {
     }
 }
 
-fn event(state: &str, run: &str, job: &str, inputs: &[Value], outputs: &[Value]) -> Value {
+pub fn event(state: &str, run: &str, job: &str, inputs: &[Value], outputs: &[Value]) -> Value {
     json!({ "eventType": state, "eventTime": "2026-01-01T00:00:00Z", "run": { "runId": run }, "job": { "namespace": "etl", "name": job }, "inputs": inputs, "outputs": outputs })
 }
 
-fn dataset(namespace: &str, name: &str, facets: Value) -> Value {
+pub fn dataset(namespace: &str, name: &str, facets: Value) -> Value {
     json!({ "namespace": namespace, "name": name, "facets": facets })
 }
 
-fn table(name: &str) -> Value {
+pub fn table(name: &str) -> Value {
     dataset("hive://metastore:9083", name, json!({}))
 }
 
-fn made_from(column: &str, namespace: &str, name: &str, field: &str) -> Value {
+pub fn made_from(column: &str, namespace: &str, name: &str, field: &str) -> Value {
     let inputs = [json!({ "namespace": namespace, "name": name, "field": field })];
     json!({ "schema": { "fields": [{ "name": column, "type": "long" }] }, "columnLineage": { "fields": { column: { "inputFields": inputs } } } })
 }
@@ -65,7 +65,7 @@ fn each_engines_name_for_a_table_is_one_entity_and_a_partial_schema_deletes_no_c
     apply(&server, [hive::Table::new("shop.orders").with_columns([("id", "bigint"), ("total", "double")])]);
     let site =
         Site::of(&server).with("atlas.hook.openlineage.namespace.aliases", "trino://t:8080/lake=hive://, s3://=s3a://");
-    let link = json!({ "symlinks": { "identifiers": [{ "namespace": "hive://other", "name": "Shop.Orders", "type": "TABLE" }] }, "schema": { "fields": [{ "name": "total" }, { "name": "id", "type": "long" }] } });
+    let link = json!({ "symlinks": { "identifiers": [{ "namespace": "hive://metastore:9083", "name": "Shop.Orders", "type": "TABLE" }] }, "schema": { "fields": [{ "name": "total" }, { "name": "id", "type": "long" }] } });
     let inputs = [
         table("shop.orders"),
         dataset("trino://t:8080", "hive.shop.orders", json!({})),
@@ -73,7 +73,7 @@ fn each_engines_name_for_a_table_is_one_entity_and_a_partial_schema_deletes_no_c
         dataset("hdfs://nn", "/orders", link),
         dataset("s3://lake", "raw/day", json!({})),
         dataset("kafka://broker:9092", "clicks", json!({})),
-        dataset("bigquery", "p.d.t", json!({})),
+        dataset("sftp://h", "f", json!({})),
     ];
     let output = [dataset("postgres://db1:5432", "shop.public.sums", made_from("n", "hdfs://nn", "/orders", "id"))];
     let runs = ["1", "2"].map(|run| event("COMPLETE", run, "sums", &inputs, &output));
@@ -83,7 +83,7 @@ fn each_engines_name_for_a_table_is_one_entity_and_a_partial_schema_deletes_no_c
     assert_eq!(
         catalog.flows("Process"),
         [
-            "bigquery/p.d.t clicks s3a://lake/raw/day/ shop.orders > shop.public.sums@db1:5432",
+            "clicks s3a://lake/raw/day/ sftp://h/f shop.orders > shop.public.sums@db1:5432",
             "shop.orders.id > shop.public.sums.n@db1:5432"
         ]
     );
@@ -99,8 +99,12 @@ fn each_engines_name_for_a_table_is_one_entity_and_a_partial_schema_deletes_no_c
 
 #[test]
 fn sparse_repeated_reordered_or_missing_events_give_the_same_catalog() {
-    let output = [dataset("hive://m", "db.out", made_from("n", "hive://m", "db.a", "id"))];
-    let input = [dataset("hive://m", "db.a", json!({ "schema": { "fields": [{ "name": "id", "type": "int" }] } }))];
+    let output = [dataset("hive://metastore:9083", "db.out", made_from("n", "hive://metastore:9083", "db.a", "id"))];
+    let input = [dataset(
+        "hive://metastore:9083",
+        "db.a",
+        json!({ "schema": { "fields": [{ "name": "id", "type": "int" }] } }),
+    )];
     for shape in [batch, std::convert::identity] {
         let [start, sparse, whole] =
             [("START", &input[..], &[][..]), ("COMPLETE", &[], &output), ("COMPLETE", &input, &output)]
@@ -167,7 +171,7 @@ fn a_nested_run_leaves_no_stray_and_a_failed_or_late_one_no_table() {
 #[test]
 fn trinos_runs_share_a_process_and_a_path_beside_a_database_stays_a_path() {
     let server = Server::start().unwrap();
-    let link = json!({ "symlinks": { "identifiers": [{ "namespace": "hive://m", "name": "db.a", "type": "TABLE" }] }, "schema": { "fields": [{ "name": "" }] } });
+    let link = json!({ "symlinks": { "identifiers": [{ "namespace": "hive://metastore:9083", "name": "db.a", "type": "TABLE" }] }, "schema": { "fields": [{ "name": "" }] } });
     let events = [("1", "20260101_093000_00042_abcde", "DB.S.T"), ("2", "20260102_093000_00007_abcde", "db.s.t")].map(
         |(run, job, name)| {
             event(
@@ -188,24 +192,49 @@ fn trinos_runs_share_a_process_and_a_path_beside_a_database_stays_a_path() {
 }
 
 #[test]
-fn the_memory_is_bounded_and_a_run_that_is_pushed_out_is_sent() {
+fn ten_thousand_open_runs_are_held_and_past_the_limit_the_oldest_are_forgotten_and_counted() {
     let site = Site::new();
-    let start = |run: usize| {
-        batch(event(
-            "START",
-            &run.to_string(),
-            "app.j",
-            &[table("db.a")],
-            &[table(&format!("db.{}{run}", "t".repeat(2000)))],
-        ))
+    let fields: Vec<_> = (0..20).map(|number| json!({ "name": format!("c{number}"), "type": "int" })).collect();
+    let input = [dataset("hive://metastore:9083", "db.a", json!({ "schema": { "fields": fields } }))];
+    let run = |state, run: usize| {
+        let (inputs, output) = (if state == "START" { &input[..] } else { &[] }, [table(&format!("db.t{run}"))]);
+        batch(event(state, &run.to_string(), "app.j", inputs, &output)).to_string()
     };
-    site.hook().emit_all((0..700).map(|run| start(run).to_string())).unwrap();
-    assert!(std::fs::metadata(site.queue_dir().join("memo")).unwrap().len() < 1 << 20);
-    assert!(
-        site.run("spool cat").stdout.contains("tt0@primary") && site.status()["queues"][0]["warnings"] == json!([])
-    );
+    let hook = site.hook();
+    let has_input = |number| {
+        hook.emit(run("COMPLETE", number)).unwrap();
+        site.run("spool cat").stdout.lines().last().unwrap().contains("db.a@primary")
+    };
+    hook.emit_all([run("START", 0), run("START", 1)]).unwrap();
+    hook.emit_all((2..10_000).map(|number| run("START", number))).unwrap();
+    assert!(site.status()["accepted"] == 0 && has_input(0));
+    let log = site
+        .pipe("emit", (10_000..12_002).map(|number| run("START", number) + "\n").collect::<String>())
+        .exits(0)
+        .stderr;
+    assert_contains(log, &["2001 OpenLineage runs that have not ended are forgotten"]);
+    assert!(site.status()["forgotten_runs"] == 2001 && !has_input(1) && has_input(12_001));
+
     std::fs::write(site.queue_dir().join("memo"), "garbled").unwrap();
-    assert_contains(site.pipe("emit", start(0).to_string()).exits(0).stderr, &["damaged"]);
+    assert_contains(site.pipe("emit", run("START", 0)).exits(0).stderr, &["damaged"]);
+}
+
+#[test]
+fn a_batch_is_taken_but_for_its_bad_events() {
+    let site = Site::sending_to(&format!("127.0.0.1:{}", free_port()));
+    let (daemon, good) = (Daemon::start(&site), |run| event("COMPLETE", run, "j", &[table("db.a")], &[table("db.b")]));
+    let post = |body: Value| http(daemon.port, "POST", "/api/v1/lineage/batch", "", body.to_string()).unwrap();
+    let (status, reply) = post(json!([good("1"), { "job": 1 }, good("2")]));
+    let reply: Value = serde_json::from_str(&reply).unwrap();
+    assert_eq!(
+        (status, &reply["status"], &reply["summary"]["successful"]),
+        (200, &"partial_success".into(), &2.into())
+    );
+    assert_eq!(
+        (&reply["failed_events"][0]["index"], &reply["failed_events"][0]["retriable"]),
+        (&1.into(), &false.into())
+    );
+    assert_eq!((post(good("3")).0, &site.status()["accepted"]), (400, &2.into()));
 }
 
 #[test]

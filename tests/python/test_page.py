@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 import requests
+from atlas_hook import Item, Job, hive
 from conftest import PROGRAM
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
@@ -85,3 +86,95 @@ def test_catalog_text_and_failed_messages_are_shown_as_text(browser, atlas_serve
         lambda _: "(1)" in browser.find_element(By.ID, "failures").text or browser.refresh()
     )
     see_markup_as_text("failures", "400-00-014")
+
+
+def open_entity(browser, server, builder, *texts, more=""):
+    browser.get(f"{server.url}/#entity?guid={server.client.entity_header(builder)['guid']}{more}")
+    see(browser, "entity", builder.qualified_name(), "Audit", *texts)
+
+
+def boxes(browser):
+    """The edges of each box, and of the text in it, by its name."""
+    script = """return Object.fromEntries([...document.querySelectorAll("svg a")].map((box) => [
+        box.querySelector("title").textContent,
+        [...box.querySelectorAll("rect, text")].map((part) => part.getBoundingClientRect().toJSON())]))"""
+    return browser.execute_script(script)
+
+
+def test_lineage_opens_centred_goes_further_and_shows_order_removals_and_whole_names(browser, atlas_server):
+    chain = [Item("DataSet", f"{'顧客の注文' * 5}_step_{number}") for number in range(15)]
+    a, b, c, old = (Item("DataSet", name) for name in ["a", "b", "c", "old"])
+    jobs = [Job(f"j{at}", inputs=chain[at], outputs=chain[at + 1]) for at in range(14)]
+    jobs += [
+        Job("ab", inputs=[a, old], outputs=b),
+        Job("ab", inputs=a, outputs=b),
+        Job("abc", inputs=[a, b], outputs=c),
+    ]
+    for job in jobs:
+        atlas_server.client.apply(job)
+
+    open_entity(browser, atlas_server, chain[7], "there is more", "goes on…")
+    drawn = boxes(browser)
+    base = drawn[chain[7].qualified_name()][0]
+    assert len(drawn) == 13 and abs(base["left"] + base["width"] / 2 - 700) < 60
+    assert all(
+        box["left"] < it["left"] and it["right"] < box["right"] for box, *texts in drawn.values() for it in texts
+    )
+    assert "step_7@primary" in browser.find_element(By.CSS_SELECTOR, "svg .base").text.replace("\n", "")
+    browser.find_element(By.LINK_TEXT, "Show further").click()
+    see(browser, "further", "This is 6 steps")
+    assert len(boxes(browser)) == 25
+
+    open_entity(browser, atlas_server, c, "removed")
+    left = {name.removesuffix("@primary"): parts[0]["left"] for name, parts in boxes(browser).items()}
+    assert left["a"] < left["ab"] < left["b"] < left["abc"] < left["c"]
+    assert len(browser.find_elements(By.CSS_SELECTOR, "svg .removed")) == 1
+    assert "old@primary (DataSet) (link removed)" in subprocess.getoutput(f"{PROGRAM} lineage DataSet c@primary")
+
+
+def test_the_audit_has_each_events_own_changes_and_says_when_there_are_more(browser, atlas_server):
+    columns = {f"c{number}": "int" for number in range(300)}
+    table, client = hive.Table("db.t", columns={**columns, "c7": "bigint"}), atlas_server.client
+    for event in [hive.Table("db.t", columns=columns), Job("load", outputs=hive.Table("db.t")), table]:
+        client.apply(event)
+    client.apply(table.rename_column("c8", "renamed"))
+    for number in range(110):
+        client.set_attribute(table, "comment", f"v{number}")
+
+    open_entity(browser, atlas_server, table, "These are the last 100 of", "comment: v9 → v10")
+    browser.find_element(By.LINK_TEXT, "Show older").click()
+    see(browser, "audit", "type: int → bigint", "name: c8 → renamed")
+    rows = [row.text for row in browser.find_elements(By.CSS_SELECTOR, "section:last-child tr")]
+    assert [row.split("ENTITY_UPDATE ")[1] for row in rows if "load" in row] == ["outputFromProcesses: added load"]
+    assert not any("c299" in row for row in rows)
+
+    guid = client.entity_header(table)["guid"]
+    client.apply(table.drop())
+    browser.get(f"{atlas_server.url}/#entity?guid={guid}&dropped")
+    see(browser, "dropped", "ENTITY_DELETE", "db db")
+    assert "db db deleted" not in browser.find_element(By.TAG_NAME, "main").text
+
+
+def test_search_finds_the_middle_of_a_word_and_no_failure_is_left_out_in_silence(browser, atlas_server):
+    atlas_server.client.upsert_entities([Item("DataSet", "東京の注文データ"), Item("DataSet", "preorders")])
+    for text, found in [("注文", "東京の注文データ"), ("ORDER", "preorders")]:
+        browser.get(f"{atlas_server.url}/#search?text={text}")
+        see(browser, "search", "Entities: 1", found)
+        assert browser.find_element(By.NAME, "text").get_attribute("value") == text
+
+    messages = ["first " + "x" * 5000 + " end", *["bad"] * 204]
+    atlas_server.client.request("POST", "v2/notification/topic/ATLAS_HOOK", messages)
+    assert atlas_server.wait_until_applied(120)
+    browser.get(f"{atlas_server.url}/#failures")
+    see(browser, "failures", "1 to 200 of 205")
+    browser.find_element(By.LINK_TEXT, "Next").click()
+    see(browser, "failures", "first 4000 of 5010 characters")
+    browser.find_element(By.LINK_TEXT, "Show all").click()
+    see(browser, "failures", "x end")
+
+    browser.set_network_conditions(latency=2000, throughput=-1)
+    browser.find_element(By.CSS_SELECTOR, "a.home").click()
+    see(browser, "slow", "Loading…")
+    browser.set_network_conditions(offline=True, latency=0, throughput=-1)
+    browser.find_element(By.ID, "failures").click()
+    see(browser, "offline", "The server cannot be reached")

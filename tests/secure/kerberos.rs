@@ -94,11 +94,9 @@ fn a_keytab_or_a_ticket_delivers_from_each_package_and_outlasts_its_lifetime() {
     ] {
         cluster.assert_delivers(series, with_realm(&cluster.files, &mut command));
     }
-    let under_stock = crate::support::jvm::with_drop_in(cluster.site(
-        cluster.sasl,
-        "SASL_PLAINTEXT",
-        &sections(&format!("$/{KEYTAB}")),
-    ));
+    let drop_in =
+        "atlas.hook.dropin=${const:io.atlashook.DropIn.INSTALLED}\natlas.notification.hook.asynchronous=false";
+    let under_stock = cluster.site(cluster.sasl, "SASL_PLAINTEXT", &(sections(&format!("$/{KEYTAB}")) + drop_in));
     let stock_hook = &mut crate::engines::dropin::stock_hook(&under_stock, "2.4.0", false, true);
     Output::of(with_realm(&cluster.files, stock_hook), b"").exits(0);
     cluster.kafka.read(TOPIC).assert_arrived("a", 0..2);

@@ -21,7 +21,10 @@ fn backlog(marker: &str) -> Vec<String> {
     mixed(marker, 0..6).into_iter().chain(own.iter().map(ToString::to_string)).chain(recorded).collect()
 }
 
-pub fn a_compacted_backlog_leaves_the_same_catalog(atlas: &Atlas) {
+#[test]
+#[ignore = "needs ../shared"]
+fn on_a_stock_atlas_a_compacted_backlog_leaves_the_same_catalog() {
+    let atlas = Atlas::running();
     let client = atlas.client();
     create_tags(&client);
     let [single, merged] = [("single", false), ("merged", true)].map(|(marker, compacts)| {
@@ -34,19 +37,10 @@ pub fn a_compacted_backlog_leaves_the_same_catalog(atlas: &Atlas) {
                 .get(&format!("v2/search/basic?typeName=hive_db&query=last_{marker}"))
                 .is_some_and(|found| found["entities"][0].is_object())
         };
-        let start = std::time::Instant::now();
-        while start.elapsed().as_secs() < 600 && site.status()["atlas_lag"]["records"] != 0 {
-            std::thread::sleep(std::time::Duration::from_secs(1));
-        }
+        site.run("confirm --timeout 600");
         wait_until("the index", is_indexed);
         live_catalog(&client, marker)
     });
     assert!(single.len() > 5000);
     assert_eq!(differences(&merged, &single), BTreeMap::new());
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn on_a_stock_atlas_a_compacted_backlog_leaves_the_same_catalog() {
-    a_compacted_backlog_leaves_the_same_catalog(&Atlas::running());
 }

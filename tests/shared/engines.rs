@@ -1,11 +1,13 @@
-//! A recorded Spark job, and a real Hive, into a real Atlas.
+//! Recorded jobs, and real Hives, into a real Atlas.
 
 use atlas_server::Server;
 
 use super::atlas::Atlas;
-use super::shared;
-use crate::engines::hive;
+use super::{recordings, shared};
+use crate::engines::{hive, hive3};
 use crate::support::catalog::Catalog;
+use crate::support::java::stdout_of;
+use crate::support::languages::program;
 use crate::support::site::Site;
 use crate::support::wait_until;
 
@@ -67,4 +69,34 @@ fn a_stock_atlas_applies_what_hive_and_spark_did() {
     settle("spark");
     assert_recorded_job(&catalog, "mart.");
     assert_eq!(catalog.linked(&catalog.entity("hive_table", "db.wide"), "columns").len(), 120);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_stock_atlas_applies_what_the_stock_hook_in_hive_3_and_dbt_and_airflow_did() {
+    let mut atlas = Atlas::stopped();
+    let site = hive3::run_both_hooks(Site::sending_to(&atlas.brokers));
+    // What is left is the stock hook's shop, through the drop-in, and the race that our own hook saw.
+    site.run("spool drop --source hive_server2 --name .*shop.*").exits(0);
+    site.run("spool drop --name .*shop[.]wide.*").exits(0);
+    atlas.start();
+    site.drain();
+    let (catalog, own) = (Catalog(atlas.client()), atlas.site());
+    recordings::emit_dbt_and_airflow(&own);
+    own.pipe("emit --wait 600 --applied", r#"{"builder":"kafka_topic","name":"last"}"#).exits(0);
+    wait_until("the index", || catalog.names("kafka_topic") == ["last"]);
+    assert_eq!(atlas.failures(), [""; 0]);
+    assert!(catalog.flows("hive_column_lineage").contains(&"shop.orders.total > shop.revenue.total".into()));
+    hive::assert_race_did_no_harm(&catalog);
+    recordings::assert_dbt_and_airflow(&catalog);
+    assert_eq!(own.run("confirm --json").exits(0).json()["unknown"], 0);
+
+    (0..2).for_each(|_| drop(stdout_of(&mut program(&own, "examples/govern.py"))));
+    let email = catalog.entity("rdbms_column", "club.public.members.email@db1:5432");
+    let governed = [
+        &email["classifications"][0]["typeName"],
+        &email["relationshipAttributes"]["meanings"][0]["displayText"],
+        &email["businessAttributes"]["Retention"]["period"],
+    ];
+    assert_eq!(governed, ["Personal", "Contact", "2 years"]);
 }

@@ -12,6 +12,7 @@ mod real_atlas;
 mod real_routes;
 mod real_tasks;
 mod recording;
+mod recordings;
 mod reference;
 mod vectors;
 mod verdicts;

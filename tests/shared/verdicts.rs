@@ -24,7 +24,12 @@ struct Sender<'a> {
     markers: u64,
 }
 
-impl Sender<'_> {
+impl<'a> Sender<'a> {
+    fn new(atlas: &'a Atlas) -> Self {
+        let producer = rdkafka::ClientConfig::new().set("bootstrap.servers", &atlas.brokers).create().unwrap();
+        Self { atlas, producer, markers: fastrand::u32(..).into() }
+    }
+
     fn send(&self, notification: &Value) {
         let record = json!({"version": {"version": "1.0.0"}, "message": notification}).to_string();
         self.producer.send(BaseRecord::to(TOPIC).key("").payload(&record)).unwrap();
@@ -59,10 +64,7 @@ fn is_applied(atlas: &Atlas, Case { notification, type_name, name, .. }: &Case) 
 }
 
 fn generated_events_get_the_same_verdicts(atlas: &Atlas, site: &Site) {
-    site.write("model.json", custom_types().to_string());
-    site.run("types apply model.json").exits(0);
-    let producer = rdkafka::ClientConfig::new().set("bootstrap.servers", &atlas.brokers).create().unwrap();
-    let (mut sender, hook) = (Sender { atlas, producer, markers: 0 }, site.hook());
+    let (mut sender, hook) = (Sender::new(atlas), site.hook());
     let cases: Vec<_> = (0..CASES).map(case).collect();
     for (number, case) in cases.iter().enumerate() {
         if case.notification["type"] != "ENTITY_CREATE_V2" {
@@ -91,12 +93,24 @@ fn generated_events_get_the_same_verdicts(atlas: &Atlas, site: &Site) {
     assert!((CASES / 4..CASES * 3 / 4).contains(&applied), "{applied}");
 }
 
-fn our_own_output_and_that_of_the_stock_hooks_passes(site: &Site) {
+/// Without Atlas's commands for types, which `emit` refuses.
+pub fn stock_events(file: &std::path::Path) -> String {
+    let text = std::fs::read_to_string(file).unwrap();
+    text.split_inclusive('\n').filter(|line| !line.contains(r#""type":"TYPE_"#)).collect()
+}
+
+/// But for Sqoop's export of a query, whose input is a database. Atlas discards that too.
+fn our_own_output_and_that_of_the_stock_hooks_passes(atlas: &Atlas, site: &Site) {
     let hook = site.hook();
     every_builder().into_iter().for_each(|builder| assert_eq!(hook.check(builder), Ok(Checked::AgainstTypes)));
-    for file in ["stock-hooks", "openlineage"].iter().flat_map(|dir| files(&shared("samples").join(dir), ".jsonl")) {
-        assert_contains(site.run(&format!("check {}", file.display())).exits(0).stderr, &[", 0 bad\n"]);
-    }
+    let files = ["stock-hooks", "openlineage"].iter().flat_map(|dir| files(&shared("samples").join(dir), ".jsonl"));
+    let events: String = files.map(|file| stock_events(&file)).collect();
+    let withheld: Vec<_> = events.lines().filter(|event| hook.check(*event) != Ok(Checked::AgainstTypes)).collect();
+    assert!(withheld.len() == 1 && withheld[0].contains("sqoop export"), "{withheld:#?}");
+    let mut sender = Sender::new(atlas);
+    sender.send(&serde_json::from_str::<Value>(withheld[0]).unwrap()["message"]);
+    sender.wait_for_atlas();
+    assert_contains(atlas.failures().concat(), &["DROPPED_NOTIFICATION"]);
 }
 
 #[test]
@@ -104,6 +118,8 @@ fn our_own_output_and_that_of_the_stock_hooks_passes(site: &Site) {
 fn we_withhold_what_a_stock_atlas_discards_and_nothing_else() {
     let atlas = Atlas::running();
     let site = atlas.site();
-    our_own_output_and_that_of_the_stock_hooks_passes(&site);
+    site.write("model.json", custom_types().to_string());
+    site.run("types apply model.json").exits(0);
+    our_own_output_and_that_of_the_stock_hooks_passes(&atlas, &site);
     generated_events_get_the_same_verdicts(&atlas, &site);
 }

@@ -18,6 +18,7 @@ pub fn new_tables(marker: &str, count: usize, columns: usize) -> Vec<Notificatio
 }
 
 /// Of tables that `new_tables` made with three columns.
+#[allow(dead_code, reason = "for the benchmark")]
 pub fn renames_and_drops(marker: &str, count: usize) -> Vec<Notification> {
     let change = |number| match table(&format!("t{number}"), 3) {
         table if number % 2 == 0 => table.drop(),

@@ -21,7 +21,7 @@ impl Catalog {
     }
 
     pub fn entity(&self, type_name: &str, name: &str) -> Value {
-        self.get(&ObjectId::new(type_name, &format!("{name}@primary")))
+        self.get(&ObjectId::new(type_name, &if name.contains('@') { name.into() } else { format!("{name}@primary") }))
     }
 
     fn get(&self, id: &ObjectId) -> Value {

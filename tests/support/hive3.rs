@@ -1,7 +1,8 @@
 //! Apache Hive 3, embedded, on Java 8.
 
+use std::path::PathBuf;
+
 use super::jvm::{Jvm, jars};
-use super::languages::jar;
 use super::site::Site;
 
 pub const EMBEDDED: &str = "datanucleus.schema.autoCreateAll=true hive.metastore.schema.verification=false
@@ -10,16 +11,16 @@ pub const EMBEDDED: &str = "datanucleus.schema.autoCreateAll=true hive.metastore
     hive.metastore.warehouse.dir=$DIR/warehouse hive.exec.scratchdir=$DIR/scratch hive.exec.local.scratchdir=$DIR/local
     hive.downloaded.resources.dir=$DIR/resources hadoop.tmp.dir=$DIR/tmp mapreduce.jobtracker.staging.root.dir=$DIR/staging";
 
-/// With our jar. `settings` must say where Derby keeps the metastore.
-pub fn hive3<'s>(site: &'s Site, settings: &str) -> Jvm<'s> {
-    let jvm = Jvm::new(site, [jar("atlas-hook-hive")].into_iter().chain(jars("hive3")), true);
+/// `settings` must say where Derby keeps the metastore.
+pub fn hive3<'s>(site: &'s Site, our_jar: PathBuf, settings: &str) -> Jvm<'s> {
+    let jvm = Jvm::new(site, [our_jar].into_iter().chain(jars("hive3")), true);
     jvm.write_hive_site(&format!("{EMBEDDED} {settings}"));
     jvm
 }
 
 /// With a metastore on disk, and the classes `FillMetastore` and `StockImport`.
-pub fn metastore(site: &Site) -> Jvm<'_> {
-    let mut jvm = hive3(site, "javax.jdo.option.ConnectionURL=jdbc:derby:$DIR/derby;create=true");
+pub fn metastore_with(site: &Site, our_jar: PathBuf) -> Jvm<'_> {
+    let mut jvm = hive3(site, our_jar, "javax.jdo.option.ConnectionURL=jdbc:derby:$DIR/derby;create=true");
     jvm.class_path.splice(2..2, jars("bridges"));
     jvm.compile(&["hive3/FillMetastore.java", "hive3/StockImport.java"]);
     jvm

@@ -61,8 +61,9 @@ impl<'s> Jvm<'s> {
         std::fs::create_dir(&dir).unwrap();
         let is_for_host =
             |path: &PathBuf| ["plugin-classloader", "slf4j"].iter().any(|it| path.to_str().unwrap().contains(it));
-        for path in content.into_iter().filter(|path| !is_for_host(path)) {
-            std::os::unix::fs::symlink(&path, dir.join(path.file_name().unwrap())).unwrap();
+        for (path, number) in content.into_iter().filter(|path| !is_for_host(path)).zip(1000..) {
+            std::os::unix::fs::symlink(&path, dir.join(format!("{number}-{}", path.file_name().unwrap().display())))
+                .unwrap();
         }
         self.class_path.extend(jars_named("bridges", &["atlas-plugin-classloader"]));
     }

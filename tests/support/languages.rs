@@ -23,7 +23,7 @@ pub fn program(site: &Site, source: &str) -> Command {
     let mut command = match source.extension().unwrap().to_str().unwrap() {
         "py" => site.command_of(built("testbed/venv/bin/python"), ""),
         "java" => {
-            let mut java = site.command_of("java", "-Xcheck:jni -XX:TieredStopAtLevel=1 -cp");
+            let mut java = site.command_of("env", "--default-signal java -Xcheck:jni -XX:TieredStopAtLevel=1 -cp");
             java.arg(jar("atlas-hook")).env("PATH", std::env::var_os("PATH").unwrap());
             java
         }

@@ -1,9 +1,10 @@
-//! A proxy before a Kafka broker that can hold one request back, as a slow network does.
+//! A proxy before a Kafka broker that can hold one request back, or delay every reply, as a slow network does.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
 
 use super::reference::port_of;
 use super::{PATIENCE, free_port, wait_for};
@@ -21,12 +22,17 @@ struct State {
     is_stopped: AtomicBool,
     held: Mutex<Option<Vec<u8>>>,
     ports: [u16; 2],
+    delay: Duration,
 }
 
 impl Proxy {
     pub fn before(broker: &str) -> Self {
+        Self::with_delay(broker, Duration::ZERO)
+    }
+
+    pub fn with_delay(broker: &str, delay: Duration) -> Self {
         let port = free_port();
-        let state = Arc::new(State { ports: [port_of(broker), port], ..State::default() });
+        let state = Arc::new(State { ports: [port_of(broker), port], delay, ..State::default() });
         let (listener, shared) = (TcpListener::bind(("127.0.0.1", port)).unwrap(), state.clone());
         std::thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !shared.is_stopped.load(SeqCst)) {
@@ -63,8 +69,16 @@ impl State {
     fn serve(&self, mut client: TcpStream) -> Option<()> {
         let mut broker = TcpStream::connect(("127.0.0.1", self.ports[0])).ok()?;
         let (mut replies, mut back, ports) = (broker.try_clone().ok()?, client.try_clone().ok()?, self.ports);
+        let ((sender, delayed), delay) = (mpsc::channel(), self.delay);
+        [&client, &broker].iter().try_for_each(|stream| stream.set_nodelay(true)).ok()?;
         std::thread::spawn(move || {
-            while read_frame(&mut replies).is_some_and(|reply| back.write_all(&readdress(reply, ports)).is_ok()) {}
+            while read_frame(&mut replies).is_some_and(|reply| sender.send((Instant::now() + delay, reply)).is_ok()) {}
+        });
+        std::thread::spawn(move || {
+            delayed.into_iter().try_for_each(|(due, reply): (Instant, Vec<u8>)| {
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+                back.write_all(&readdress(reply, ports))
+            })
         });
         while let Some(request) = read_frame(&mut client) {
             if request[4..6] == PRODUCE && self.is_armed.swap(false, SeqCst) {

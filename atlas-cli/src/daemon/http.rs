@@ -9,7 +9,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::{get, post};
+use axum::routing::get;
 
 use super::openlineage::{self, Receiver};
 use super::{listener, metrics};
@@ -34,8 +34,7 @@ pub fn monitoring_routes(settings: &Arc<Settings>) -> Router {
 /// Serves the monitoring routes, and takes OpenLineage events.
 pub fn serve_intake(address: SocketAddr, settings: &Arc<Settings>) -> anyhow::Result<Arc<Receiver>> {
     let receiver = Receiver::new(settings, address)?;
-    let intake = post(openlineage::route).with_state(receiver.clone());
-    listener::serve(address, monitoring_routes(settings).route("/api/v1/lineage", intake))?;
+    listener::serve(address, monitoring_routes(settings).merge(openlineage::routes(&receiver)))?;
     Ok(receiver)
 }
 

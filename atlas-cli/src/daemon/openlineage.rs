@@ -1,4 +1,4 @@
-//! `POST /api/v1/lineage`.
+//! `POST /api/v1/lineage` and `/api/v1/lineage/batch`.
 
 use std::io::Read;
 use std::net::SocketAddr;
@@ -8,10 +8,12 @@ use std::time::Duration;
 use atlas_hook::admin::{OpenIntake, RejectedInput, Settings};
 use atlas_hook::{ErrorKind, Hook};
 use atlas_model::Submission;
+use axum::Router;
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use futures_util::StreamExt;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -21,7 +23,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 const SPARE_BYTES: usize = 16 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The answer to a batch lists no more failures than this, and counts the rest.
+const MAX_LISTED_FAILURES: usize = 10_000;
+
 type Refusal = (StatusCode, String);
+type Accept = fn(&Receiver, &[u8]) -> Result<Response, Refusal>;
 
 pub struct Receiver {
     settings: Arc<Settings>,
@@ -92,11 +98,11 @@ impl Receiver {
         }
     }
 
-    async fn receive(self: Arc<Self>, request: Request) -> Result<(), Refusal> {
+    async fn receive(self: Arc<Self>, request: Request, accept: Accept) -> Result<Response, Refusal> {
         self.admit(request.headers())?;
         let body = tokio::time::timeout(BODY_TIMEOUT, self.read(request.into_body())).await;
         let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()))??;
-        tokio::task::spawn_blocking(move || self.accept(&self.unpack(body)?.bytes)).await.map_err(unavailable)?
+        tokio::task::spawn_blocking(move || accept(&self, &self.unpack(body)?.bytes)).await.map_err(unavailable)?
     }
 
     async fn read(&self, body: Body) -> Result<Held, Refusal> {
@@ -137,8 +143,38 @@ impl Receiver {
         })
     }
 
-    fn accept(&self, json: &[u8]) -> Result<(), Refusal> {
-        let event = Submission::parse_openlineage(json).map_err(|error| {
+    fn accept_one(&self, json: &[u8]) -> Result<Response, Refusal> {
+        self.emit(Submission::parse_openlineage(json)).map(|()| StatusCode::OK.into_response())
+    }
+
+    /// A bad event does not take its neighbours. But once the spool has failed, no later one is taken, so that a sender
+    /// who tries again keeps their order.
+    fn accept_batch(&self, json: &[u8]) -> Result<Response, Refusal> {
+        let events = Submission::parse_openlineage_batch(json).map_err(|error| bad(error.to_string()))?;
+        let (received, mut failures, mut outage) = (events.len(), Vec::new(), None::<Refusal>);
+        let (mut failed, mut retriable) = (0, 0);
+        for (index, event) in events.into_iter().enumerate() {
+            let Err((status, reason)) = outage.clone().map_or_else(|| self.emit(event), Err) else { continue };
+            let is_retriable = status == StatusCode::SERVICE_UNAVAILABLE;
+            if failures.len() < MAX_LISTED_FAILURES {
+                failures.push(json!({ "index": index, "reason": reason, "retriable": is_retriable }));
+            }
+            (failed, retriable) = (failed + 1, retriable + usize::from(is_retriable));
+            outage = is_retriable.then_some((status, reason));
+        }
+        if let Some(refusal) = outage.filter(|_| retriable == received) {
+            return Err(refusal);
+        }
+        let summary = json!({
+            "received": received, "successful": received - failed, "failed": failed,
+            "retriable": retriable, "non_retriable": failed - retriable,
+        });
+        let status = if failed == 0 { "success" } else { "partial_success" };
+        Ok(axum::Json(json!({ "status": status, "summary": summary, "failed_events": failures })).into_response())
+    }
+
+    fn emit(&self, event: Result<Submission<'_>, atlas_model::Error>) -> Result<(), Refusal> {
+        let event = event.map_err(|error| {
             RejectedInput::count(&self.settings, 1, &error.to_string());
             bad(error.to_string())
         })?;
@@ -160,11 +196,17 @@ impl Receiver {
     }
 }
 
-pub async fn route(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
-    match receiver.receive(request).await {
-        Ok(()) => StatusCode::OK.into_response(),
-        Err((status, why)) => (status, axum::Json(json!({ "error": why }))).into_response(),
-    }
+pub fn routes(receiver: &Arc<Receiver>) -> Router {
+    let route = |accept: Accept| {
+        let receiver = receiver.clone();
+        post(async move |request: Request| match receiver.receive(request, accept).await {
+            Ok(response) => response,
+            Err((status, why)) => (status, axum::Json(json!({ "error": why }))).into_response(),
+        })
+    };
+    Router::new()
+        .route("/api/v1/lineage", route(Receiver::accept_one))
+        .route("/api/v1/lineage/batch", route(Receiver::accept_batch))
 }
 
 fn unavailable(why: impl ToString) -> Refusal {

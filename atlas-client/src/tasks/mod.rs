@@ -1,6 +1,7 @@
 //! Work that takes several calls.
 
 mod apply;
+mod ensure_links;
 mod ensure_types;
 mod placeholders;
 mod purge;

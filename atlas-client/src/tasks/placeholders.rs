@@ -51,7 +51,8 @@ fn ensure<'a>(
             return client.upsert_entities(path).await.map(drop);
         }
         let def = client.type_def(type_name, None).await?;
-        let short_name = split_last(name.rsplit_once('@').map_or(name, |(path, _)| path)).1;
+        let path = name.rsplit_once('@').map_or(name, |(path, _)| path);
+        let short_name = if ["rdbms_instance", "rdbms_db"].contains(&type_name) { path } else { split_last(path).1 };
         let mut entity =
             Entity::new(type_name).with_attribute("qualifiedName", name).with_attribute("name", short_name);
         entity.extra.insert("isIncomplete".into(), true.into());
@@ -62,7 +63,7 @@ fn ensure<'a>(
             }
             if let Some(blank) = blank(client, &attribute.type_name).await? {
                 entity.attributes.insert(attribute.name, blank);
-            } else if let Some(parent) = (parents > 0).then(|| parent_name(name)) {
+            } else if let Some(parent) = (parents > 0).then(|| parent_name(type_name, name)) {
                 ensure(client, &attribute.type_name, &parent, parents - 1).await?;
                 let mut id = ObjectId::new(&attribute.type_name, &parent);
                 id.relationship_type = attribute.relationship_type_name;
@@ -122,9 +123,15 @@ fn split_last(path: &str) -> (Option<&str>, &str) {
 }
 
 /// By the naming that most types share: `db.table.column@cluster`, with the cluster above it all.
-fn parent_name(name: &str) -> String {
+fn parent_name(type_name: &str, name: &str) -> String {
     let (path, cluster) = name.rsplit_once('@').map_or((name, None), |(path, cluster)| (path, Some(cluster)));
-    match (name.strip_suffix("_storage"), split_last(path).0, cluster) {
+    // A schema is part of its table's name, and no entity.
+    let parent = match type_name {
+        "rdbms_table" => path.split_once('.').map(|(database, _)| database),
+        "rdbms_db" => None,
+        _ => split_last(path).0,
+    };
+    match (name.strip_suffix("_storage").filter(|_| type_name == "hive_storagedesc"), parent, cluster) {
         (Some(table), ..) => table.into(),
         (_, Some(parent), Some(cluster)) => format!("{parent}@{cluster}"),
         (_, parent, cluster) => parent.or(cluster).unwrap_or(name).into(),

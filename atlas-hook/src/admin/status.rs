@@ -44,6 +44,8 @@ pub struct Counts {
     /// How many fewer messages than events went out, with compaction.
     pub saved_messages: u64,
     pub unknown_datasets: u64,
+    /// OpenLineage runs that were pushed out of the memo before they ended.
+    pub forgotten_runs: u64,
     pub disk_bytes: u64,
     pub archive_bytes: u64,
 }
@@ -66,6 +68,7 @@ impl Counts {
             (&mut self.missing, other.missing),
             (&mut self.saved_messages, other.saved_messages),
             (&mut self.unknown_datasets, other.unknown_datasets),
+            (&mut self.forgotten_runs, other.forgotten_runs),
             (&mut self.disk_bytes, other.disk_bytes),
             (&mut self.archive_bytes, other.archive_bytes),
         ] {
@@ -129,6 +132,7 @@ impl QueueStatus {
                 .warnings
                 .push(format!("{events} could not be confirmed; the last, since {}", checkpoint.why_unknown));
         }
+        let openlineage = crate::engines::OpenLineageCounts::of(queue);
         report.counts = Counts {
             pending: status.pending,
             pending_bytes: status.pending_bytes,
@@ -144,7 +148,8 @@ impl QueueStatus {
             missing: checkpoint.missing_before + checkpoint.missing_after,
             oldest_unconfirmed_secs: unconfirmed.map_or(0.0, |it| since(it.delivered_ns).as_millis() as f64 / 1000.0),
             saved_messages: crate::queue::saved_messages(queue),
-            unknown_datasets: crate::engines::unknown_datasets(queue),
+            unknown_datasets: openlineage.unknown_datasets,
+            forgotten_runs: openlineage.forgotten_runs,
             disk_bytes: status.disk_bytes,
             archive_bytes: status.archive_bytes,
         };

@@ -157,6 +157,11 @@ keys! {
     REST_USER = Key::new("atlas.rest.basic.auth.username").default("admin");
     REST_PASSWORD = Key::new("atlas.rest.basic.auth.password").default("admin");
     REST_KERBEROS = Key::new("atlas.authentication.method.kerberos").default("false");
+    REST_OAUTH_URL = Key::new("atlas.rest.oauth.token.url");
+    REST_OAUTH_ID = Key::new("atlas.rest.oauth.client.id");
+    REST_OAUTH_SECRET = Key::new("atlas.rest.oauth.client.secret");
+    REST_OAUTH_SCOPE = Key::new("atlas.rest.oauth.scope");
+    REST_COLLECTION = Key::new("atlas.rest.purview.collection.id");
     REST_CA_FILE = Key::new("atlas.rest.ca.file");
     REST_TRUSTSTORE = Key::new("truststore.file");
     REST_TRUSTSTORE_PASSWORD = Key::new("truststore.password");

@@ -39,10 +39,21 @@ impl EventChecker {
         self.types.is_some()
     }
 
+    /// What `emit_all` would put in the spool.
+    pub fn events(
+        &mut self,
+        settings: &Settings,
+        batch: impl IntoIterator<Item = impl Emittable>,
+    ) -> Result<Vec<atlas_model::Event<'static>>, Error> {
+        self.scratch.create()?;
+        Intake::collect(&settings.emit, &self.scratch, |intake| {
+            batch.into_iter().try_for_each(|event| event.add_to(intake))
+        })
+    }
+
     /// An event fails only against types that were read after `since_ns`.
     pub fn check(&mut self, settings: &Settings, event: impl Emittable, since_ns: u64) -> Result<Checked, Error> {
-        self.scratch.create()?;
-        let events = Intake::collect(&settings.emit, &self.scratch, |intake| event.add_to(intake))?;
+        let events = self.events(settings, [event])?;
         let Some(types) = &mut self.types else {
             return Ok(Checked::WithoutTypes(format!("no types are known; {}", TypeSource::HOW_TO_SET)));
         };

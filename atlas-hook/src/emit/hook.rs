@@ -112,8 +112,11 @@ impl Hook {
             seen += 1;
         }
         match result.and_then(|()| self.require_open()).and_then(|()| intake.accept(|batch| process.append(batch))) {
-            Ok(0) => {}
-            Ok(ignored) => drop(process.ignored.fetch_add(ignored, Relaxed)),
+            Ok((0, unsynced)) if unsynced.is_empty() => {}
+            Ok((ignored, unsynced)) => {
+                process.ignored.fetch_add(ignored, Relaxed);
+                process.syncer.sync_soon(unsynced);
+            }
             Err(error) => {
                 if error.kind() == ErrorKind::InvalidEvent {
                     process.invalid.add(&process.queue, 1, &error.to_string());

@@ -2,7 +2,7 @@
 
 use atlas_model::build::Description;
 use atlas_model::{Event, Notification, Submission};
-use atlas_spool::{Batch, Queue};
+use atlas_spool::{Batch, MemoEntry, Queue};
 
 use crate::engines::OpenLineageMemory;
 use crate::settings::EmitSettings;
@@ -82,13 +82,15 @@ impl<'a> Intake<'a> {
         notifications.iter().try_for_each(|notification| self.add_notification(notification))
     }
 
-    /// Appends the batch, and says how many events were ignored.
-    pub(crate) fn accept(self, append: impl FnOnce(Batch) -> Result<(), Error>) -> Result<u64, Error> {
+    /// Appends the batch. Returns how many events were ignored, and the memo's entries that are yet to be synced.
+    pub(crate) fn accept(
+        self,
+        append: impl FnOnce(Batch) -> Result<(), Error>,
+    ) -> Result<(u64, Vec<MemoEntry>), Error> {
         let append = || append(self.batch);
         match self.openlineage {
-            Some(memory) => memory.commit_with(append)?,
-            None => append()?,
+            Some(memory) => Ok((self.ignored, memory.commit_with(append)?)),
+            None => append().map(|()| (self.ignored, Vec::new())),
         }
-        Ok(self.ignored)
     }
 }

@@ -40,7 +40,7 @@ pub struct Process {
     pub invalid: InvalidCounter,
     /// Made by the first `check`.
     pub checker: Mutex<Option<EventChecker>>,
-    syncer: Arc<Syncer>,
+    pub syncer: Arc<Syncer>,
     shipper: Shipper,
     /// Whether the last append failed. Only a change of this is logged.
     is_refusing: AtomicBool,
@@ -109,7 +109,7 @@ impl Process {
     ) -> FlushStatus {
         let (start, wanted) = (Instant::now(), self.syncer.writer.next_sequence());
         // Events in a deleted file are copied by this, and would look lost until then.
-        if self.syncer.writer.maintain().is_err() && wanted > 0 {
+        if (self.syncer.writer.maintain().is_err() && wanted > 0) || self.syncer.sync_memo().is_err() {
             return FlushStatus::NotSynced;
         }
         while wanted > 0 && lock(&self.tracker).settled(&self.queue, &self.syncer.writer) < wanted {
@@ -166,7 +166,8 @@ impl Process {
     }
 
     pub fn close_writer(&self) -> Result<(), Error> {
-        Ok(self.syncer.writer.close()?)
+        self.syncer.writer.close()?;
+        Ok(self.syncer.sync_memo()?)
     }
 
     pub fn stop(&self, timeout: Duration) {

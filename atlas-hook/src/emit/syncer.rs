@@ -1,28 +1,36 @@
 //! Syncing a writer. It has a thread of its own, so that nothing else can make a sync late.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use atlas_spool::Writer;
+use atlas_spool::{MemoEntry, Writer};
 
 use crate::Error;
-use crate::signal::{Signal, Worker};
+use crate::signal::{Signal, Worker, lock};
 
 /// Half the 100 ms that is promised, which leaves the other half for the sync itself.
 const SYNC_DELAY: Duration = Duration::from_millis(50);
+/// Each is a file to sync, so more would make the next sync of the events late.
+const MAX_UNSYNCED_ENTRIES: usize = 32;
 
 #[derive(Debug)]
 pub struct Syncer {
     pub writer: Writer,
     is_dirty: AtomicBool,
+    unsynced_memo: Mutex<Vec<MemoEntry>>,
     signal: Arc<Signal>,
 }
 
 impl Syncer {
     pub fn start(writer: Writer) -> Result<Arc<Self>, Error> {
-        let syncer = Arc::new(Self { writer, is_dirty: AtomicBool::new(false), signal: Arc::default() });
+        let syncer = Arc::new(Self {
+            writer,
+            is_dirty: AtomicBool::new(false),
+            unsynced_memo: Mutex::default(),
+            signal: Arc::default(),
+        });
         let for_thread = syncer.clone();
         Worker::spawn("atlas-sync", syncer.signal.clone(), move || for_thread.run())?;
         Ok(syncer)
@@ -33,6 +41,26 @@ impl Syncer {
         if !self.is_dirty.load(SeqCst) && !self.is_dirty.swap(true, SeqCst) {
             self.signal.raise();
         }
+    }
+
+    /// Syncs entries of the memo with the next events; or now, if many wait.
+    pub fn sync_soon(&self, entries: Vec<MemoEntry>) {
+        let waiting = {
+            let mut unsynced = lock(&self.unsynced_memo);
+            unsynced.extend(entries);
+            unsynced.len()
+        };
+        // After a failure, the thread tries again and logs it.
+        if waiting <= MAX_UNSYNCED_ENTRIES || self.sync_memo().is_err() {
+            self.wake();
+        }
+    }
+
+    pub fn sync_memo(&self) -> Result<(), atlas_spool::Error> {
+        let mut unsynced = lock(&self.unsynced_memo);
+        let synced = MemoEntry::sync_all(&unsynced);
+        unsynced.truncate(if synced.is_ok() { 0 } else { MAX_UNSYNCED_ENTRIES });
+        synced
     }
 
     pub fn stop(&self) {
@@ -46,7 +74,7 @@ impl Syncer {
                 self.signal.sleep(SYNC_DELAY);
             }
             self.is_dirty.store(false, SeqCst);
-            let maintained = self.writer.maintain();
+            let maintained = self.writer.maintain().and_then(|is_open| self.sync_memo().map(|()| is_open));
             match (&maintained, std::mem::replace(&mut is_failing, maintained.is_err())) {
                 (Err(error), false) => tracing::error!("accepted events cannot be synced: {error}"),
                 (Ok(_), true) => tracing::info!("events are synced again"),

@@ -6,7 +6,7 @@ mod openlineage;
 use atlas_model::build::Context;
 use atlas_spool::{Clock, SystemClock};
 pub use hive::{HIVE_METASTORE, HIVE_SERVER, HiveSettings};
-pub use openlineage::{OpenLineageMemory, unknown_datasets};
+pub use openlineage::{OpenLineageCounts, OpenLineageMemory};
 
 use crate::Error;
 use crate::config::{Values, keys};
@@ -23,12 +23,15 @@ pub struct EngineSettings {
 
 impl EngineSettings {
     pub fn read(values: &Values, source: &str, user: &str) -> Result<Self, Error> {
-        Ok(Self {
-            hive: [HIVE_SERVER, HIVE_METASTORE].contains(&source).then(|| HiveSettings::read(values)).transpose()?,
-            aliases: openlineage::aliases(values)?,
-            namespace: namespace(values),
-            user: user.into(),
-        })
+        let hive = match [HIVE_SERVER, HIVE_METASTORE].contains(&source).then(|| HiveSettings::read(values)) {
+            // Atlas's own Hive hooks have the same sources, and apply these settings by themselves, with Java's patterns.
+            Some(Err(error)) if values.get(keys::DROP_IN).is_some() => {
+                tracing::warn!("only Atlas's own Hive hooks can use these settings: {error}");
+                None
+            }
+            hive => hive.transpose()?,
+        };
+        Ok(Self { hive, aliases: openlineage::aliases(values)?, namespace: namespace(values), user: user.into() })
     }
 
     /// What builders and mappers need to know of the sender, as of now.

@@ -2,19 +2,20 @@
 //! confirmed whole or not at all.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 
 use atlas_model::plan::{Compactor, Footprint};
 use atlas_spool::{Entry, Record};
 
 use super::pipeline::{Next, Pipeline, READ_BYTES, Sending};
 use super::position::Settled;
-use crate::queue::StoredEvent;
+use crate::queue::{Redirects, StoredEvent};
 use crate::transport::Failure;
 use crate::types::Verdict;
 
-/// These bound the memory of one run: of its events as they are stored, and of the entities that are left of them.
+/// These bound the memory of one run: of its events as they are stored, and of the entities and references that are left of them.
 const MAX_RUN_BYTES: usize = 8 << 20;
-const MAX_RUN_ENTITIES: usize = 4000;
+const MAX_RUN_SIZE: usize = 8000;
 /// A larger event has enough entities to fill a message by itself.
 const MAX_EVENT_BYTES: usize = 512 << 10;
 
@@ -43,12 +44,15 @@ impl Pipeline<'_> {
             return Ok(Continue(false));
         }
         if !self.window.is_empty() {
-            return Ok(Break(Next::AwaitAcknowledgements));
+            // Events that cannot be merged anyway go on without a wait.
+            let can_join = self.gather(event, 2)?.1.len() == 2;
+            return Ok(if can_join { Break(Next::AwaitAcknowledgements) } else { Continue(false) });
         }
-        let (compactor, records) = self.gather(event)?;
-        let Some(last) = records.last() else { return Ok(Continue(false)) };
+        let (compactor, records) = self.gather(event, usize::MAX)?;
+        // The clock may have stepped back.
+        let Some(last) = records.iter().map(place).max() else { return Ok(Continue(false)) };
         let Some(saved @ 1..) = records.len().checked_sub(compactor.messages()) else {
-            self.unmerged_until = Some(place(last));
+            self.unmerged_until = Some(last);
             return Ok(Continue(false));
         };
         let encode = |message: atlas_model::plan::Message| {
@@ -61,8 +65,9 @@ impl Pipeline<'_> {
         self.window.pass_fence();
         self.window.admit(&Footprint::Alone);
         self.read_ahead.drain(1..records.len());
-        self.run_in_flight = Some(place(last));
+        self.run_in_flight = Some(last);
         self.only_in_flight = None;
+        self.redirects = Arc::new(Redirects::read(&self.queue)?);
         let events = records.iter().map(|record| (record.span(), record.time_ns)).collect();
         self.sending =
             Some(Sending { span: first.span(), messages, settles: Settled::Merged { events, saved: saved as u64 } });
@@ -70,9 +75,9 @@ impl Pipeline<'_> {
     }
 
     /// Reads on for as long as events wait and can join. It never waits for more to come.
-    fn gather(&mut self, first: &StoredEvent<'_>) -> Result<(Compactor, Vec<Record>), Failure> {
+    fn gather(&mut self, first: &StoredEvent<'_>, most: usize) -> Result<(Compactor, Vec<Record>), Failure> {
         let (mut compactor, mut records, mut bytes) = (Compactor::default(), Vec::new(), 0);
-        while bytes < MAX_RUN_BYTES && compactor.entities() < MAX_RUN_ENTITIES {
+        while bytes < MAX_RUN_BYTES && compactor.size() < MAX_RUN_SIZE && records.len() < most {
             if self.read_ahead.len() <= records.len().max(1) {
                 self.read_ahead.extend(self.position.consumer.read(READ_BYTES)?);
             }

@@ -61,7 +61,7 @@ pub struct Pipeline<'a> {
     pub topic: String,
     /// Whether the queue is left unread until a probe succeeds. Reading a large one would cost a short job too much.
     pub probes_before_reading: bool,
-    queue: Queue,
+    pub(super) queue: Queue,
     /// Read again with each read-ahead.
     pub(super) redirects: Arc<Redirects>,
     pub(super) read_ahead: VecDeque<Entry>,

@@ -29,6 +29,8 @@ pub struct Position {
     journal: JournalWriter,
     unwritten: Vec<(Record, String)>,
     unwritten_bytes: usize,
+    /// Counted only once the position is past their runs, which are otherwise sent again.
+    saved_messages: u64,
 }
 
 impl Settled {
@@ -50,6 +52,7 @@ impl Position {
             journal: JournalWriter::new(queue),
             unwritten: Vec::new(),
             unwritten_bytes: 0,
+            saved_messages: 0,
         }
     }
 
@@ -71,7 +74,7 @@ impl Position {
                 events
                     .into_iter()
                     .for_each(|(span, accepted_ns)| self.confirm(Settled::Delivered(span, accepted_ns), route));
-                count_saved_messages(&self.queue, saved);
+                self.saved_messages += saved;
             }
             Settled::As(span, outcome) => self.consumer.confirm(span, outcome),
             Settled::Dead(record, reason) => {
@@ -85,7 +88,7 @@ impl Position {
     pub fn save(&mut self) -> Result<(), Error> {
         self.write_dead_letters()?;
         self.journal.write();
-        self.consumer.save()
+        self.consumer.save().map(|()| self.count_saved_messages())
     }
 
     pub fn save_if_letters_pile_up(&mut self) -> Result<(), Error> {
@@ -97,7 +100,13 @@ impl Position {
         self.write_dead_letters()?;
         self.journal.write();
         self.dead_letters.maintain();
-        self.consumer.clean_up()
+        self.consumer.clean_up().map(|()| self.count_saved_messages())
+    }
+
+    fn count_saved_messages(&mut self) {
+        if self.saved_messages > 0 {
+            count_saved_messages(&self.queue, std::mem::take(&mut self.saved_messages));
+        }
     }
 
     fn write_dead_letters(&mut self) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use super::graph::{Build, Context, Graph, name_of};
 use super::{Item, Job, Path, Reference, falcon, hbase, hive, kafka, rdbms, sqoop, storm};
 use crate::error::quoted;
 use crate::json::{Document, Kind, Node};
-use crate::{Error, Json, Notification, ObjectId};
+use crate::{EntityList, Error, Json, Notification, ObjectId};
 
 /// Any builder, or a rename or a drop. A hook emits it as one batch.
 ///
@@ -19,6 +19,7 @@ pub struct Description(pub(super) Box<Form>);
 pub enum Form {
     Thing(Thing),
     Drop(Description),
+    Column { table: Description, name: String },
     RenameTable { table: hive::Table, to: String },
     RenameColumn { table: hive::Table, column: String, to: String },
 }
@@ -51,7 +52,7 @@ macro_rules! things {
             fn read(key: Node<'_, '_>, node: Node<'_, '_>) -> Result<Self, Error> {
                 match key.text().as_deref() {
                     $(Some($key) => Read::read(node).map(Self::$variant),)+
-                    _ => Err(key.error(concat!("must be one of ", $($key, ", ",)+ "drop, rename_table or rename_column"))),
+                    _ => Err(key.error(concat!("must be one of ", $($key, ", ",)+ "column, drop, rename_table or rename_column"))),
                 }
             }
 
@@ -88,27 +89,59 @@ impl Description {
         Self(Box::new(Form::Drop(builder.into())))
     }
 
+    /// One of a Hive or `rdbms` table's columns, to [drop](Self::drop) or to find by its [`id`](Self::id).
+    pub fn column(table: impl Into<Self>, name: impl Into<String>) -> Self {
+        Self(Box::new(Form::Column { table: table.into(), name: name.into() }))
+    }
+
+    /// The type and the qualified name of its entity, for a client's calls. The namespace is the part after `@`.
+    ///
+    /// # Errors
+    /// If a name is malformed, or it is a rename or a drop.
+    pub fn id(&self, namespace: &str) -> Result<ObjectId, Error> {
+        let Form::Column { table, name } = &*self.0 else {
+            let id = self.thing()?.builder().0.build(&mut Graph::new(&Context::new(namespace, "", "", 0)))?;
+            return Ok(ObjectId::new(&id.type_name, name_of(&id)));
+        };
+        if let Some(table) = table.as_hive_table() {
+            let name = format!("{}.{}@{namespace}", table.path()?, hive::column_name(name)?);
+            return Ok(ObjectId::new("hive_column", &name));
+        }
+        let names =
+            table.as_rdbms_table().ok_or_else(|| Error::invalid("only a Hive or rdbms table has columns"))?.names()?;
+        Ok(ObjectId::new("rdbms_column", &names.qualified_column(&names.column_name(name))))
+    }
+
+    /// The entities of some builders, as one list for a client's `upsert_entities`.
+    ///
+    /// # Errors
+    /// If a name is malformed, a part is missing, or one is a rename or a drop.
+    pub fn entities(builders: &[Self], context: &Context) -> Result<EntityList, Error> {
+        Self::build_all(builders, Graph::new(context).with_distant_guids())
+    }
+
+    fn build_all(builders: &[Self], mut graph: Graph<'_>) -> Result<EntityList, Error> {
+        for builder in builders {
+            if matches!(&*builder.0, Form::Thing(Thing::Reference(_)) | Form::Column { .. }) {
+                let why = "a reference says nothing by itself; make it an input or an output, or drop it";
+                return Err(Error::invalid(why));
+            }
+            let id = builder.thing()?.builder().0.build(&mut graph)?;
+            graph.put_on_top(&id);
+        }
+        Ok(graph.into_list())
+    }
+
     /// The messages for it, in order.
     ///
     /// # Errors
     /// If a name is malformed, or a part is missing.
     pub fn notifications(&self, context: &Context) -> Result<Vec<Notification>, Error> {
-        let mut graph = Graph::new(context);
         let notifications = match &*self.0 {
-            Form::Thing(Thing::Reference(_)) => {
-                return Err(Error::invalid(
-                    "a reference says nothing by itself; make it an input or an output, or drop it",
-                ));
+            Form::Thing(_) | Form::Column { .. } => {
+                vec![Notification::create(Self::build_all(std::slice::from_ref(self), Graph::new(context))?)]
             }
-            Form::Thing(thing) => {
-                let id = thing.builder().0.build(&mut graph)?;
-                graph.put_on_top(&id);
-                vec![Notification::create(graph.into_list())]
-            }
-            Form::Drop(dropped) => {
-                let id = dropped.thing()?.builder().0.build(&mut graph)?;
-                vec![Notification::delete([ObjectId::new(&id.type_name, name_of(&id))])]
-            }
+            Form::Drop(dropped) => vec![Notification::delete([dropped.id(&context.namespace)?])],
             Form::RenameTable { table, to } => table.renaming(to, context)?,
             Form::RenameColumn { table, column, to } => table.renaming_column(column, to, context)?,
         };
@@ -116,6 +149,9 @@ impl Description {
     }
 
     pub(super) fn build_data_set(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
+        if let Form::Column { .. } = &*self.0 {
+            return self.id(&graph.context.namespace);
+        }
         let (builder, is_data_set) = self.thing()?.builder();
         let id = builder.build(graph)?;
         match is_data_set {
@@ -129,6 +165,10 @@ impl Description {
 
     pub(super) fn as_hive_table(&self) -> Option<&hive::Table> {
         if let Form::Thing(Thing::HiveTable(table)) = &*self.0 { Some(table) } else { None }
+    }
+
+    pub(super) fn as_rdbms_table(&self) -> Option<&rdbms::Table> {
+        if let Form::Thing(Thing::RdbmsTable(table)) = &*self.0 { Some(table) } else { None }
     }
 
     fn thing(&self) -> Result<&Thing, Error> {
@@ -155,10 +195,19 @@ impl FromStr for Description {
 
 impl Read for Description {
     fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+        if let Some(uri) = node.text() {
+            // A database's URL is no path, and may hold a password.
+            let is_uri =
+                (uri.contains(":/") || uri.starts_with('/')) && !uri.contains('?') && !uri.starts_with("jdbc:");
+            return is_uri
+                .then(|| Path::new(uri).into())
+                .ok_or_else(|| node.error("must be a builder, or a path's URI"));
+        }
         let field = |name| node.require(Kind::Object)?.field(name).ok_or_else(|| node.missing(name));
         let (table, text) = (|| Read::read(field("table")?), |name| Read::read(field(name)?));
         Ok(Self(Box::new(match field("builder")?.text().as_deref() {
             Some("drop") => Form::Drop(Read::read(field("of")?)?),
+            Some("column") => Form::Column { table: Read::read(field("of")?)?, name: text("name")? },
             Some("rename_table") => Form::RenameTable { table: table()?, to: text("to")? },
             Some("rename_column") => Form::RenameColumn { table: table()?, column: text("column")?, to: text("to")? },
             _ => Form::Thing(Thing::read(field("builder")?, node)?),

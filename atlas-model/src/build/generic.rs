@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::column_lineage::add_column_lineage;
 use super::description::Read;
 use super::graph::{Build, Graph, bounded, named, required};
 use super::hive::{self, ColumnLineage};
@@ -74,13 +75,12 @@ impl Read for Reference {
 builder! {
     /// Any job, with its lineage. It is one process, `name@namespace`, however often it runs.
     ///
-    /// Its type is `hive_process` if it writes a Hive table, since only that has column lineage, and
-    /// else `Process`.
+    /// Its type is `hive_process` if it writes a Hive table, and else `Process`.
     Job(name)
     texts {
         /// Another subtype of `Process`, such as `spark_process`.
         with_type_name: type_name,
-        /// Its SQL, for a `hive_process`.
+        /// Its SQL. Only a `hive_process` has an attribute for that, so others get it after their description.
         with_query: query,
     }
     lists {
@@ -88,7 +88,7 @@ builder! {
         with_inputs: inputs of Description,
         /// Adds what it writes.
         with_outputs: outputs of Description,
-        /// Adds lineage between Hive columns.
+        /// Adds lineage between the columns of Hive and `rdbms` tables.
         with_columns: columns of ColumnLineage,
     }
 }
@@ -98,18 +98,17 @@ impl Build for Job {
         let name = required(&self.name, "a job's name")?;
         let writes_hive = self.outputs.iter().any(|output| output.as_hive_table().is_some());
         let type_name = required(&self.type_name, "").unwrap_or(if writes_hive { hive::PROCESS } else { "Process" });
-        if type_name != hive::PROCESS && !self.columns.is_empty() {
-            return Err(Error::invalid(
-                "column lineage needs a Hive table among the outputs, and no other type of process",
-            ));
-        }
         let mut process = named(type_name, bounded(graph.qualify(name)), &bounded(name.into()));
         if type_name == hive::PROCESS {
             process = hive::with_process_fields(process, "QUERY", graph).with_text("queryText", &self.query);
         }
-        let process = graph.connect(process.with_extras(&self.extras), &self.inputs, &self.outputs)?;
+        process = process.with_extras(&self.extras);
+        if type_name != hive::PROCESS {
+            process = process.with_more_description(&self.query);
+        }
+        let process = graph.connect(process, &self.inputs, &self.outputs)?;
         let id = graph.add(process);
-        hive::add_column_lineage(graph, &id, &self.columns, &self.outputs)?;
+        add_column_lineage(graph, &id, &self.columns, [&self.inputs, &self.outputs])?;
         Ok(id)
     }
 }

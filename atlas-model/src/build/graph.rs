@@ -22,6 +22,17 @@ pub struct Context {
 }
 
 impl Context {
+    /// The same sender at another time.
+    #[must_use]
+    pub fn at(self, now_ms: i64) -> Self {
+        Self { now_ms, ..self }
+    }
+
+    /// The part after `@` in qualified names.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     /// The namespace is the part after `@` in qualified names.
     pub fn new(namespace: impl Into<String>, user: impl Into<String>, host: impl Into<String>, now_ms: i64) -> Self {
         Self { namespace: namespace.into(), user: user.into(), host: host.into(), now_ms }
@@ -31,6 +42,8 @@ impl Context {
 /// What every builder can be given.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Extras {
+    pub description: String,
+    pub owner: String,
     pub attributes: Object,
     pub classifications: Vec<String>,
 }
@@ -45,11 +58,18 @@ pub struct Graph<'a> {
     /// Each with whether it goes at the top level.
     entities: Vec<(Entity, bool)>,
     places: HashMap<(String, String), usize>,
+    /// Without its sign.
+    first_guid: usize,
 }
 
 impl<'a> Graph<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, entities: Vec::new(), places: HashMap::new() }
+        Self { context, entities: Vec::new(), places: HashMap::new(), first_guid: 1 }
+    }
+
+    /// For entities that may share a request with a user's own, whose guids are likely -1, -2 and so on.
+    pub fn with_distant_guids(self) -> Self {
+        Self { first_guid: 1_000_000_000, ..self }
     }
 
     /// `name@namespace`.
@@ -62,7 +82,7 @@ impl<'a> Graph<'a> {
         let next = self.entities.len();
         let key = entity.qualified_name().map(|name| (entity.type_name.clone(), name.to_owned()));
         let place = key.map_or(next, |key| *self.places.entry(key).or_insert(next));
-        entity.guid = Some(format!("-{}", place + 1));
+        entity.guid = Some(format!("-{}", place + self.first_guid));
         let id = entity.id();
         match self.entities.get_mut(place) {
             Some((known, _)) => {
@@ -70,6 +90,8 @@ impl<'a> Graph<'a> {
                 known.relationship_attributes.extend(entity.relationship_attributes);
                 entity.classifications.retain(|tag| !known.classifications.contains(tag));
                 known.classifications.extend(entity.classifications);
+                entity.labels.retain(|label| !known.labels.contains(label));
+                known.labels.extend(entity.labels);
             }
             None => self.entities.push((entity, false)),
         }
@@ -78,7 +100,10 @@ impl<'a> Graph<'a> {
 
     /// Atlas ignores a referred entity that nothing at the top level reaches.
     pub fn put_on_top(&mut self, id: &ObjectId) {
-        let place = id.guid.as_ref().and_then(|guid| guid.strip_prefix('-')?.parse::<usize>().ok()?.checked_sub(1));
+        let place = id
+            .guid
+            .as_ref()
+            .and_then(|guid| guid.strip_prefix('-')?.parse::<usize>().ok()?.checked_sub(self.first_guid));
         place.and_then(|place| self.entities.get_mut(place)).into_iter().for_each(|(_, is_on_top)| *is_on_top = true);
     }
 
@@ -153,6 +178,13 @@ impl Entity {
         if text.is_empty() { self } else { self.with_attribute(name, text) }
     }
 
+    /// For SQL, on a type that has no attribute for it.
+    pub(crate) fn with_more_description(self, text: &str) -> Self {
+        let own = self.attributes.get("description").and_then(Value::as_str).unwrap_or_default();
+        let joined = if own.is_empty() || text.is_empty() { text.into() } else { format!("{own}\n\n{text}") };
+        self.with_text("description", &joined)
+    }
+
     pub(crate) fn with_link(self, name: &str, id: &ObjectId, relationship: &str) -> Self {
         self.with_relationship(name, id.clone().with_relationship_type(relationship))
     }
@@ -167,6 +199,7 @@ impl Entity {
     }
 
     pub(crate) fn with_extras(mut self, extras: &Extras) -> Self {
+        self = self.with_text("description", &extras.description).with_text("owner", &extras.owner);
         self.attributes.extend(extras.attributes.clone().into_iter().filter(|(name, _)| name != QUALIFIED_NAME));
         self.classifications.extend(extras.classifications.iter().map(Classification::new));
         self

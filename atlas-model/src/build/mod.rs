@@ -15,6 +15,7 @@
 //! A builder sends only what it was told, and Atlas keeps the rest. But a list of columns is whole:
 //! Atlas deletes those that it leaves out.
 
+pub(crate) mod column_lineage;
 pub(crate) mod description;
 pub mod falcon;
 mod generic;
@@ -76,7 +77,19 @@ macro_rules! builder {
                 Self { $time: Some($time), ..self }
             })+)?
 
-            /// Sets any attribute of its Atlas type, such as `owner` or `description`.
+            /// What it is, for people.
+            pub fn with_description(mut self, description: impl Into<String>) -> Self {
+                self.extras.description = description.into();
+                self
+            }
+
+            /// Who answers for it. A Hive table's columns get the same.
+            pub fn with_owner(mut self, owner: impl Into<String>) -> Self {
+                self.extras.owner = owner.into();
+                self
+            }
+
+            /// Sets any attribute of its Atlas type.
             pub fn with_attribute(mut self, name: &str, value: impl Into<$crate::Value>) -> Self {
                 self.extras.attributes.insert(name.into(), value.into());
                 self
@@ -101,6 +114,8 @@ macro_rules! builder {
                         $($(stringify!($text) => built.$text = Read::read(value)?,)+)?
                         $($(stringify!($list) => built.$list = Read::read(value)?,)+)?
                         $($(stringify!($time) => built.$time = Some($crate::Json::read(value)?),)+)?
+                        "description" => built.extras.description = Read::read(value)?,
+                        "owner" => built.extras.owner = Read::read(value)?,
                         "attributes" => built.extras.attributes = $crate::Json::read(value)?,
                         "classifications" => built.extras.classifications = Read::read(value)?,
                         _ => return Err(value.error("is not a field of this builder")),

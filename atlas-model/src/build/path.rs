@@ -6,10 +6,14 @@ use crate::{Entity, Error, ObjectId};
 
 /// Each level is an entity with the whole path in its name.
 const MAX_LEVELS: usize = 100;
+/// S3 has no folders, so only its name tells a file.
+const FILE_ENDINGS: &str =
+    "avro bz2 csv gz json jsonl log ndjson orc parquet pdf pkl snappy tsv txt xls xlsx xml zip zst";
 
 builder! {
     /// A folder or a file, by its URI: `hdfs://`, `s3a://`, `s3://`, `abfs://`, `abfss://`, `gs://`,
     /// `ofs://`, `o3fs://`, or any other, such as `file:`. In an object store each level becomes an entity.
+    /// In S3, a name with a usual ending, such as `.csv`, is a file unless a `/` follows it.
     Path(uri)
 }
 
@@ -17,6 +21,7 @@ struct Uri<'a> {
     scheme: String,
     authority: &'a str,
     levels: Vec<&'a str>,
+    is_file: bool,
 }
 
 impl<'a> Uri<'a> {
@@ -37,6 +42,9 @@ impl<'a> Uri<'a> {
             scheme: scheme.to_lowercase(),
             authority,
             levels,
+            is_file: path
+                .rsplit_once('.')
+                .is_some_and(|(_, end)| FILE_ENDINGS.split(' ').any(|it| it.eq_ignore_ascii_case(end))),
         })
     }
 
@@ -58,7 +66,7 @@ impl<'a> Uri<'a> {
 
     /// The last entity, whose parents are in the graph.
     fn entity(&self, graph: &mut Graph<'_>) -> Option<Entity> {
-        let (Self { scheme, authority, levels }, namespace) = (self, &graph.context.namespace);
+        let (Self { scheme, authority, levels, is_file }, namespace) = (self, &graph.context.namespace);
         let at = |name: String| format!("{name}@{namespace}");
         let bucket = format!("{scheme}://{authority}").to_lowercase();
         Some(match scheme.as_str() {
@@ -66,6 +74,9 @@ impl<'a> Uri<'a> {
             "s3" | "s3a" => {
                 let root = named("aws_s3_v2_bucket", at(bucket.clone()), authority);
                 self.add_levels(graph, root, 0, ["container", "aws_s3_v2_container_contained"], |path, name| {
+                    if *is_file && path.matches('/').count() == levels.len() {
+                        return named("aws_s3_v2_object", at(format!("{bucket}{path}")), name);
+                    }
                     named("aws_s3_v2_directory", at(format!("{bucket}{path}/")), name)
                         .with_attribute("objectPrefix", format!("{path}/"))
                 })
@@ -127,6 +138,11 @@ impl<'a> Uri<'a> {
 }
 
 impl Path {
+    /// Whatever its name. Atlas's Hive hook knows only folders.
+    pub(crate) fn folder(uri: &str) -> Self {
+        Self::new(format!("{}/", uri.trim()))
+    }
+
     fn entity(&self, graph: &mut Graph<'_>) -> Result<Entity, Error> {
         let entity = Uri::parse(self.uri.trim()).and_then(|uri| uri.entity(graph));
         let shown = self.uri.rsplit('@').next().unwrap_or_default();
@@ -139,7 +155,7 @@ impl Path {
 
     /// As Atlas's Hive hook does with `aws_s3.atlas.model.version=v1`: one entity for the whole path, in lower case.
     pub(crate) fn build_with_s3_v1_types(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
-        let Some(Uri { scheme, authority, levels }) =
+        let Some(Uri { scheme, authority, levels, .. }) =
             Uri::parse(self.uri.trim()).filter(|it| matches!(&*it.scheme, "s3" | "s3a"))
         else {
             return self.build(graph);

@@ -5,6 +5,7 @@
 
 mod check;
 mod fallback;
+mod fill_in;
 mod filled_in;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ mod values;
 use std::fmt;
 
 pub use fallback::{GCS_BUCKET, without_gcs_types};
+pub use fill_in::fill_in;
 pub use filled_in::LISTED_CHILDREN;
 pub use types::Schema;
 pub(crate) use types::{Attribute, Category, Type, ValueType};

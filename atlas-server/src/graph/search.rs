@@ -77,13 +77,31 @@ impl Tx<'_> {
         }
         let scope = "is_active >= ?1 AND (?2 = '[]' OR type IN (SELECT value FROM json_each(?2)))";
         let (least, types) = (parameters.exclude_deleted_entities == Some(true), Value::from(types).to_string());
+        let parts: Option<Vec<_>> =
+            query.iter().flat_map(|it| it.split_whitespace()).map(|word| word.strip_prefix('*')).collect();
+        let parts = parts.into_iter().flatten().map(|word| word.trim_matches('*')).filter(|word| !word.is_empty());
+        let parts = Value::from(parts.collect::<Vec<_>>()).to_string();
         match query.map(text_query).filter(|query| !query.is_empty()) {
             None => self.column(&format!("SELECT id FROM entities WHERE {scope} ORDER BY id"), (least, types)),
             Some(query) => {
                 let sql = format!(
                     "SELECT id FROM entity_text(?3) JOIN entities ON id = entity_text.rowid WHERE {scope} ORDER BY rank, id"
                 );
-                self.column(&sql, (least, types, query))
+                let mut ids: Vec<i64> = self.column(&sql, (least, &types, query))?;
+                // `*word*` is found inside words too, which the index cannot do.
+                let sql = format!(
+                    "SELECT id FROM entities e WHERE {scope} AND ?3 != '[]' AND NOT EXISTS (
+                        SELECT 1 FROM json_each(?3) part WHERE NOT EXISTS (
+                            SELECT 1 FROM json_each(e.json, '$.attributes') attribute
+                            WHERE attribute.type = 'text' AND instr(lower(attribute.value), lower(part.value))
+                        )
+                    ) ORDER BY id"
+                );
+                let indexed: std::collections::HashSet<_> = ids.iter().copied().collect();
+                ids.extend(
+                    self.column::<i64>(&sql, (least, types, parts))?.into_iter().filter(|id| !indexed.contains(id)),
+                );
+                Ok(ids)
             }
         }
     }

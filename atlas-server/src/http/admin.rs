@@ -3,15 +3,13 @@
 use atlas_model::{Json, Value};
 use axum::routing::MethodFilter;
 
+use super::page;
 use super::reply::{Answer, some};
 use super::request::{GET, POST, PUT, Request};
 use crate::fault::{Result, refuse};
 use crate::json::{convert, object, plain};
 use crate::shared::Shared;
 use crate::store::{Tx, now_ms};
-
-/// Of a failed message, for the page.
-const SHOWN_CHARS: usize = 4000;
 
 /// These open their own transactions.
 type Route = (MethodFilter, &'static str, fn(&Shared, &Request) -> Answer);
@@ -28,8 +26,9 @@ pub const ROUTES: &[Route] = &[
         some(read(shared, |tx| tx.purge_batches(request.path("guid")))?)
     }),
     (GET, "admin/audit/{guid}/details", purge_details),
-    // Atlas has no such route. It is for the page.
-    (GET, "admin/failures", failures),
+    (GET, "admin/failures", page::failures),
+    (GET, "admin/history/{guid}", page::history),
+    (POST, "admin/layout", page::layout),
     (POST, "v2/notification/topic/{topic}", |shared, request| notify(shared, request.path("topic"), &request.body)),
 ];
 
@@ -65,13 +64,6 @@ fn audits(shared: &Shared, request: &Request) -> Answer {
 fn purge_details(shared: &Shared, request: &Request) -> Answer {
     let (offset, limit) = (request.number("offset")?.unwrap_or(0), request.number("limit")?.unwrap_or(10));
     some(read(shared, |tx| tx.purge_details(request.path("guid"), offset, limit))?)
-}
-
-fn failures(shared: &Shared, _: &Request) -> Answer {
-    let failures = read(shared, |tx| tx.failures(200))?.into_iter().rev().map(|it| {
-        object! { "time": it.time_ms, "reason": it.reason, "message": it.message.chars().take(SHOWN_CHARS).collect::<String>() }
-    });
-    some(failures.collect::<Vec<_>>())
 }
 
 /// As in Atlas, nothing is checked here. The records go straight to where those of the topic do.

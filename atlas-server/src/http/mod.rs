@@ -3,6 +3,7 @@
 mod admin;
 mod entities;
 mod guard;
+mod page;
 mod reply;
 mod request;
 mod search;
@@ -32,6 +33,9 @@ pub fn routes(shared: Arc<Shared>) -> Router {
     let routes = Router::new()
         .route("/", page_file("html", include_str!("../page/index.html")))
         .route("/page.js", page_file("javascript", include_str!("../page/page.js")))
+        .route("/parts.js", page_file("javascript", include_str!("../page/parts.js")))
+        .route("/lineage.js", page_file("javascript", include_str!("../page/lineage.js")))
+        .route("/audit.js", page_file("javascript", include_str!("../page/audit.js")))
         .route("/page.css", page_file("css", include_str!("../page/page.css")))
         .route("/favicon.ico", get(StatusCode::NO_CONTENT))
         .route("/api/atlas/admin/status", any(status))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator
 
-from atlas_hook._builder import as_list
+from atlas_hook._builder import Builder, as_list
 from atlas_hook._client.admin import Admin
-from atlas_hook._client.calls import Json, entity_list
+from atlas_hook._client.calls import Id, Json, classification_list
 from atlas_hook._client.entities import Entities
 from atlas_hook._client.glossary import Glossary
 from atlas_hook._client.search import Search
@@ -15,8 +16,9 @@ from atlas_hook._client.search import Search
 class Client(Admin, Entities, Glossary, Search):
     """Atlas's REST API at `atlas.rest.address`; `config` is as for a hook. Any thread may use it.
 
-    Bodies and replies are dicts and lists in Atlas's own form. An entity is named by its guid, or by a tuple of type
-    and qualified name. Further keyword arguments become query parameters. A failed call raises `RestError`.
+    Bodies and replies are dicts and lists in Atlas's own form. An entity is named by its guid, by a tuple of type and
+    qualified name, or by a builder. Further keyword arguments become query parameters. A failed call raises
+    `RestError`.
     """
 
     def request(self, method: str, route: str, body: object = None, **params: object) -> bytes:
@@ -31,21 +33,27 @@ class Client(Admin, Entities, Glossary, Search):
         """Every hit of a search in Atlas's query language."""
         return self._pages("search_dsl_all", params, query)
 
-    def audits_all(self, guid: str) -> Iterator[Json]:
+    def audits_all(self, guid: Id) -> Iterator[Json]:
         """An entity's whole audit, the newest first."""
-        return self._pages("audits_all", {}, guid)
+        return self._pages("audits_all", {}, self._guid(guid))
 
-    def upsert_all(self, entities: Json | Iterable[Json]) -> Json:
+    def upsert_all(self, entities: Json | Builder | Iterable[Json | Builder]) -> Json:
         """Writes any number of linked entities, in batches that keep their references resolvable."""
-        return self._object("upsert_all", {}, entity_list(entities))
+        return self._object("upsert_all", {}, self._entity_list(entities))
 
     def update(self, old: Json, new: Json) -> Json:
         """Sends only what differs between two states of an entity."""
         return self._object("update", {}, old, new)
 
-    def apply(self, notification: Json) -> Json:
-        """Does what a hook notification says, at once."""
-        return self._object("apply", {}, notification)
+    def apply(self, notification: Json | Builder) -> Json:
+        """Does what a hook notification or a builder says, at once. Of a rename's steps, it gives the last reply."""
+        if not isinstance(notification, Builder):
+            return self._object("apply", {}, notification)
+        return [self.apply(json.loads(step)) for step in self._native.notifications(notification)][-1]
+
+    def ensure_classifications(self, entity: Id, tags: Iterable[Json | str]) -> None:
+        """Gives an entity the tags that it lacks, and updates those that it has. A tag may be just its name."""
+        self._call("ensure_classifications", {}, self._id(entity), classification_list(tags))
 
     def ensure_types(self, types: Json) -> Json:
         """Creates what is missing and updates what differs. Gives the names `created`, `updated` and `unchanged`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from atlas_hook._builder import as_list
-from atlas_hook._client.calls import Calls, Json
+from atlas_hook._client.calls import Calls, Id, Json
 
 
 class Admin(Calls):
@@ -66,10 +66,10 @@ class Admin(Calls):
         behind it."""
         self._call("post_notifications", params, topic, as_list(records))
 
-    def audits(self, guid: str, **params: object) -> list[Json]:
+    def audits(self, guid: Id, **params: object) -> list[Json]:
         """A page of an entity's history, newest first. Takes `count` (100), `startKey` (inclusive) and `auditAction`;
         or `offset`, `sortBy` and `sortOrder`. See `audits_all`."""
-        return self._list("audits", params, guid)
+        return self._list("audits", params, self._guid(guid))
 
     def admin_audits(self, filters: Iterable[Json], limit: int, offset: int, **params: object) -> list[Json]:
         """A page of the purges, imports and other acts of administration that meet every filter, such as one on

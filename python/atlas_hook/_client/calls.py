@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Union
 
 from atlas_hook import _logs, _native
+from atlas_hook._builder import Builder, as_list
 from atlas_hook._settings import file_and_keys
 
 TYPE_CHECKING = False
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
     from atlas_hook._settings import Config
 
 Json = dict[str, Any]
-Id = Union[str, tuple[str, str], Json]
-"""A guid, a type with a qualified name, or Atlas's object id."""
+Id = Union[str, tuple[str, str], Builder, Json]
+"""A guid, a type with a qualified name, a builder, or Atlas's object id."""
 
 
 class Calls:
@@ -39,23 +40,41 @@ class Calls:
     def _pages(self, name: str, params: Mapping[str, object], *arguments: object) -> Iterator[Json]:
         return map(json.loads, iter(self._call(name, params, *arguments).next, None))
 
+    def _id(self, entity: Id) -> Json:
+        if isinstance(entity, Builder):
+            entity = self._native.identify(entity)
+        if isinstance(entity, tuple):
+            return {"typeName": entity[0], "uniqueAttributes": {"qualifiedName": entity[1]}}
+        return {"guid": entity} if isinstance(entity, str) else entity
+
+    def _guid(self, entity: Id) -> str:
+        """For the routes that take nothing else."""
+        found = self._id(entity)
+        return str((found if "guid" in found else self._object("entity_header", {}, found))["guid"])
+
+    def _guids(self, entities: Iterable[Id]) -> list[str]:
+        return [self._guid(entity) for entity in as_list(entities)]
+
+    def _entity_list(self, entities: Json | Builder | Iterable[Json | Builder]) -> Json:
+        if isinstance(entities, dict) and "entities" in entities:
+            return entities
+        items = as_list(entities)
+        builders = [it for it in items if isinstance(it, Builder)]
+        together: Json = json.loads(self._native.entities(builders)) if builders else {}
+        return {
+            **together,
+            "entities": [*together.get("entities", []), *(it for it in items if not isinstance(it, Builder))],
+        }
+
 
 def _texts(value: object) -> list[str]:
     items = value if isinstance(value, (list, tuple)) else [value]
     return [str(it).lower() if isinstance(it, bool) else str(it) for it in items if it is not None]
 
 
-def object_id(entity: Id) -> Json:
-    if isinstance(entity, tuple):
-        return {"typeName": entity[0], "uniqueAttributes": {"qualifiedName": entity[1]}}
-    return {"guid": entity} if isinstance(entity, str) else entity
-
-
 def with_referred(entity: Json) -> Json:
     return entity if "entity" in entity else {"entity": entity}
 
 
-def entity_list(entities: Json | Iterable[Json]) -> Json:
-    if isinstance(entities, dict):
-        return entities if "entities" in entities else {"entities": [entities]}
-    return {"entities": list(entities)}
+def classification_list(tags: Iterable[Json | str]) -> list[Json]:
+    return [{"typeName": tag} if isinstance(tag, str) else tag for tag in as_list(tags)]

@@ -4,76 +4,78 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from atlas_hook._builder import as_list
-from atlas_hook._client.calls import Calls, Id, Json, entity_list, object_id, with_referred
+from atlas_hook._builder import Builder, as_list
+from atlas_hook._client.calls import Calls, Id, Json, classification_list, with_referred
 
 
 class Entities(Calls):
     def entity(self, entity: Id, **params: object) -> Json:
         """An entity, with those that it owns. By name, only an active one is found."""
-        return self._object("entity", params, object_id(entity))
+        return self._object("entity", params, self._id(entity))
 
     def entity_header(self, entity: Id, **params: object) -> Json:
         """An entity in brief."""
-        return self._object("entity_header", params, object_id(entity))
+        return self._object("entity_header", params, self._id(entity))
 
-    def entities(self, guids: Iterable[str], **params: object) -> Json:
+    def entities(self, guids: Iterable[Id], **params: object) -> Json:
         """Any number of entities. One unknown guid fails the call."""
-        return self._object("entities", params, as_list(guids))
+        return self._object("entities", params, self._guids(guids))
 
     def entities_by_attributes(self, type_name: str, attributes: Iterable[Json], **params: object) -> Json:
         """Any number of entities of one type, each by its unique attributes. Misses are left out, and the order is
         not kept."""
         return self._object("entities_by_attributes", params, type_name, as_list(attributes))
 
-    def upsert_entity(self, entity: Json, **params: object) -> Json:
+    def upsert_entity(self, entity: Json | Builder, **params: object) -> Json:
         """Creates an entity, or updates the one with its guid or unique attribute."""
+        if isinstance(entity, Builder):
+            return self.upsert_entities(entity, **params)
         return self._object("upsert_entity", params, with_referred(entity))
 
-    def upsert_entities(self, entities: Json | Iterable[Json], **params: object) -> Json:
+    def upsert_entities(self, entities: Json | Builder | Iterable[Json | Builder], **params: object) -> Json:
         """The same for several, in one transaction. For thousands, see `upsert_all`."""
-        return self._object("upsert_entities", params, entity_list(entities))
+        return self._object("upsert_entities", params, self._entity_list(entities))
 
     def partial_update(self, entity: Id, changes: Json, **params: object) -> Json:
         """Sets the attributes that `changes` has, on the entity with these unique attributes. A new `qualifiedName`
         renames it."""
-        return self._object("partial_update", params, object_id(entity), with_referred(changes))
+        return self._object("partial_update", params, self._id(entity), with_referred(changes))
 
-    def set_attribute(self, guid: str, name: str, value: object, **params: object) -> Json:
+    def set_attribute(self, guid: Id, name: str, value: object, **params: object) -> Json:
         """Sets one attribute, which must be a primitive or a single reference."""
-        return self._object("set_attribute", params, guid, name, value)
+        return self._object("set_attribute", params, self._guid(guid), name, value)
 
     def delete_entity(self, entity: Id, **params: object) -> Json:
         """Marks an entity as deleted, with those that it owns. If there is none, nothing changes."""
-        return self._object("delete_entity", params, object_id(entity))
+        return self._object("delete_entity", params, self._id(entity))
 
-    def delete_entities(self, guids: Iterable[str], **params: object) -> Json:
-        """The same for any number, in transactions of about 140."""
-        return self._object("delete_entities", params, as_list(guids))
+    def delete_entities(self, guids: Iterable[Id], **params: object) -> Json:
+        """The same for any number, in transactions of about 140. One that is given by name must exist."""
+        return self._object("delete_entities", params, self._guids(guids))
 
-    def classifications(self, guid: str, **params: object) -> Json:
+    def classifications(self, guid: Id, **params: object) -> Json:
         """An entity's tags, with those that propagated to it."""
-        return self._object("classifications", params, guid)
+        return self._object("classifications", params, self._guid(guid))
 
-    def classification(self, guid: str, name: str, **params: object) -> Json:
+    def classification(self, guid: Id, name: str, **params: object) -> Json:
         """One of them."""
-        return self._object("classification", params, guid, name)
+        return self._object("classification", params, self._guid(guid), name)
 
-    def add_classifications(self, entity: Id, tags: Iterable[Json], **params: object) -> None:
-        """Fails if the entity has one of them already."""
-        self._call("add_classifications", params, object_id(entity), as_list(tags))
+    def add_classifications(self, entity: Id, tags: Iterable[Json | str], **params: object) -> None:
+        """Fails if the entity has one of them already, which `ensure_classifications` does not."""
+        self._call("add_classifications", params, self._id(entity), classification_list(tags))
 
     def update_classifications(self, entity: Id, tags: Iterable[Json], **params: object) -> None:
         """Changes tags that the entity has."""
-        self._call("update_classifications", params, object_id(entity), as_list(tags))
+        self._call("update_classifications", params, self._id(entity), as_list(tags))
 
     def remove_classification(self, entity: Id, name: str, **params: object) -> None:
         """By guid it takes `associatedEntityGuid`, to block a tag that propagated from that entity."""
-        self._call("remove_classification", params, object_id(entity), name)
+        self._call("remove_classification", params, self._id(entity), name)
 
-    def classify(self, tag: Json, guids: Iterable[str], **params: object) -> None:
+    def classify(self, tag: Json, guids: Iterable[Id], **params: object) -> None:
         """Adds a tag to many entities. Takes `skipFailedEntities`."""
-        self._call("classify", params, tag, as_list(guids))
+        self._call("classify", params, tag, self._guids(guids))
 
     def classify_by_name(self, tag: Json, type_name: str, qualified_names: Iterable[str], **params: object) -> None:
         """The same, by qualified names. Atlas 2.1 lacks this."""
@@ -90,31 +92,31 @@ class Entities(Calls):
 
     def add_labels(self, entity: Id, labels: Iterable[str], **params: object) -> None:
         """Adds to those that it has."""
-        self._call("add_labels", params, object_id(entity), as_list(labels))
+        self._call("add_labels", params, self._id(entity), as_list(labels))
 
     def set_labels(self, entity: Id, labels: Iterable[str], **params: object) -> None:
         """Replaces all that it has."""
-        self._call("set_labels", params, object_id(entity), as_list(labels))
+        self._call("set_labels", params, self._id(entity), as_list(labels))
 
     def remove_labels(self, entity: Id, labels: Iterable[str], **params: object) -> None:
         """Takes some away."""
-        self._call("remove_labels", params, object_id(entity), as_list(labels))
+        self._call("remove_labels", params, self._id(entity), as_list(labels))
 
-    def set_business_metadata(self, guid: str, groups: Json, **params: object) -> None:
+    def set_business_metadata(self, guid: Id, groups: Json, **params: object) -> None:
         """Sets attributes, as `{group: {attribute: value}}`. Takes `isOverwrite`, to clear all others."""
-        self._call("set_business_metadata", params, guid, groups)
+        self._call("set_business_metadata", params, self._guid(guid), groups)
 
-    def remove_business_metadata(self, guid: str, groups: Json, **params: object) -> None:
+    def remove_business_metadata(self, guid: Id, groups: Json, **params: object) -> None:
         """Clears the attributes that are named in the same form."""
-        self._call("remove_business_metadata", params, guid, groups)
+        self._call("remove_business_metadata", params, self._guid(guid), groups)
 
-    def set_business_attributes(self, guid: str, group: str, attributes: Json, **params: object) -> None:
+    def set_business_attributes(self, guid: Id, group: str, attributes: Json, **params: object) -> None:
         """Sets attributes of one group, as `{attribute: value}`."""
-        self._call("set_business_attributes", params, guid, group, attributes)
+        self._call("set_business_attributes", params, self._guid(guid), group, attributes)
 
-    def remove_business_attributes(self, guid: str, group: str, attributes: Json, **params: object) -> None:
+    def remove_business_attributes(self, guid: Id, group: str, attributes: Json, **params: object) -> None:
         """Clears attributes of one group."""
-        self._call("remove_business_attributes", params, guid, group, attributes)
+        self._call("remove_business_attributes", params, self._guid(guid), group, attributes)
 
     def business_metadata_template(self, **params: object) -> bytes:
         """The head of a CSV file for `import_business_metadata`."""
@@ -142,9 +144,9 @@ class Entities(Calls):
 
     def lineage(self, entity: Id, **params: object) -> Json:
         """Takes `direction` (`INPUT`, `OUTPUT`, or by default `BOTH`) and `depth` (3; 0 for no limit)."""
-        return self._object("lineage", params, object_id(entity))
+        return self._object("lineage", params, self._id(entity))
 
-    def lineage_on_demand(self, guid: str, limits: Json, **params: object) -> Json:
+    def lineage_on_demand(self, guid: Id, limits: Json, **params: object) -> Json:
         """With limits for each guid: `{guid: {direction, depth, inputRelationsLimit, outputRelationsLimit}}`. It
         needs Atlas 2.3, with `atlas.lineage.on.demand.enabled`."""
-        return self._object("lineage_on_demand", params, guid, limits)
+        return self._object("lineage_on_demand", params, self._guid(guid), limits)

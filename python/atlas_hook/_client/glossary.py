@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from atlas_hook._builder import as_list
-from atlas_hook._client.calls import Calls, Json
+from atlas_hook._client.calls import Calls, Id, Json
 
 
 class Glossary(Calls):
@@ -117,13 +117,16 @@ class Glossary(Calls):
         """The entities that have a term, each with a `relationshipGuid`."""
         return self._list("assigned_entities", params, term_guid)
 
-    def assign_term(self, term_guid: str, entities: Iterable[Json], **params: object) -> None:
-        """Gives entities a term. They are named by guid."""
-        self._call("assign_term", params, term_guid, as_list(entities))
+    def assign_term(self, term_guid: str, entities: Iterable[Id], **params: object) -> None:
+        """Gives a term to those of the entities that lack it."""
+        self._call("ensure_term", params, term_guid, [self._id(entity) for entity in as_list(entities)])
 
-    def unassign_term(self, term_guid: str, entities: Iterable[Json], **params: object) -> None:
-        """Takes it away from entities, as `assigned_entities` gives them."""
-        self._call("unassign_term", params, term_guid, as_list(entities))
+    def unassign_term(self, term_guid: str, entities: Iterable[Id], **params: object) -> None:
+        """Takes it away from those of the entities that have it."""
+        guids = set(self._guids(entities))
+        assigned = [it for it in self.assigned_entities(term_guid) if it["guid"] in guids]
+        if assigned:
+            self._call("unassign_term", params, term_guid, assigned)
 
     def glossary_template(self, **params: object) -> bytes:
         """The head of a CSV file for `import_glossary`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from atlas_hook._client.calls import Calls, Json
+from atlas_hook._client.calls import Calls, Id, Json
 
 
 class Search(Calls):
@@ -27,10 +27,10 @@ class Search(Calls):
         """By the start of one attribute."""
         return self._object("search_attribute", params, type_name, attribute, prefix)
 
-    def search_related(self, guid: str, relation: str, **params: object) -> Json:
+    def search_related(self, guid: Id, relation: str, **params: object) -> Json:
         """The entities that one is linked to by an attribute, such as `columns`. Takes `attributes`, `sortBy`,
         `sortOrder`, `excludeDeletedEntities` and `getApproximateCount`."""
-        return self._object("search_related", params, guid, relation)
+        return self._object("search_related", params, self._guid(guid), relation)
 
     def quick_search(self, parameters: Json, **params: object) -> Json:
         """Free text, with counts by type and owner."""

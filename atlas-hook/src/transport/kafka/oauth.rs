@@ -26,16 +26,19 @@ impl Tokens {
                 TokenSource::File(values.path(url.trim_start_matches("file:").trim_start_matches("//")))
             }
             (Some(url), _) => TokenSource::Endpoint {
-                url,
-                id: text(keys::OAUTH_CLIENT_ID)
-                    .or(login.option("clientId").map(Into::into))
-                    .ok_or_else(|| missing("the JAAS option clientId"))?,
-                secret: match login.secret("clientSecret")? {
-                    Some(secret) => secret,
-                    None => secret(values, &[keys::OAUTH_CLIENT_SECRET])?
-                        .ok_or_else(|| missing("the JAAS option clientSecret"))?,
+                grant: atlas_client::Grant {
+                    url,
+                    id: text(keys::OAUTH_CLIENT_ID)
+                        .or(login.option("clientId").map(Into::into))
+                        .ok_or_else(|| missing("the JAAS option clientId"))?,
+                    secret: match login.secret("clientSecret")? {
+                        Some(secret) => secret,
+                        None => secret(values, &[keys::OAUTH_CLIENT_SECRET])?
+                            .ok_or_else(|| missing("the JAAS option clientSecret"))?,
+                    },
+                    scope: text(keys::OAUTH_SCOPE).or(login.option("scope").map(Into::into)),
+                    uses_basic_auth: true,
                 },
-                scope: text(keys::OAUTH_SCOPE).or(login.option("scope").map(Into::into)),
                 trusted: trusted.into(),
             },
             (None, Some(subject)) => TokenSource::Unsigned { subject: subject.into() },

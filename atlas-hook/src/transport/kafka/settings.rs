@@ -115,6 +115,12 @@ impl KafkaSettings {
         keys.extend(longest.map(|longest| ("reconnect.backoff.max.ms".into(), longest.to_string())));
         let brokers = brokers(named)?;
         keys.insert("bootstrap.servers".into(), brokers.clone());
+        // Event Hubs drops a connection that is idle for 240 s, and does not say so.
+        if brokers.to_ascii_lowercase().contains(".servicebus.") {
+            for key in ["connections.max.idle.ms", "metadata.max.age.ms"] {
+                keys.entry(key.into()).or_insert("180000".into());
+            }
+        }
         let limit = native(values, "message.max.bytes").or(values.get(keys::MAX_REQUEST_SIZE));
         let limit = limit.map(|limit| limit.number(0..=i32::MAX as u64)).transpose()?;
         Ok(Some(Self {

@@ -113,6 +113,7 @@ fn client_with(values: &Values, change: fn(Builder) -> Builder) -> Result<Client
 /// Whether the settings state a login, rightly or not. Without one, a client uses Atlas's stock password.
 pub fn has_login(values: &Values) -> bool {
     values.get(keys::JWT_SOURCE).is_some()
+        || values.get(keys::REST_OAUTH_URL).is_some()
         || uses_kerberos(values).unwrap_or(true)
         || values.get(keys::REST_PASSWORD).is_some()
         || secret(values, &[keys::REST_PASSWORD]).is_ok_and(|password| password.is_some())
@@ -126,11 +127,15 @@ fn uses_kerberos(values: &Values) -> Result<bool, Error> {
 fn builder(values: &Values, address: &Setting) -> Result<Builder, Error> {
     let millis = |key| values.number(key, 1..=DAY_MS).map(Duration::from_millis);
     let tries = values.number(keys::REST_TRIES, 0..=1000)?;
-    let builder = Client::builder(address.list())
+    let mut builder = Client::builder(address.list())
         .connect_timeout(millis(keys::REST_CONNECT_TIMEOUT_MS)?)
         .timeout(millis(keys::REST_TIMEOUT_MS)?)
         .retries(tries as u32, millis(keys::REST_RETRY_MS)?);
+    if let Some(collection) = values.get(keys::REST_COLLECTION) {
+        builder = builder.purview_collection(collection.text());
+    }
     token_source(values)?;
+    oauth_client(values)?;
     builder.clone().build().map(|_| builder).map_err(|error| address.error(error))
 }
 
@@ -141,7 +146,8 @@ fn with_credentials(builder: Builder, values: &Values, address: &Setting) -> Res
         builder.clone().build().map_err(|error| ca_file.error(error))?;
     }
     // The server's own file names its stores too, where a client over plain HTTP has no use for them.
-    if !address.list().iter().any(|url| url.to_ascii_lowercase().starts_with("https")) {
+    let token_url = values.get(keys::REST_OAUTH_URL).map(Setting::text);
+    if !address.list().iter().chain(&token_url).any(|url| url.to_ascii_lowercase().starts_with("https")) {
         return Ok(builder);
     }
     if let Some(store) = values.get(keys::REST_TRUSTSTORE) {
@@ -167,7 +173,22 @@ fn token_source(values: &Values) -> Result<Option<(String, &Setting)>, Error> {
     Ok(Some((source, values.get(key).ok_or_else(|| setting.error(format!("needs {key} too")))?)))
 }
 
+/// The token endpoint and the client's id. With only one of them, Atlas's stock password would be sent.
+fn oauth_client(values: &Values) -> Result<Option<(&Setting, String)>, Error> {
+    match (values.get(keys::REST_OAUTH_URL), values.get(keys::REST_OAUTH_ID)) {
+        (Some(url), Some(id)) => Ok(Some((url, id.text()))),
+        (Some(url), None) => Err(url.error(format!("needs {} too", keys::REST_OAUTH_ID))),
+        (None, Some(id)) => Err(id.error(format!("needs {} too", keys::REST_OAUTH_URL))),
+        (None, None) => Ok(None),
+    }
+}
+
 fn login(values: &Values) -> Result<Login, Error> {
+    if let Some((url, id)) = oauth_client(values)? {
+        let missing = || url.error(format!("needs {} too", keys::REST_OAUTH_SECRET));
+        let (secret, scope) = (secret(values, &[keys::REST_OAUTH_SECRET])?, values.get(keys::REST_OAUTH_SCOPE));
+        return Ok(Login::oauth(url.text(), id, secret.ok_or_else(missing)?, scope.map(Setting::text).as_deref()));
+    }
     if let Some((source, setting)) = token_source(values)? {
         let token = match source.as_str() {
             "file" => return Ok(Login::token_file(values.path(&setting.text()))),

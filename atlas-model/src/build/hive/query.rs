@@ -1,9 +1,8 @@
+use super::Table;
 use super::naming::{Operand, process_name};
-use super::table::column_name;
-use super::{Table, table};
-use crate::build::graph::{Build, Graph, malformed, name_of, named, required, with_sides};
+use crate::build::column_lineage::add_column_lineage;
+use crate::build::graph::{Build, Graph, name_of, named, required, with_sides};
 use crate::build::{Description, builder};
-use crate::error::quoted;
 use crate::{Entity, Error, ObjectId};
 
 pub(crate) const PROCESS: &str = "hive_process";
@@ -38,7 +37,8 @@ builder! {
 }
 
 builder! {
-    /// Where a column, named `db.table.column`, comes from. `("sales.top.revenue",
+    /// Where a column, named `db.table.column`, comes from. For a table with a schema, any end of
+    /// `db.schema.table.column` that fits only one of the job's tables does. `("sales.top.revenue",
     /// ["sales.orders.total"])` converts into one.
     ColumnLineage(output)
     texts {
@@ -124,7 +124,7 @@ impl Build for Query {
         let (outputs, written) = self.operands(&self.outputs, true, &operation, graph)?;
         let id = self.add_process(graph, &process_name(&operation, read, written), &operation, inputs, outputs);
         self.add_execution(graph, &id);
-        add_column_lineage(graph, &id, &self.columns, &self.outputs)?;
+        add_column_lineage(graph, &id, &self.columns, [&self.inputs, &self.outputs])?;
         Ok(id)
     }
 }
@@ -139,65 +139,4 @@ pub(crate) fn with_process_fields(process: Entity, operation: &str, graph: &Grap
         .with_attribute("endTime", graph.context.now_ms)
         .with_attribute("queryPlan", "Not Supported")
         .with_attribute("clusterName", &graph.context.namespace)
-}
-
-pub(crate) fn add_column_lineage(
-    graph: &mut Graph<'_>,
-    process: &ObjectId,
-    columns: &[ColumnLineage],
-    outputs: &[Description],
-) -> Result<(), Error> {
-    for lineage in columns.iter().filter(|lineage| !lineage.inputs.is_empty()) {
-        let (table, column, output) = find_column(graph, &lineage.output)?;
-        if !outputs.iter().filter_map(Description::as_hive_table).any(|output| output.path().as_ref() == Ok(&table)) {
-            return Err(Error::invalid(format!(
-                "{} is not in a Hive table among the outputs",
-                quoted(&lineage.output)
-            )));
-        }
-        let inputs =
-            lineage.inputs.iter().map(|input| Ok(find_column(graph, input)?.2)).collect::<Result<_, Error>>()?;
-        add_lineage(graph, process, (&table, &column), lineage, inputs, output);
-    }
-    Ok(())
-}
-
-/// Of `lineage`, only the expression and the extras count. Beside a process that is not Hive's, it is a plain one.
-pub(crate) fn add_lineage(
-    graph: &mut Graph<'_>,
-    process: &ObjectId,
-    (table, column): (&str, &str),
-    lineage: &ColumnLineage,
-    inputs: Vec<ObjectId>,
-    output: ObjectId,
-) {
-    let type_name = if process.type_name == PROCESS { "hive_column_lineage" } else { "Process" };
-    let mut name = format!("{}:{column}", name_of(process));
-    // Two outputs may have columns of one name, which Atlas's rule would merge.
-    if graph.has_link(type_name, &name, "outputs") {
-        name = format!("{}:{table}.{column}", name_of(process));
-    }
-    let mut entity = named(type_name, &name, &name);
-    if process.type_name == PROCESS {
-        entity = entity
-            .with_attribute("depenendencyType", if lineage.expression.is_empty() { "SIMPLE" } else { "EXPRESSION" })
-            .with_text("expression", &lineage.expression)
-            .with_link("query", process, "hive_process_column_lineage");
-    }
-    let id = graph.add(with_sides(entity.with_extras(&lineage.extras), inputs, vec![output]));
-    graph.put_on_top(&id);
-}
-
-/// Its table as `db.table`, its own name, and a reference. A slip in the name would make a shell, so
-/// if the table's columns are known, it must be one of them.
-fn find_column(graph: &Graph<'_>, text: &str) -> Result<(String, String, ObjectId), Error> {
-    let wanted = "a column's name, such as sales.orders.total";
-    let (table, column) = text.rsplit_once('.').ok_or_else(|| malformed(text, wanted))?;
-    table::parts(table, 2, wanted)?;
-    let (table, column) = (Table::new(table).path()?, column_name(column)?);
-    let id = graph.find("hive_column", &graph.qualify(format!("{table}.{column}")));
-    if id.guid.is_none() && graph.has_link("hive_table", &graph.qualify(&table), "columns") {
-        return Err(Error::invalid(format!("{} has no column {}", quoted(&table), quoted(&column))));
-    }
-    Ok((table, column, id))
 }

@@ -20,8 +20,6 @@ builder! {
     texts {
         /// What it holds.
         with_comment: comment,
-        /// Of the table and its columns.
-        with_owner: owner,
         /// Its folder, as a URI.
         with_location: location,
         /// Makes it a view of this SQL.
@@ -47,7 +45,7 @@ impl Build for Database {
         let db = named("hive_db", graph.qualify(name), name).with_attribute("clusterName", &graph.context.namespace);
         let id = graph.add(db.with_text("location", &self.location).with_extras(&self.extras));
         if !self.location.is_empty() {
-            Path::new(&self.location).add_as_location_of(&id, graph)?;
+            Path::folder(&self.location).add_as_location_of(&id, graph)?;
         }
         Ok(id)
     }
@@ -88,7 +86,7 @@ impl Table {
                 .with_attribute("type", &column.data_type)
                 .with_attribute("position", position)
                 .with_text("comment", &column.comment)
-                .with_text("owner", &self.owner);
+                .with_text("owner", &self.extras.owner);
             Ok(graph.add(entity.with_link("table", table, link).with_extras(&column.extras)))
         };
         columns.iter().zip(0..).map(add).collect()
@@ -109,7 +107,6 @@ impl Build for Table {
         }
         let mut table = named("hive_table", graph.qualify(self.path()?), &name)
             .with_text("comment", &self.comment)
-            .with_text("owner", &self.owner)
             .with_link("db", &Database::new(db).build(graph)?, "hive_table_db");
         table.attributes.extend(self.created_ms.map(|time_ms| ("createTime".into(), time_ms.into())));
         if !self.view_text.is_empty() {

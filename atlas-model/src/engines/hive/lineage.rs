@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DEFINING_QUERIES, Mapper, Subject};
+use crate::build::column_lineage::add_lineage;
 use crate::build::graph::{Graph, name_of};
+use crate::build::hive::Query;
 use crate::build::hive::Table;
 use crate::build::hive::column_name;
 use crate::build::hive::naming::{Operand, process_name};
-use crate::build::hive::{Query, add_lineage};
 use crate::{Error, Notification, ObjectId};
 
 /// The inputs or the outputs.
@@ -85,6 +86,8 @@ impl Mapper<'_> {
             let named = if let Some(given) = &subject.table {
                 let kept = self.kept_table(subject);
                 id = kept.as_ref().map(|table| self.add_table(graph, subject, table)).transpose()?;
+                // The hook takes it that a definition was sent, even if no process reaches the table.
+                id.iter().for_each(|id| graph.put_on_top(id));
                 side.is_incomplete |= kept.is_none();
                 tables.extend(kept.map(|table| (given.name.to_lowercase(), table)));
                 let is_passing = self.is_made_up(given) || self.is_skipped_as_temporary(given);

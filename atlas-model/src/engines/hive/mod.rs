@@ -163,7 +163,7 @@ impl Mapper<'_> {
     }
 
     fn add_path(&self, graph: &mut Graph<'_>, uri: &str) -> Result<ObjectId, Error> {
-        let path = Path::new(self.uri(uri));
+        let path = Path::folder(&self.uri(uri));
         if self.rules.uses_s3_v1_types { path.build_with_s3_v1_types(graph) } else { path.build(graph) }
     }
 

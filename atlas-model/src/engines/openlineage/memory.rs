@@ -1,180 +1,192 @@
-//! What the mapper remembers between events. Its fields are a stored format.
+//! What the mapper remembers between events. The keys and fields are a stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::event::{Field, Source};
+use super::dataset::About;
+use super::run::Run;
 use super::target::Target;
 
-const MAX_ENDED_RUNS: usize = 200;
-
-/// In each list the most recently used is last.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Memory {
-    pub(super) runs: Vec<Run>,
-    pub(super) processes: Vec<Process>,
-    /// A path, and the table that is stored there.
-    pub(super) tables: Vec<(String, Target)>,
-    pub(super) warehouses: Vec<String>,
-    pub(super) unknown_namespaces: Vec<String>,
+/// Each section has limits of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    /// Runs that have started and not ended.
+    OpenRuns,
+    /// They serve only to know a late event.
+    EndedRuns,
+    /// Tables, paths, processes and namespaces.
+    Facts,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Run {
-    pub id: String,
-    pub job: String,
-    pub job_run: String,
-    pub sql: String,
-    pub inputs: Vec<Use>,
-    pub outputs: Vec<Use>,
-    /// It has something that was not sent yet.
-    pub is_unsent: bool,
-    pub is_complete: bool,
-    pub has_failed: bool,
-    /// One of its datasets was dropped or renamed after it completed, so a late event would bring that back.
-    pub is_outdated: bool,
-    /// A digest of the details of each of its last events.
-    pub seen: Vec<u32>,
-    /// The type and the qualified name of the process that was sent for it.
-    pub process: Option<(String, String)>,
+/// Keeps the memory, as lines of JSON. It may forget the oldest.
+pub trait Store {
+    /// The value of a key.
+    fn get(&mut self, section: Section, key: &str) -> Option<Vec<u8>>;
+    /// `None` removes the key.
+    fn set(&mut self, section: Section, key: &str, value: Option<Vec<u8>>);
 }
 
-/// A dataset, with all that a run's events have said of it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Use {
-    pub target: Target,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub location: String,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub change: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub previous: Option<Target>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fields: Vec<Field>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sources: Vec<Source<Target>>,
-    /// Its drop or its rename was sent.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_changed: bool,
-}
+impl Store for BTreeMap<(Section, String), Option<Vec<u8>>> {
+    fn get(&mut self, section: Section, key: &str) -> Option<Vec<u8>> {
+        Self::get(self, &(section, key.into())).cloned().flatten()
+    }
 
-/// All that one run of a job has read to make these outputs.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Process {
-    pub type_name: String,
-    pub name: String,
-    pub job_run: String,
-    pub inputs: Vec<Target>,
-    pub outputs: Vec<Target>,
-}
-
-impl Memory {
-    /// Forgets the oldest of each list, until all is about this large. Gives the runs whose lineage must be sent
-    /// now, or be lost.
-    pub(super) fn shrink(&mut self, max_bytes: usize) -> Vec<Run> {
-        fn trim<T: Serialize>(list: &mut Vec<T>, max_bytes: usize) -> Vec<T> {
-            let mut bytes = 0;
-            let fits = |item: &&T| {
-                bytes += size_of_json(item);
-                bytes <= max_bytes
-            };
-            let kept = list.iter().rev().take_while(fits).count();
-            list.drain(..list.len() - kept).collect()
-        }
-        // All is read and written for each event, and an ended run serves only to know a late event.
-        let has_ended = |run: &Run| run.is_complete || run.has_failed;
-        let mut excess = self.runs.iter().filter(|run| has_ended(run)).count().saturating_sub(MAX_ENDED_RUNS);
-        self.runs.retain(|run| !has_ended(run) || excess.checked_sub(1).inspect(|left| excess = *left).is_none());
-        trim(&mut self.tables, max_bytes / 4);
-        trim(&mut self.processes, max_bytes / 16);
-        trim(&mut self.warehouses, max_bytes / 64);
-        trim(&mut self.unknown_namespaces, max_bytes / 64);
-        trim(&mut self.runs, max_bytes / 2).into_iter().filter(|run| run.is_unsent && !run.has_failed).collect()
+    fn set(&mut self, section: Section, key: &str, value: Option<Vec<u8>>) {
+        self.insert((section, key.into()), value);
     }
 }
 
-impl Run {
-    /// Says whether these details are new to it.
-    pub fn see(&mut self, uses: [&Vec<Use>; 2]) -> bool {
-        let details: Vec<_> = uses
-            .into_iter()
-            .flatten()
-            .filter(|it| it.fields.len() + it.sources.len() > 0)
-            .map(|it| (&it.fields, &it.sources))
-            .collect();
-        let digest = Sha256::digest(serde_json::to_vec(&details).unwrap_or_default())
-            .iter()
-            .take(4)
-            .fold(0, |number, byte| number << 8 | u32::from(*byte));
-        let is_new = !details.is_empty() && !self.seen.contains(&digest);
-        if is_new {
-            self.seen.insert(0, digest);
-            self.seen.truncate(8);
-        }
+/// A dataset, as far as the events so far have shown it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Table {
+    pub columns: BTreeMap<String, Column>,
+    /// Whether those are all of its columns.
+    pub is_whole: bool,
+    /// Columns that it had, and that a stale schema must not bring back.
+    pub removed: BTreeSet<String>,
+    /// When its columns were last defined.
+    pub defined_ms: i64,
+    pub written_ms: i64,
+    /// When it was dropped or renamed, unless it is there again.
+    pub gone_ms: Option<i64>,
+    pub renamed_to: Option<Target>,
+    /// How often it was dropped or renamed.
+    pub generation: u32,
+    pub sent: Sent,
+    /// The qualified name of the process that shows its checks: the last that wrote it.
+    pub process: Option<String>,
+    /// For an ephemeral model, what it reads.
+    pub stands_for: Vec<Target>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Column {
+    pub has_type: bool,
+    /// As in [`Sent`].
+    pub description: u32,
+}
+
+/// Digests of the texts that were last sent. They are sent again only when they change, so that a person's edit stays.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Sent {
+    pub description: u32,
+    pub owner: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Process {
+    pub type_name: String,
+    /// Its qualified name.
+    pub name: String,
+    pub title: String,
+    /// The run of its job that last wrote it, and all that this run has read for it.
+    pub job_run: String,
+    pub inputs: BTreeSet<Target>,
+    /// By qualified name.
+    pub column_lineage: BTreeMap<String, ColumnLineage>,
+    pub sql: String,
+    pub about: About,
+    pub sent: Sent,
+    pub started_ms: i64,
+    pub ended_ms: i64,
+    /// By table, the last result of each check.
+    pub checks: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+/// The columns at the ends of one column's lineage.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ColumnLineage {
+    pub output: (Target, String),
+    pub inputs: BTreeSet<Target>,
+}
+
+pub(super) struct Memory<'s>(pub &'s mut dyn Store);
+
+impl Memory<'_> {
+    pub fn run(&mut self, id: &str) -> Option<Run> {
+        self.read(Section::OpenRuns, id).or_else(|| self.read(Section::EndedRuns, id))
+    }
+
+    pub fn set_run(&mut self, run: &Run) {
+        let sections = [Section::OpenRuns, Section::EndedRuns];
+        let has_ended = run.is_complete || run.has_failed;
+        self.0.set(sections[usize::from(has_ended)], &run.id, serde_json::to_vec(run).ok());
+        self.0.set(sections[usize::from(!has_ended)], &run.id, None);
+    }
+
+    pub fn table(&mut self, target: &Target) -> Table {
+        self.fact("table", target).unwrap_or_default()
+    }
+
+    pub fn set_table(&mut self, target: &Target, table: &Table) {
+        self.set_fact("table", target, table);
+    }
+
+    pub fn process(&mut self, name: &str) -> Option<Process> {
+        self.fact("process", name)
+    }
+
+    pub fn set_process(&mut self, process: &Process) {
+        self.set_fact("process", &process.name, process);
+    }
+
+    pub fn remove_process(&mut self, name: &str) {
+        self.0.set(Section::Facts, &key("process", name), None);
+    }
+
+    /// True only the first time that it is asked.
+    pub fn is_new(&mut self, kind: &str, name: &str) -> bool {
+        let is_new = self.fact::<bool>("seen", (kind, name)).is_none();
+        self.set_fact("seen", (kind, name), &true);
         is_new
     }
 
-    /// Keeps only which datasets it had.
-    pub fn forget_details(&mut self) {
-        self.sql.clear();
-        for dataset in self.inputs.iter_mut().chain(&mut self.outputs) {
-            dataset.fields = Default::default();
-            dataset.sources = Default::default();
-        }
+    pub fn fact<T: DeserializeOwned>(&mut self, kind: &str, subject: impl Serialize) -> Option<T> {
+        self.read(Section::Facts, &key(kind, subject))
+    }
+
+    pub fn set_fact(&mut self, kind: &str, subject: impl Serialize, value: &impl Serialize) {
+        self.0.set(Section::Facts, &key(kind, subject), serde_json::to_vec(value).ok());
+    }
+
+    fn read<T: DeserializeOwned>(&mut self, section: Section, key: &str) -> Option<T> {
+        serde_json::from_slice(&self.0.get(section, key)?).ok()
     }
 }
 
-impl Use {
-    pub fn of(target: Target) -> Self {
-        Self {
-            target,
-            location: String::new(),
-            change: String::new(),
-            previous: None,
-            fields: Vec::new(),
-            sources: Vec::new(),
-            is_changed: false,
-        }
-    }
-
-    /// What a later event leaves out stays.
-    pub fn merge_into(side: &mut Vec<Self>, more: Vec<Self>) {
-        let mut places: BTreeMap<_, _> = side.iter().map(|it| it.target.clone()).zip(0..).collect();
-        for new in more {
-            let place = *places.entry(new.target.clone()).or_insert(side.len());
-            let Some(old) = side.get_mut(place) else {
-                side.push(new);
-                continue;
-            };
-            let stated = |old: &mut String, new: String| *old = if new.is_empty() { std::mem::take(old) } else { new };
-            stated(&mut old.location, new.location);
-            stated(&mut old.change, new.change);
-            old.previous = old.previous.take().or(new.previous);
-            merge_by(&mut old.fields, new.fields, |field| field.name.clone());
-            merge_by(&mut old.sources, new.sources, |source| source.column.clone());
-        }
-    }
+fn key(kind: &str, subject: impl Serialize) -> String {
+    serde_json::to_string(&(kind, subject)).unwrap_or_default()
 }
 
-fn merge_by<T>(old: &mut Vec<T>, new: Vec<T>, key: impl Fn(&T) -> String) {
-    let places: BTreeMap<_, usize> = old.iter().map(&key).zip(0..).collect();
-    for item in new {
-        match places.get(&key(&item)) {
-            Some(place) => old[*place] = item,
-            None => old.push(item),
-        }
+pub(super) fn digest(bytes: impl AsRef<[u8]>) -> u32 {
+    Sha256::digest(bytes).iter().take(4).fold(0, |number, byte| number << 8 | u32::from(*byte))
+}
+
+/// `text`, unless it is the one that was last sent. Then it is empty, which is never sent.
+pub(super) fn if_changed<'t>(sent: &mut u32, text: &'t str) -> &'t str {
+    if text.is_empty() || std::mem::replace(sent, digest(text)) == digest(text) { "" } else { text }
+}
+
+/// Takes over the second line of a memo of version 1, which had all in one file. False if that is damaged.
+pub fn import_version_1(line: &[u8], store: &mut dyn Store) -> bool {
+    #[derive(Deserialize)]
+    struct Version1 {
+        runs: Vec<Run>,
+        processes: Vec<Process>,
+        tables: Vec<(String, Target)>,
+        warehouses: Vec<String>,
     }
-}
-
-pub(super) fn size_of_json(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len() + 1)
-}
-
-/// Takes an item out of a list, to be put back as the most recently used.
-pub(super) fn take<T>(list: &mut Vec<T>, is_it: impl Fn(&T) -> bool) -> Option<T> {
-    list.iter().rposition(is_it).map(|at| list.remove(at))
+    let (Ok(old), mut memory) = (serde_json::from_slice::<Version1>(line), Memory(store)) else { return false };
+    old.runs.iter().for_each(|run| memory.set_run(run));
+    old.processes.iter().for_each(|process| memory.set_process(process));
+    old.tables.iter().for_each(|(path, table)| memory.set_fact("path", path, table));
+    old.warehouses.iter().for_each(|path| memory.set_fact("warehouse", path, &Target::Hive("a.b".into())));
+    true
 }

@@ -54,7 +54,7 @@ pub struct Compactor {
     drafted_in: HashMap<String, usize>,
     links: Links,
     reader: Reader,
-    entities: usize,
+    size: usize,
     message_entities: Option<usize>,
     broken_rule: Option<Rule>,
 }
@@ -80,9 +80,9 @@ impl Compactor {
         self.drafts.len()
     }
 
-    /// How many entities those have.
-    pub fn entities(&self) -> usize {
-        self.entities
+    /// How many entities and references those have, which is what its memory grows with.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// Adds a bare notification that has passed the check against these types.
@@ -104,8 +104,10 @@ impl Compactor {
             return Err(rule);
         }
         // A link that is new may need entities that are new, so it cannot move to an earlier message.
-        let (new, repeated): (Vec<_>, Vec<_>) =
-            writes.iter().cloned().partition(|it| !self.drafted_in.contains_key(&it.name) || self.links.has_new(it));
+        let (new, repeated): (Vec<_>, Vec<_>) = writes
+            .iter()
+            .cloned()
+            .partition(|it| drafted(it).is_none_or(|earlier| !it.sets_no_more_than(earlier)) || self.links.has_new(it));
         self.links.add(&writes);
         for write in repeated {
             self.drafted_in
@@ -138,7 +140,7 @@ impl Compactor {
             self.drafts[index].put(write);
             self.drafted_in.insert(write.name.clone(), index);
         }
-        self.entities += writes.len();
+        self.size += writes.len() + writes.iter().flat_map(|it| &it.links).map(|it| it.targets.len()).sum::<usize>();
     }
 
     /// The messages, in the order that they must be sent in.

@@ -93,6 +93,7 @@ impl Reader {
     fn read_entity<'e>(&mut self, given: &'e Entity, is_top_level: bool, event: &mut Event<'e>) -> Option<Write> {
         let own_type = event.schema.get(&given.type_name).filter(|it| is_known_by_name_alone(it))?;
         if given.guid.as_deref().is_some_and(|guid| !is_temporary(guid))
+            || is_ignored_by_default(given)
             || given.extra.get("isIncomplete") == Some(&Value::Bool(true))
         {
             return None;
@@ -121,8 +122,9 @@ impl Reader {
                     (false, false) if *value == Value::Null => {}
                     (false, _) => {
                         let (link, by_name) = self.read_link(attribute, value, event)?;
-                        // The consumer treats a list of children under `attributes` in a way of its own.
-                        let is_odd = link.far_end.is_owned && !is_for_links;
+                        // Under `attributes`, the consumer treats children and a Hive process's sides in ways of its own.
+                        let is_hive_process = ["hive_process", "hive_column_lineage"].contains(&&*given.type_name);
+                        let is_odd = (link.far_end.is_owned || is_hive_process) && !is_for_links;
                         if write.entity.relationship_attributes.insert(name, by_name).is_some() || is_odd {
                             return None;
                         }
@@ -195,6 +197,12 @@ impl Reader {
 }
 
 impl Write {
+    /// Whether `earlier` sets all that it does. Only then does sending `earlier` again undo it.
+    pub fn sets_no_more_than(&self, earlier: &Entity) -> bool {
+        self.entity.attributes.keys().all(|name| earlier.attributes.contains_key(name))
+            && (self.entity.custom_attributes.is_none() || earlier.custom_attributes.is_some())
+    }
+
     /// Whether writing it alone leaves each struct as writing it after `earlier` does.
     pub fn replaces_structs_of(&self, earlier: &Entity) -> bool {
         let pairs =
@@ -214,6 +222,12 @@ fn covers(later: &Value, earlier: &Value) -> bool {
         (_, Value::Object(_) | Value::Array(_)) => false,
         _ => true,
     }
+}
+
+/// The consumer takes such a table out of its message, and a guid that stood for it would then fail all the rest.
+fn is_ignored_by_default(entity: &Entity) -> bool {
+    let name = entity.qualified_name().filter(|_| entity.type_name.starts_with("hive_")).unwrap_or_default();
+    ["_dummy_database", "_dummy_table", "values__tmp__table__"].iter().any(|part| name.to_lowercase().contains(part))
 }
 
 fn is_known_by_name_alone(own_type: &Type) -> bool {

@@ -15,6 +15,18 @@ final class DefinedTables {
     /** By name, the oldest first: a hash of its shape, and when it was sent. */
     private final Map<String, long[]> tables = new LinkedHashMap<>();
 
+    /** How often the tables whose names have each hash were changed. */
+    private final long[] changes = new long[4096];
+
+    synchronized void countChange(Table table) {
+        changes[Math.floorMod(table.getCompleteName().hashCode(), changes.length)]++;
+    }
+
+    /** It grows with each reported change of the table, and of a few others. */
+    synchronized long changes(Table table) {
+        return changes[Math.floorMod(table.getCompleteName().hashCode(), changes.length)];
+    }
+
     synchronized void add(Table table) {
         remove(table);
         tables.put(table.getCompleteName(), new long[] {shape(table), System.nanoTime()});

@@ -53,7 +53,7 @@ public final class HiveImport {
     }
 
     private int run(String[] patterns) throws HiveException {
-        AtlasHook hook = HiveReporter.METASTORE.hook();
+        AtlasHook hook = HiveReporter.IMPORT.hook();
         for (String pattern : patterns) {
             String[] parts = pattern.split("\\.", 2);
             int before = parts.length > 1 ? tables + failures : databases + failures;
@@ -85,7 +85,9 @@ public final class HiveImport {
         databases += add(database, "CREATEDATABASE", readDatabase) ? 1 : 0;
         for (int index = 0; index < names.size(); index++) {
             String name = names.get(index);
-            tables += add(database + "." + name, "CREATETABLE", () -> readTable(database, name)) ? 1 : 0;
+            // A create would give an external table a process, which has the name of any that filled it, and replaces
+            // that.
+            tables += add(database + "." + name, "ALTERTABLE", () -> readTable(database, name)) ? 1 : 0;
             if (System.nanoTime() - lastProgressNs > PROGRESS_EVERY_NS) {
                 lastProgressNs = System.nanoTime();
                 System.err.printf("%s: %d of %d tables; %d in all%n", database, index + 1, names.size(), tables);
@@ -105,7 +107,7 @@ public final class HiveImport {
     /** A failure of the spool ends the import, and any other leaves this one out. */
     private boolean add(String name, String operation, Callable<Object> reader) {
         try {
-            HiveReporter.METASTORE.emit(map(
+            HiveReporter.IMPORT.emit(map(
                     "operation",
                     operation,
                     "outputs",

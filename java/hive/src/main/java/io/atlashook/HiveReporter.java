@@ -1,6 +1,5 @@
 package io.atlashook;
 
-import java.util.Collections;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.logging.Level;
@@ -10,17 +9,19 @@ import org.slf4j.LoggerFactory;
 /** The one hook that all of a JVM's statements, or all its metastore events, share. Nothing it does can fail one. */
 final class HiveReporter {
     static final Logger LOG = LoggerFactory.getLogger("io.atlashook");
-    static final HiveReporter SERVER = new HiveReporter("hive_server2");
-    static final HiveReporter METASTORE = new HiveReporter("hive_metastore");
+    static final HiveReporter SERVER = new HiveReporter("hive_server2", null);
+    static final HiveReporter METASTORE = new HiveReporter("hive_metastore", null);
+    /** It ends before all is delivered, so it needs the spool whatever the site's settings say. */
+    static final HiveReporter IMPORT = new HiveReporter("hive_metastore", true);
 
     private final String source;
     private final SharedHook hook;
 
-    private HiveReporter(String source) {
+    private HiveReporter(String source, Boolean spools) {
         this.source = source;
         this.hook = new SharedHook(() -> {
             AtlasHook.setLogCallback(HiveReporter::log);
-            return AtlasHook.open(Collections.singletonMap("atlas.hook.source", source));
+            return AtlasHook.open(HiveObjects.map("atlas.hook.source", source, "atlas.hook.spool.enabled", spools));
         });
     }
 

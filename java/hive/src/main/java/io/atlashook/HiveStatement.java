@@ -10,11 +10,10 @@ import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hive.conf.HiveConf;
 import org.apache.hadoop.hive.ql.QueryPlan;
@@ -37,8 +36,7 @@ final class HiveStatement {
     private static final Pattern DEFINING = Pattern.compile("CREATE.*|ALTER.*|IMPORT");
     private static final Pattern READING = Pattern.compile(
             "QUERY|LOAD|IMPORT|EXPORT|CREATETABLE_AS_SELECT|CREATEVIEW|CREATE_MATERIALIZED_VIEW|ALTERVIEW_AS");
-    /** Held from reading the metastore until the emit, or an older state of a table could follow a newer one. */
-    private static final Lock ORDER = new ReentrantLock();
+    private static final int MAX_READINGS = 5;
 
     private static final DefinedTables DEFINED = new DefinedTables();
 
@@ -105,32 +103,58 @@ final class HiveStatement {
                 .anyMatch(frame -> frame.getClassName().endsWith(".ExplainSemanticAnalyzer"));
     }
 
+    /**
+     * If another session reports a change to one of its tables while they are being read, they are read again: an older
+     * state must not follow a newer one. No lock is held meanwhile, so a hung metastore call holds up no other session.
+     */
     Void report() throws HiveException, IOException {
-        boolean isOrdered = waitForTurn();
-        try {
+        for (int readings = 1; ; readings++) {
+            long changes = tables().mapToLong(DEFINED::changes).sum();
+            forgetCachedTables();
+            current.clear();
+            defined.clear();
             report.put("inputs", copy(inputs, false));
             report.put("outputs", copy(outputs, DEFINING.matcher(operation).matches()));
-            HiveReporter.SERVER.emit(report);
-            if (operation.startsWith("DROP")) {
-                outputs.stream().map(Entity::getTable).forEach(DEFINED::remove);
-            }
-            defined.forEach(DEFINED::add);
-            return null;
-        } finally {
-            if (isOrdered) {
-                ORDER.unlock();
+            synchronized (DEFINED) {
+                if (changes == tables().mapToLong(DEFINED::changes).sum() || readings == MAX_READINGS) {
+                    emit();
+                    return null;
+                }
             }
         }
     }
 
-    /** One session's hung metastore call must not hold up the others. */
-    private static boolean waitForTurn() {
+    /** Hive 4 answers a statement's questions as it did at planning. */
+    private void forgetCachedTables() {
         try {
-            return ORDER.tryLock(5, TimeUnit.SECONDS);
-        } catch (InterruptedException cancelled) {
-            Thread.currentThread().interrupt();
-            return false;
+            SessionState session = SessionState.get();
+            Map<Object, Object> cache = session == null ? null : session.getQueryCache(conf.get("hive.query.id"));
+            if (cache != null) {
+                cache.clear();
+            }
+        } catch (NoSuchMethodError inHive3) {
+            // It has no such cache.
         }
+    }
+
+    private void emit() {
+        HiveReporter.SERVER.emit(report);
+        if (operation.startsWith("DROP")) {
+            outputs.stream().map(Entity::getTable).forEach(DEFINED::remove);
+        }
+        if (operation.startsWith("DROP") || DEFINING.matcher(operation).matches()) {
+            outputs.stream().map(Entity::getTable).filter(Objects::nonNull).forEach(DEFINED::countChange);
+        }
+        // Many an alter, such as that of a partition, sends nothing.
+        if (!operation.startsWith("ALTER")) {
+            defined.forEach(DEFINED::add);
+        }
+    }
+
+    private Stream<Table> tables() {
+        return Stream.concat(inputs.stream(), outputs.stream())
+                .map(Entity::getTable)
+                .filter(Objects::nonNull);
     }
 
     private List<Object> copy(Collection<? extends Entity> entities, boolean areChanged)
@@ -178,8 +202,20 @@ final class HiveStatement {
         if (!isChanged && !(isInMetastore && READING.matcher(operation).matches())) {
             return HiveObjects.table(planned.getTTable(), planned.getCols());
         }
-        if (!current.containsKey(planned.getCompleteName())) {
-            current.put(planned.getCompleteName(), hive().getTable(planned.getDbName(), planned.getTableName(), false));
+        try {
+            if (!current.containsKey(planned.getCompleteName())) {
+                current.put(
+                        planned.getCompleteName(), hive().getTable(planned.getDbName(), planned.getTableName(), false));
+            }
+        } catch (HiveException unreadable) {
+            if (isChanged) {
+                throw unreadable;
+            }
+            HiveReporter.LOG.warn(
+                    "{} cannot be read again, so it is only named", planned.getCompleteName(), unreadable);
+            Map<String, Object> named = HiveObjects.table(planned.getTTable(), planned.getCols());
+            named.put("is_known", true);
+            return named;
         }
         Table found = current.get(planned.getCompleteName());
         boolean isGone = found == null
@@ -188,7 +224,8 @@ final class HiveStatement {
                                 != planned.getTTable().getCreateTime());
         Table table = isGone ? planned : found;
         Map<String, Object> copy = HiveObjects.table(table.getTTable(), table.getCols());
-        boolean isKnown = !isChanged && DEFINED.contains(table);
+        // If it has changed since the plan, the statement that did so reports that, with any rename of a column.
+        boolean isKnown = !isChanged && (DEFINED.contains(planned) || DEFINED.contains(table));
         if (isGone) {
             DEFINED.remove(planned);
         } else if (!isKnown) {

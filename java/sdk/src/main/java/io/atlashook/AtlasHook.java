@@ -48,8 +48,7 @@ public final class AtlasHook implements AutoCloseable {
     /** The same, with this settings file or its folder. */
     public static AtlasHook open(Path file, Map<String, ?> settings) {
         Map<String, String> keys = Settings.keys(settings);
-        String dir = keys.getOrDefault(Native.DIR_KEY, System.getenv("ATLAS_HOOK_NATIVE_DIR"));
-        Native.load(dir != null ? dir : System.getProperty("java.io.tmpdir"));
+        Native.load(keys.get(Native.DIR_KEY));
         long[] handle = {0};
         byte[] reply = Settings.withFile(file, path -> Native.open(path, Settings.encode(keys), handle));
         Housekeeping.drainLogs();

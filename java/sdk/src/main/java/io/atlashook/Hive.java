@@ -47,6 +47,7 @@ public final class Hive {
         }
 
         /** Of the table and its columns. */
+        @Override
         public Table owner(String owner) {
             return set("owner", owner);
         }

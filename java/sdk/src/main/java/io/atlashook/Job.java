@@ -12,12 +12,22 @@ public final class Job extends Builder<Job> {
         return add("inputs", (Object[]) inputs);
     }
 
+    /** Adds a path that it reads, by its URI. */
+    public Job input(String uri) {
+        return add("inputs", uri);
+    }
+
+    /** Adds a path that it writes, by its URI. */
+    public Job output(String uri) {
+        return add("outputs", uri);
+    }
+
     /** Adds what it writes. */
     public Job outputs(Builder<?>... outputs) {
         return add("outputs", (Object[]) outputs);
     }
 
-    /** Adds lineage between Hive columns. */
+    /** Adds lineage between the columns of Hive and rdbms tables. */
     public Job columns(ColumnLineage... columns) {
         return add("columns", (Object[]) columns);
     }
@@ -32,7 +42,7 @@ public final class Job extends Builder<Job> {
         return set("type_name", typeName);
     }
 
-    /** Its SQL, if it writes a Hive table. */
+    /** Its SQL. Unless it writes a Hive table, that goes after its description. */
     public Job query(String query) {
         return set("query", query);
     }

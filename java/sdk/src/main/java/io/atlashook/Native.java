@@ -42,6 +42,8 @@ final class Native {
 
     static native void release(long handle);
 
+    static native byte[] qualifiedName(byte[] json, byte[] namespace);
+
     static native byte[] takeLog();
 
     /** False if events are still pending. */
@@ -57,10 +59,13 @@ final class Native {
     }
 
     /** From a copy of its own, since a JVM lets only one class loader have a file. A failure can be tried again. */
-    static synchronized void load(String dir) {
+    static synchronized void load(String givenDir) {
         if (isLoaded) {
             return;
         }
+        String dir = givenDir != null
+                ? givenDir
+                : System.getenv().getOrDefault("ATLAS_HOOK_NATIVE_DIR", System.getProperty("java.io.tmpdir"));
         String platform = (System.getProperty("os.name") + "-" + System.getProperty("os.arch"))
                 .toLowerCase(Locale.ROOT)
                 .replace("amd64", "x86_64");

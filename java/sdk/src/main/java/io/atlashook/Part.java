@@ -29,6 +29,27 @@ public abstract class Part<P extends Part<P>> {
         return set("attributes", attributes);
     }
 
+    /** What it is, for people. */
+    public final P description(String description) {
+        return set("description", description);
+    }
+
+    /** Who answers for it. */
+    public P owner(String owner) {
+        return set("owner", owner);
+    }
+
+    /** Parts that were given the same are equal. */
+    @Override
+    public final boolean equals(Object other) {
+        return other instanceof Part && fields.equals(((Part<?>) other).fields);
+    }
+
+    @Override
+    public final int hashCode() {
+        return fields.hashCode();
+    }
+
     /** Adds a tag, whose type must exist. Atlas applies it only when it creates the entity. */
     public final P classification(String name) {
         return add("classifications", name);

@@ -1,0 +1,292 @@
+//! What a job's SQL says of its tables, for the senders whose facets do not.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use sqlparser::ast::{
+    AlterTableOperation, Cte, Expr, Ident, ObjectName, ObjectType, Query, RenameTableNameKind, SelectItem, SetExpr,
+    Statement, TableFactor, TableObject, visit_relations,
+};
+use sqlparser::dialect::{GenericDialect, dialect_from_str};
+use sqlparser::parser::Parser;
+
+/// Longer SQL is not read.
+const MAX_BYTES: usize = 64 << 10;
+const MAX_STATEMENTS: usize = 200;
+/// `1+1+...` is a tree as deep as it is long, and the host's stack may be small.
+const STACK_BYTES: usize = 256 << 20;
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The parts of a table's name, in lower case.
+pub type TableName = Vec<String>;
+
+/// What has become of a table when the last statement has run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fate {
+    /// As a `TABLE`, a `VIEW` or a `MATERIALIZED VIEW`; or, if empty, by putting another in its place.
+    Created(&'static str),
+    /// A column's type may have changed.
+    Altered,
+    Dropped,
+    RenamedFrom(TableName),
+    Temporary,
+}
+
+#[derive(Debug, Default)]
+pub struct Script {
+    pub fates: Vec<(TableName, Fate)>,
+    /// All the tables that it names.
+    pub tables: Vec<TableName>,
+    /// The columns of its result, if it is one query that names them all.
+    pub selected: Option<Vec<Ident>>,
+    /// If it is one plain `INSERT ... SELECT`.
+    pub insert: Option<Insert>,
+}
+
+#[derive(Debug)]
+pub struct Insert {
+    /// Empty if they are all of the table's.
+    pub columns: Vec<String>,
+    /// The name of each value, in lower case. OpenLineage numbers those without one, from `_0`.
+    pub values: Vec<String>,
+}
+
+/// Whether both may name one table, as `orders` and `shop.orders` do.
+pub fn is_same_table(a: &[String], b: &[String]) -> bool {
+    a.iter().rev().zip(b.iter().rev()).all(|(a, b)| a == b)
+}
+
+impl Script {
+    /// `None` unless all of it is understood, since a later statement may undo an earlier one.
+    pub fn read(sql: &str, dialect: &str) -> Option<Self> {
+        if sql.trim().is_empty() || sql.len() > MAX_BYTES {
+            return None;
+        }
+        let ((sender, receiver), sql, dialect) = (mpsc::channel(), sql.to_owned(), dialect.to_owned());
+        let thread = std::thread::Builder::new().name("atlas-sql".into()).stack_size(STACK_BYTES);
+        thread.spawn(move || sender.send(Self::parse(&sql, &dialect)).is_ok()).ok()?;
+        receiver.recv_timeout(TIMEOUT).ok()?
+    }
+
+    fn parse(sql: &str, dialect: &str) -> Option<Self> {
+        let own = dialect_from_str(dialect).and_then(|dialect| Parser::parse_sql(&*dialect, sql).ok());
+        let statements = own.or_else(|| Parser::parse_sql(&GenericDialect, sql).ok())?;
+        if statements.len() > MAX_STATEMENTS {
+            return None;
+        }
+        let mut script = Self::default();
+        statements.iter().try_for_each(|statement| script.run(statement))?;
+        let _ = visit_relations(&statements, |name| {
+            script.tables.push(table_name(name));
+            ControlFlow::<()>::Continue(())
+        });
+        match &statements[..] {
+            [Statement::Query(query)] => script.selected = columns_of(query, &[]),
+            // The numbering goes on through subqueries.
+            [Statement::Insert(insert)] if sql.to_lowercase().matches("select").count() == 1 && !insert.by_name => {
+                let columns = insert.columns.iter().filter_map(|name| table_name(name).pop()).collect();
+                script.insert = insert.source.as_deref().and_then(values_of).map(|values| Insert { columns, values });
+            }
+            _ => {}
+        }
+        Some(script)
+    }
+
+    fn run(&mut self, statement: &Statement) -> Option<()> {
+        match statement {
+            Statement::CreateTable(table) => self.create(&table.name, "TABLE", table.temporary || table.volatile),
+            Statement::CreateView(view) => {
+                self.create(&view.name, if view.materialized { "MATERIALIZED VIEW" } else { "VIEW" }, view.temporary);
+            }
+            Statement::Drop {
+                object_type: ObjectType::Table | ObjectType::View | ObjectType::MaterializedView,
+                names,
+                ..
+            } => {
+                for name in names.iter().map(table_name) {
+                    if self.fate(&name) != Some(&Fate::Temporary) {
+                        self.set(name, Fate::Dropped);
+                    }
+                }
+            }
+            Statement::AlterTable(table) => match &table.operations[..] {
+                [
+                    AlterTableOperation::RenameTable {
+                        table_name: RenameTableNameKind::To(to) | RenameTableNameKind::As(to),
+                    },
+                ] => {
+                    self.rename(&table.name, to);
+                }
+                operations
+                    if operations.iter().any(changes_column) && self.fate(&table_name(&table.name)).is_none() =>
+                {
+                    self.set(table_name(&table.name), Fate::Altered);
+                }
+                _ => {}
+            },
+            Statement::RenameTable(pairs) => pairs.iter().for_each(|pair| self.rename(&pair.old_name, &pair.new_name)),
+            Statement::Insert(insert) if matches!(insert.table, TableObject::TableName(_)) => {}
+            Statement::Query(_) | Statement::Commit { .. } | Statement::Grant(_) => {}
+            Statement::Rollback { .. } => return None,
+            // It may make a dropped table again, as a call of a procedure can.
+            _ if self.fates.iter().any(|(_, fate)| *fate == Fate::Dropped) && !is_maintenance(statement) => {
+                return None;
+            }
+            _ => {}
+        }
+        let is_made_by_select = |query: &Query| query.body.as_select().is_some_and(|select| select.into.is_some());
+        (!matches!(statement, Statement::Query(query) if is_made_by_select(query))).then_some(())
+    }
+
+    pub fn fate(&self, table: &[String]) -> Option<&Fate> {
+        self.fates.iter().find(|(name, _)| is_same_table(name, table)).map(|(_, fate)| fate)
+    }
+
+    /// Returns its earlier fate.
+    fn set(&mut self, table: TableName, fate: Fate) -> Option<Fate> {
+        let earlier = self.fates.iter().position(|(name, _)| is_same_table(name, &table));
+        let earlier = earlier.map(|at| self.fates.swap_remove(at).1);
+        self.fates.push((table, fate));
+        earlier
+    }
+
+    fn create(&mut self, name: &ObjectName, kind: &'static str, is_temporary: bool) {
+        self.set(table_name(name), if is_temporary { Fate::Temporary } else { Fate::Created(kind) });
+    }
+
+    fn rename(&mut self, from: &ObjectName, to: &ObjectName) {
+        let (from, mut to) = (table_name(from), table_name(to));
+        to.splice(0..0, from.iter().take(from.len().saturating_sub(to.len())).cloned());
+        let fate = match self.set(from.clone(), Fate::Dropped) {
+            // A table that is swapped for a new one keeps its entity, and so its tags.
+            _ if self.fate(&to).is_some() => Fate::Created(""),
+            None | Some(Fate::Altered) => Fate::RenamedFrom(from),
+            Some(earlier) => earlier,
+        };
+        self.set(to, fate);
+    }
+}
+
+fn changes_column(operation: &AlterTableOperation) -> bool {
+    use AlterTableOperation::{AlterColumn, ChangeColumn, ModifyColumn};
+    matches!(operation, AlterColumn { .. } | ChangeColumn { .. } | ModifyColumn { .. })
+}
+
+fn is_maintenance(statement: &Statement) -> bool {
+    matches!(
+        statement,
+        Statement::CreateIndex(_)
+            | Statement::Drop { .. }
+            | Statement::Comment { .. }
+            | Statement::Analyze(_)
+            | Statement::Update(_)
+            | Statement::Delete(_)
+            | Statement::Merge(_)
+            | Statement::Truncate(_)
+    )
+}
+
+fn table_name(name: &ObjectName) -> TableName {
+    // BigQuery may quote all parts as one.
+    let parts = name.0.iter().filter_map(|part| part.as_ident()).flat_map(|ident| ident.value.split('.'));
+    parts.map(str::to_lowercase).collect()
+}
+
+fn name_of(item: &SelectItem) -> Option<&Ident> {
+    match item {
+        SelectItem::ExprWithAlias { alias: name, .. } | SelectItem::UnnamedExpr(Expr::Identifier(name)) => Some(name),
+        SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) => parts.last(),
+        _ => None,
+    }
+}
+
+fn values_of(query: &Query) -> Option<Vec<String>> {
+    let mut unnamed = 0..;
+    let value = |item: &SelectItem| match (name_of(item), item) {
+        (Some(name), _) => Some(name.value.to_lowercase()),
+        (None, SelectItem::UnnamedExpr(_)) => Some(format!("_{}", unnamed.next()?)),
+        _ => None,
+    };
+    query.body.as_select()?.projection.iter().map(value).collect()
+}
+
+/// `outer` are the common table expressions that the query can see.
+fn columns_of(query: &Query, outer: &[&Cte]) -> Option<Vec<Ident>> {
+    let ctes: Vec<_> = outer.iter().copied().chain(query.with.iter().flat_map(|with| &with.cte_tables)).collect();
+    let select = match &*query.body {
+        _ if !query.pipe_operators.is_empty() => return None,
+        SetExpr::Select(select) => select,
+        SetExpr::Query(inner) => return columns_of(inner, &ctes),
+        // A union by name has the columns of both sides.
+        body @ SetExpr::SetOperation { .. } => {
+            let mut first = body;
+            while let SetExpr::SetOperation { left, set_quantifier, .. } = first {
+                first = (!set_quantifier.to_string().contains("NAME")).then_some(&**left)?;
+            }
+            first.as_select()?
+        }
+        _ => return None,
+    };
+    match (&select.projection[..], &select.from[..]) {
+        _ if select.exclude.is_some() => None,
+        // As dbt's style guide ends each model.
+        ([star], [from]) if star.to_string() == "*" && from.joins.is_empty() && select.lateral_views.is_empty() => {
+            let TableFactor::Table { name, alias, .. } = &from.relation else { return None };
+            let at = ctes.iter().rposition(|cte| [cte.alias.name.value.to_lowercase()] == table_name(name)[..])?;
+            let is_renaming = alias.iter().chain([&ctes[at].alias]).any(|alias| !alias.columns.is_empty());
+            columns_of(&ctes[at].query, &ctes[..at]).filter(|_| !is_renaming)
+        }
+        (items, _) => items.iter().map(|item| name_of(item).cloned()).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fate(sql: &str) -> Option<Fate> {
+        Script::read(sql, "postgres")?.fate(&["db".into(), "s".into(), "t".into()]).cloned()
+    }
+
+    #[test]
+    fn only_the_last_statement_on_a_table_tells_its_fate() {
+        for (sql, expected) in [
+            ("/* tidy */ DROP TABLE IF EXISTS x, S.T", Some(Fate::Dropped)),
+            ("drop table s.t; create table t as select 1", Some(Fate::Created("TABLE"))),
+            ("create table n (a int); drop table s.t; alter table n rename to t", Some(Fate::Created(""))),
+            ("alter table s.old rename to t", Some(Fate::RenamedFrom(vec!["s".into(), "old".into()]))),
+            ("create temp table t (a int); drop table t", Some(Fate::Temporary)),
+            ("drop table other.t", None),
+            ("select 'drop table s.t' -- drop table s.t", None),
+            ("begin; drop table s.t; rollback", None),
+            ("drop table s.t; call rebuild()", None),
+            ("drop table s.t; select 1 as a into s.t", None),
+            ("drop table s.t; no such statement", None),
+        ] {
+            assert_eq!(fate(sql), expected, "{sql}");
+        }
+    }
+
+    #[test]
+    fn a_querys_columns_are_known_only_if_it_names_them_all() {
+        for (sql, expected) in [
+            ("select a, t.b, 1 + c as d from t union all select 1, 2, 3", Some("a b d")),
+            ("with x as (select a from t), final as (select * from x) select * from final", Some("a")),
+            ("with x as (select a from t) select * from x, y", None),
+            ("select a, count(*) from t", None),
+            ("select * from t", None),
+        ] {
+            let selected = Script::read(sql, "").unwrap().selected;
+            let names = selected.map(|names| names.iter().map(|it| it.value.clone()).collect::<Vec<_>>().join(" "));
+            assert_eq!(names.as_deref(), expected, "{sql}");
+        }
+    }
+
+    #[test]
+    fn the_deepest_sql_overflows_no_stack() {
+        let sum = format!("select 1{} as n from t", "+1".repeat(MAX_BYTES / 2 - 20));
+        assert_eq!(Script::read(&sum, "").unwrap().tables, [["t"]]);
+        assert!(Script::read(&format!("select {}", "(".repeat(60_000)), "").is_none());
+    }
+}

@@ -1,0 +1,20 @@
+//! The check against types, and the compactor. The first line has the types. Each merged message is an event.
+#![no_main]
+
+use atlas_model::Event;
+use atlas_model::plan::Compactor;
+use atlas_model::schema::Schema;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut lines = bytes.split(|byte| *byte == b'\n');
+    let Some(Ok(schema)) = lines.next().map(Schema::parse) else { return };
+    let mut compactor = Compactor::default().with_message_entities(3);
+    for event in lines.filter_map(|line| Event::parse(line, 10_000).ok()) {
+        if schema.check(event.json().as_bytes()).is_ok() {
+            let _ = compactor.add(event.json().as_bytes(), &schema);
+        }
+    }
+    for message in compactor.finish() {
+        Event::parse(message.json.as_bytes(), usize::MAX).unwrap();
+    }
+});

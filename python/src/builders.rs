@@ -1,0 +1,47 @@
+//! What builders and events come to, without a hook.
+
+use std::sync::{Mutex, PoisonError};
+
+use atlas_hook::admin::{EventChecker, Settings};
+use atlas_model::build::Description;
+use pyo3::prelude::*;
+
+use crate::errors::of_hook;
+use crate::hook::to_event;
+
+pub fn description(builder: &Bound<'_, PyAny>) -> PyResult<Description> {
+    let json = crate::json::write(builder)?.map_err(crate::errors::bad_argument)?;
+    String::from_utf8_lossy(&json).parse().map_err(invalid)
+}
+
+pub fn invalid(error: atlas_model::Error) -> PyErr {
+    of_hook(error.into())
+}
+
+/// Its type and its qualified name.
+#[pyfunction]
+pub fn identify(builder: &Bound<'_, PyAny>, namespace: &str) -> PyResult<(String, String)> {
+    let id = description(builder)?.id(namespace).map_err(invalid)?;
+    let name = id.unique_attributes.get("qualifiedName").and_then(|name| name.as_str()).unwrap_or_default().into();
+    Ok((id.type_name, name))
+}
+
+/// Gives the notifications that a hook would accept.
+#[pyclass(frozen)]
+pub struct Mapper(Settings, Mutex<EventChecker>);
+
+#[pymethods]
+impl Mapper {
+    #[new]
+    fn new(settings: crate::Settings) -> PyResult<Self> {
+        let settings = Settings::load(&crate::config(settings)).map_err(of_hook)?;
+        let checker = EventChecker::new(&settings);
+        Ok(Self(settings, Mutex::new(checker)))
+    }
+
+    fn notifications(&self, events: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<String>> {
+        let batch = events.iter().map(to_event).collect::<PyResult<Vec<_>>>()?;
+        let events = self.1.lock().unwrap_or_else(PoisonError::into_inner).events(&self.0, batch).map_err(of_hook)?;
+        Ok(events.iter().map(|event| event.json().to_string()).collect())
+    }
+}
