@@ -284,3 +284,38 @@ fn the_newer_routes_have_the_documented_verbs_paths_and_bodies() {
     });
     assert_eq!(requests[8].json(), by_name);
 }
+
+#[test]
+fn a_failover_gets_the_whole_pause() {
+    let (server, pause) = (Server::answering([Answer::status(503), ok()]), Duration::from_millis(700));
+    let (client, start) = (server.builder().retries(2, pause).build().unwrap(), Instant::now());
+    client.version().wait().unwrap();
+    assert!(start.elapsed() >= pause);
+}
+
+#[test]
+fn paging_goes_on_past_pages_that_the_login_may_not_read() {
+    let page = |guids: &[&str]| {
+        Answer::json(200, json!({ "entities": guids.iter().map(|guid| json!({ "guid": guid })).collect::<Vec<_>>() }))
+    };
+    let server =
+        Server::answering([page(&["a", "-1"]), page(&["-1", "-1"]), page(&["-1", "-1"]), page(&["b"]), page(&[])]);
+    let guids: Vec<_> = server.client().search_dsl("hive_table").all().map(|hit| hit.unwrap().guid).collect();
+    assert_eq!(guids, ["a", "b"]);
+}
+
+#[test]
+fn the_entity_api_is_given_what_the_topics_consumer_fills_in() {
+    let server = Server::answering([ok()]);
+    let entities = json!([
+        { "typeName": "hive_table", "guid": "-1", "attributes": { "qualifiedName": "d.t@c", "columns": [{ "guid": "-2" }] } },
+        { "typeName": "hive_column", "guid": "-2", "attributes": { "qualifiedName": "d.t.a@c" } },
+        { "typeName": "hive_process", "attributes": { "qualifiedName": "p@c", "startTime": 5 } },
+    ]);
+    let event = json!({ "type": "ENTITY_CREATE_V2", "entities": { "entities": entities } });
+    server.client().apply(event.to_string().parse().unwrap()).wait().unwrap();
+    let sent = server.take_requests()[0].json()["entities"].take();
+    assert_eq!(sent[1]["relationshipAttributes"]["table"]["guid"], "-1");
+    let process = &sent[2]["attributes"];
+    assert!(process["name"] == "p@c" && process["startTime"] == 5 && process["endTime"].is_i64(), "{process}");
+}

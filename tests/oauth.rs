@@ -53,6 +53,12 @@ fn a_token_is_kept_until_half_its_life_and_renewed_once_after_a_401() {
 }
 
 #[test]
+fn connections_to_event_hubs_are_not_left_idle_for_240_seconds() {
+    let report = Site::sending_to("shop.servicebus.windows.net:9093").run("doctor --offline --json").json();
+    assert_eq!(report["kafka"]["connections.max.idle.ms"], "180000");
+}
+
+#[test]
 fn the_shipper_logs_in_by_its_settings_names_the_collection_and_shows_no_secret() {
     let (tokens, atlas) = (token_server("3600"), Server::new(|_| Answer::json(200, json!({}))));
     let site = Site::new()

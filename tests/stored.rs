@@ -39,6 +39,23 @@ fn a_spool_of_version_1_opens_whole() {
     assert_eq!(catalog.flows("hive_process"), ["db.read > db.written"]);
 }
 
+/// It has confirmed deliveries, two of them merged, a table that was defined through OpenLineage, and a run that has started.
+#[test]
+fn a_spool_with_a_journal_and_a_memo_of_version_2_opens_whole() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    copy("spool-1-memo-2", &site.queue_dir());
+    let found = site.run("spool find db.delivered").exits(0).stdout;
+    assert!(found.contains("applied") && site.status()["saved_messages"] == 1, "{found}");
+    let complete =
+        r#"{"eventType":"COMPLETE","eventTime":"2","run":{"runId":"1"},"job":{"namespace":"etl","name":"j"}}"#;
+    site.pipe("emit --wait 120", complete).exits(0);
+    let catalog = Catalog::of(&server);
+    assert_eq!(catalog.flows("Process"), ["db.read > d.s.t@pg:5432"]);
+    // It remembers that the column has a type already.
+    assert!(catalog.entity("rdbms_column", "d.s.t.a@pg:5432")["attributes"]["data_type"].is_null());
+}
+
 /// It has the README's example, a type of the user's with a tag of it, and a deleted table.
 #[test]
 fn a_servers_data_folder_of_version_1_opens_whole() {

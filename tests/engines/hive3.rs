@@ -91,7 +91,10 @@ fn in_hive_3_our_hook_gives_the_catalog_that_the_stock_hook_does_in_no_more_byte
     }
     // Each of these is in the manual: a materialized view, a database's folder, a local file, a folder without its file
     // system, and the scratch folder of an altered view.
-    let known = regex::Regex::new(r"shop\.kept|shop\.db$|/rows| > shop\.orders$|/out$|-mr-10000|^shop\.customers > shop\.names$").unwrap();
+    let known = regex::Regex::new(
+        r"shop\.kept|shop\.db$|/rows| > shop\.orders$|/out$|-mr-10000|^shop\.customers > shop\.names$",
+    )
+    .unwrap();
     let mut different = differences(&our_shop, &shop(&stock_server));
     different.retain(|line, _| !known.is_match(line));
     assert_eq!(different, BTreeMap::new());

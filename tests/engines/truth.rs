@@ -128,7 +128,7 @@ fn sql_tells_of_drops_and_renames_and_lineage_makes_up_no_column() {
     let catalog = catalog_after(&server, Site::of(&server), events.map(|(sql, event)| by("AIRFLOW", sql, event)));
     assert_eq!(catalog.names("rdbms_column"), ["d.s.a.x@pg:5432", "d.s.c.sum@pg:5432"]);
     let flows = catalog.flows("Process").into_iter().map(|flow| flow.replace("@pg:5432", ""));
-    assert_eq!(flows.collect::<Vec<_>>(), ["d.s.a > d.s.c", "d.s.a.x > d.s.c.sum"]);
+    assert_eq!(flows.collect::<Vec<_>>(), ["d.s.a.x > d.s.c.sum", "d.s.a > d.s.c"]);
 }
 
 #[test]

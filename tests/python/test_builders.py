@@ -28,7 +28,7 @@ def test_the_recorder_catches_a_bare_hook_and_nothing_given_is_dropped(atlas_rec
             hook.emit(Job("j", inputs=[ORDERS], outputs=[sums], columns={"sums.n": ["orders.di"]}))
         with pytest.raises(InvalidEventError, match="not in one of the job's tables"):
             hook.emit(Job("j", inputs=[ORDERS], outputs=[sums], columns={"sums.n": ["public.ordrs.id"]}))
-        with pytest.raises(InvalidEventError, match="inputs.0. must be a builder"):
+        with pytest.raises(InvalidEventError, match="inputs.0.: must be a builder"):
             hook.lineage("j", inputs=["orders"])
         assert hook.flush() and hook.stats().accepted == len(atlas_recorder.notifications) == 1
     processes = atlas_recorder.entities("Process")

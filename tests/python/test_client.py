@@ -55,6 +55,6 @@ def test_every_call_of_the_rust_client_is_here_and_gets_its_arguments_through(at
             it for it in inspect.signature(method).parameters.values() if it.default is it.empty and it.name != "params"
         ]
         try:
-            method(*special.get(name, [samples.get(it.annotation, [body]) for it in needed]))
+            method(*special.get(name, [samples.get(it.annotation.split(" |")[0], [body]) for it in needed]))
         except RestError as error:
             assert not re.match(r"argument \d|there is no call", str(error)), name

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use atlas_hook::client::{Client, Login};
@@ -35,6 +36,9 @@ impl Atlas {
     }
 
     pub fn start(&mut self) {
+        // The script unpacks the server on first use, which two must not do at once.
+        static STARTING: Mutex<()> = Mutex::new(());
+        let _turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
         let (output, start) = (self.dir.path().join("output"), Instant::now());
         let (mut command, log) = (Command::new(shared("tools/real-atlas")), File::create(&output).unwrap());
         let ports = [self.port.to_string(), self.brokers.rsplit(':').next().unwrap().into(), free_port().to_string()];

@@ -204,7 +204,10 @@ impl Values {
     /// Warns of each key that is not ours, but is within two typing errors of one that is.
     pub fn warn_of_near_misses(&self) {
         let known = known_keys();
-        let is_ours = |key: &str| known.contains_key(key) || key.starts_with(keys::LIBRDKAFKA.name);
+        // That is how the variable which names the file reads as a key.
+        let is_ours = |key: &str| {
+            known.contains_key(key) || key == normal("atlas.hook.config") || key.starts_with(keys::LIBRDKAFKA.name)
+        };
         for (key, setting) in self.settings.iter().filter(|(key, _)| !is_ours(key)) {
             let candidates = known.iter().filter(|(known, _)| known.len().abs_diff(key.len()) <= 2);
             let nearest = candidates.map(|(known, name)| (strsim::osa_distance(key, known), name)).min();

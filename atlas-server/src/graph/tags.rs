@@ -5,7 +5,7 @@ use atlas_model::{Classification, Object};
 
 use super::origin::Origin;
 use crate::fault::{BAD_PARAMETERS, INVALID_ENTITY, Result, refuse};
-use crate::json::{fields, fill, plain};
+use crate::json::{fields, fill};
 use crate::store::{Node, Tx};
 
 /// The entities from which tags flow to this one, and that have some.
@@ -150,7 +150,7 @@ pub(super) fn check_labels(labels: &[String]) -> Result<()> {
 }
 
 pub(super) fn check_custom_attributes(attributes: &Object) -> Result<()> {
-    for (key, value) in attributes {
+    for key in attributes.keys() {
         if key.chars().count() > 50 {
             refuse!("400-00-08C", "Invalid key: {key} in custom attribute, key size should not be greater than 50");
         } else if !is_plain(key) {
@@ -158,8 +158,6 @@ pub(super) fn check_custom_attributes(attributes: &Object) -> Result<()> {
                 "400-00-08D",
                 "Invalid key: {key} in custom attribute, key should only contain alphanumeric characters, _ or -"
             );
-        } else if plain(value).chars().count() > 500 {
-            refuse!("400-00-08E", "Invalid value of {key} in custom attribute, value length is greater than 500");
         }
     }
     Ok(())

@@ -118,8 +118,13 @@ class Glossary(Calls):
         return self._list("assigned_entities", params, term_guid)
 
     def assign_term(self, term_guid: str, entities: Iterable[Id], **params: object) -> None:
+        """The same as `ensure_term`."""
+        ids = [self._id(entity) for entity in as_list(entities)]
+        self._call("ensure_term", params, term_guid, ids)
+
+    def ensure_term(self, term_guid: str, entities: Iterable[Id]) -> None:
         """Gives a term to those of the entities that lack it."""
-        self._call("ensure_term", params, term_guid, [self._id(entity) for entity in as_list(entities)])
+        self.assign_term(term_guid, entities)
 
     def unassign_term(self, term_guid: str, entities: Iterable[Id], **params: object) -> None:
         """Takes it away from those of the entities that have it."""

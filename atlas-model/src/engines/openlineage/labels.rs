@@ -3,7 +3,7 @@
 use super::memory::digest;
 
 const MAX_KEY_CHARS: usize = 50;
-/// Atlas takes 500 UTF-16 units, and a character may have two.
+/// A server may be set to take only 500 UTF-16 units, and a character may have two.
 const MAX_VALUE_CHARS: usize = 250;
 
 /// A label, or a custom attribute's key. If more than punctuation is lost, it ends in a hash, and so stays distinct.

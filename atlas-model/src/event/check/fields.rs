@@ -5,9 +5,8 @@ use crate::Error;
 use crate::error::quoted;
 use crate::json::{Kind, Node};
 
-/// Atlas's defaults. It counts UTF-16 units.
+/// Atlas's default. It counts UTF-16 units.
 const MAX_NAME_CHARS: usize = 50;
-const MAX_CUSTOM_VALUE_CHARS: usize = 500;
 
 /// Refuses a value that Atlas cannot map to the Java type of its field. It would then also skip the messages behind it.
 pub fn require_readable(key: &str, value: Node<'_, '_>) -> Result<(), Error> {
@@ -38,13 +37,8 @@ pub fn require_valid(key: &str, value: Node<'_, '_>) -> Result<(), Error> {
         }),
         "customAttributes" => value.members().try_for_each(|(key, value)| {
             plain_name(&key, value)?;
-            match value.text() {
-                None if value.kind() == Kind::Null => Err(value.error("must be text, not null")),
-                Some(text) if text.encode_utf16().count() > MAX_CUSTOM_VALUE_CHARS => {
-                    Err(value.error(format!("is over {MAX_CUSTOM_VALUE_CHARS} characters long")))
-                }
-                _ => Ok(()),
-            }
+            // A value's length is limited only on a server that sets `atlas.custom.attribute.special.prefix`.
+            if value.kind() == Kind::Null { Err(value.error("must be text, not null")) } else { Ok(()) }
         }),
         "classifications" => value.items().try_for_each(|tag| {
             let name =

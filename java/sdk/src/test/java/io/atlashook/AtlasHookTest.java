@@ -108,6 +108,17 @@ class AtlasHookTest {
     }
 
     @Test
+    void aBuilderTellsItsNameAndComparesByWhatItWasGiven() {
+        assertEquals("db.t@east", new Hive.Table("Db.T").qualifiedName("east"));
+        assertEquals(
+                "p.d.t@bigquery",
+                new Rdbms.Table("bigquery", "p.d.t").owner("ann").qualifiedName("east"));
+        assertEquals(new Job("j").input("s3://b/a.csv"), new Job("j").input("s3://b/a.csv"));
+        assertFalse(new Job("j").description("d").equals(new Job("j")));
+        assertThrows(AtlasHookException.class, () -> new Hive.Table("a.b.c").qualifiedName("east"));
+    }
+
+    @Test
     void aRefusalNamesItsCauseAndSpoilsItsWholeBatch() {
         try (AtlasHook hook = AtlasHook.open(settings)) {
             AtlasHookException refusal = assertThrows(
