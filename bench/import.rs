@@ -25,7 +25,7 @@ pub fn run() {
         command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn().unwrap(),
     );
     let mut output = std::io::BufReader::new(process.0.stdout.take().unwrap());
-    let spooled = secs(&mut || drop(std::io::BufRead::read_line(&mut output, &mut last_line).unwrap()));
+    let spooled = secs(&mut || _ = std::io::BufRead::read_line(&mut output, &mut last_line).unwrap());
     assert!(last_line.contains(&format!("{MANY} tables")), "{last_line}");
     println!("| {MANY}, to the spool, with a heap of 256 MB | {spooled:.0} s | | |");
     drop(process);

@@ -126,7 +126,7 @@ impl Hits {
             // the query has a limit of its own.
             None => page.is_empty() || (page == self.last_page && !hits.is_empty()),
         };
-        self.offset = self.offset + page.len() as i64;
+        self.offset += page.len() as i64;
         self.last_page = page;
         hits.retain(|hit| self.seen.insert(hit.guid.clone()));
         Ok((hits, is_last))

@@ -154,8 +154,8 @@ impl Status {
                 index.end_sequence = record.span().end;
                 index.last_time_ns = record.time_ns;
                 if wanted.contains(&record.sequence) && !mask.contains(record.sequence) {
-                    pending = pending + 1;
-                    pending_bytes = pending_bytes + record.payload.len() as u64;
+                    pending += 1;
+                    pending_bytes += record.payload.len() as u64;
                     oldest_ns = oldest_ns.or(Some(record.time_ns));
                 }
             }

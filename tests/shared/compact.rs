@@ -16,7 +16,7 @@ fn backlog(marker: &str) -> Vec<String> {
     let recorded =
         ["stock-hooks/hive3-bridge-2.4.0.jsonl", "openlineage/dbt.jsonl", "openlineage/airflow.jsonl"].map(|file| {
             let text = std::fs::read_to_string(shared("samples").join(file)).unwrap();
-            text.replace("@primary", &format!("@{marker}")).replace("localhost", marker)
+            text.replace("@ops", &format!("@{marker}")).replace("localhost", marker)
         });
     mixed(marker, 0..6).into_iter().chain(own.iter().map(ToString::to_string)).chain(recorded).collect()
 }

@@ -53,9 +53,10 @@ pub fn assert_dbt_and_airflow(catalog: &Catalog) {
         ],
         [&"analytics-team".into(), &"TABLE".into(), &serde_json::Value::from(true)]
     );
-    let listed =
-        table["attributes"]["columns"].as_array().unwrap().iter().map(|it| it["guid"].clone()).collect::<Vec<_>>();
-    assert_eq!(listed[0], entity("rdbms_column", "analytics.dim_customers.customer_id")["guid"]);
+    let position = |name| {
+        entity("rdbms_column", &format!("analytics.dim_customers.{name}"))["customAttributes"]["position"].take()
+    };
+    assert_eq!(["customer_id", "customer_name", "email", "lifetime_value"].map(position), ["0", "1", "2", "5"]);
     let model = catalog
         .entity("Process", "pydbt/model.pyshop.dim_customers:pyshop.analytics.dim_customers@localhost:24032@primary");
     let results = ["exposures", "test_not_null_dim_customers_email"].map(|key| &model["customAttributes"][key]);

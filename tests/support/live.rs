@@ -16,7 +16,8 @@ pub fn live_catalog(client: &Client, marker: &str) -> Vec<String> {
         })
         .collect();
     let mut lines = Vec::new();
-    for entity in client.entities(names.keys()).param("minExtInfo", true).wait().unwrap().entities {
+    // Not with `minExtInfo`, with which Atlas cuts short any entity that an earlier one owns.
+    for entity in client.entities(names.keys()).wait().unwrap().entities {
         let entity: Value = serde_json::from_str(&entity.to_string()).unwrap();
         if entity["status"] != "ACTIVE" {
             continue;

@@ -124,7 +124,7 @@ impl Demo {
             let Some(event) = self.events.next().transpose()? else { break };
             self.hook.emit(&event)?;
             self.tally.expect(event.json());
-            emitted = emitted + 1;
+            emitted += 1;
             *room = room.saturating_sub(event.json().len() + 300);
         }
         Ok(emitted)

@@ -137,8 +137,8 @@ impl Values {
             done.push_str(plain);
             match found.map(String::as_str).or(default).filter(|value| *left > 0 && value.len() <= *bytes_left) {
                 Some(value) => {
-                    *left = *left - 1;
-                    *bytes_left = *bytes_left - value.len();
+                    *left -= 1;
+                    *bytes_left -= value.len();
                     // A variable's value is never syntax.
                     let is_variable = name.starts_with("env:") && found.is_some();
                     done.push_str(&if is_variable {

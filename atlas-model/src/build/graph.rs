@@ -92,6 +92,7 @@ impl<'a> Graph<'a> {
                 known.classifications.extend(entity.classifications);
                 entity.labels.retain(|label| !known.labels.contains(label));
                 known.labels.extend(entity.labels);
+                known.custom_attributes = entity.custom_attributes.or(known.custom_attributes.take());
             }
             None => self.entities.push((entity, false)),
         }

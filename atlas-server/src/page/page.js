@@ -32,7 +32,8 @@ async function entityView(parameters) {
     auditOf(entity, parameters).catch(problem),
   ]);
   const { columns = [], partitionKeys = [], ...links } = entity.relationshipAttributes ?? {};
-  const own = (list) => [list ?? []].flat().map((it) => referredEntities[it.guid] ?? it).sort((a, b) => a.attributes?.position - b.attributes?.position);
+  const positionOf = (it) => it.attributes?.position ?? it.customAttributes?.position;
+  const own = (list) => [list ?? []].flat().map((it) => referredEntities[it.guid] ?? it).sort((a, b) => positionOf(a) - positionOf(b));
   const columnRows = [...own(columns), ...own(partitionKeys)].map((it) => [
     link(it, it.attributes?.name ?? it.displayText),
     it.attributes?.type ?? it.attributes?.data_type,

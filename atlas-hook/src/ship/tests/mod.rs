@@ -97,11 +97,8 @@ impl Rig {
     fn answer(&self, parts: usize, failure: Option<Failure>) {
         let mut wire = lock(&self.wire.0);
         wire.in_flight.drain(..parts);
-        wire.answers = Answers {
-            acknowledged: vec![crate::queue::Route::Notifications; parts as usize],
-            failure,
-            ..Answers::default()
-        };
+        wire.answers =
+            Answers { acknowledged: vec![crate::queue::Route::Notifications; parts], failure, ..Answers::default() };
     }
 
     fn in_flight(&self) -> Vec<u64> {

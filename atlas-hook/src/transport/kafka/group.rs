@@ -67,7 +67,7 @@ impl GroupReader {
         if let Some(code) = found.error() {
             return Err(describe(KafkaError::MetadataFetch(code.into())));
         }
-        found.partitions().iter().for_each(|partition| drop(wanted.add_partition(topic, partition.id())));
+        found.partitions().iter().for_each(|partition| _ = wanted.add_partition(topic, partition.id()));
         let mut timeout = FIRST_TIMEOUT;
         let committed = loop {
             let answer = self.consumer()?.committed_offsets(wanted.clone(), timeout.min(left(deadline)));

@@ -201,11 +201,14 @@ impl<'a> Mapper<'a> {
     }
 }
 
+/// The parts of a table's name in an event, and what it is.
+type NamedTable = (Vec<String>, Target);
+
 /// Finds what the names in an event's lineage stand for.
 struct EventNames<'e> {
     targets: BTreeMap<&'e Name, Option<Target>>,
     /// The event's own tables, by their namespace and the last part of their name.
-    by_last_part: BTreeMap<(&'e str, String), Vec<(Vec<String>, Target)>>,
+    by_last_part: BTreeMap<(&'e str, String), Vec<NamedTable>>,
     /// For each namespace, the fewest parts that the name of one of those has.
     fewest_parts: BTreeMap<&'e str, usize>,
 }

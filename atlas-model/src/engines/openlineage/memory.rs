@@ -67,6 +67,7 @@ pub(super) struct Table {
 #[serde(default)]
 pub(super) struct Column {
     pub has_type: bool,
+    pub position: Option<i64>,
     /// As in [`Sent`].
     pub description: u32,
 }

@@ -11,7 +11,7 @@ use super::memory::{Column, Memory, Table, if_changed};
 use super::run::{Run, Use};
 use super::target::Target;
 use crate::build::graph::{Context, Graph, name_of, named};
-use crate::{Error, Notification, ObjectId};
+use crate::{Error, Notification, Object, ObjectId};
 
 const MAX_REMOVED_COLUMNS: usize = 1000;
 
@@ -79,7 +79,7 @@ impl<'a, 's> Tables<'a, 's> {
         }
         let may_be_stale = run.sender == Sender::Dbt && !told.is_whole;
         open.is_listed |= !told.fields.is_empty() && !may_be_stale;
-        let (mut listed, mut columns) = (BTreeSet::new(), Vec::new());
+        let (mut listed, mut columns, mut next_position) = (BTreeSet::new(), Vec::new(), 0);
         for (field, position) in told.fields.iter().zip(0_i64..) {
             let Some(name) = target.column_name(&field.name) else { continue };
             let name = if told.is_whole { name } else { open.known(&name).unwrap_or(name) };
@@ -87,7 +87,13 @@ impl<'a, 's> Tables<'a, 's> {
             if may_be_stale && is_new && (open.table.is_whole || open.table.removed.contains(&name)) {
                 continue;
             }
-            let position = (defines && told.is_whole).then_some(position);
+            // Custom attributes are replaced whole, so a position that still sorts right is not sent again.
+            let known = open.table.columns.get(&name).and_then(|it| it.position).filter(|it| *it >= next_position);
+            let position = match target.is_hive() {
+                true => (defines && told.is_whole).then_some(position),
+                false => (told.is_whole && known.is_none()).then_some(next_position),
+            };
+            next_position = known.unwrap_or(next_position) + 1;
             columns.extend(open.add_column(graph, &name, field, defines, position));
             listed.insert(name);
         }
@@ -193,6 +199,8 @@ impl Open {
             column.attributes.extend(position.map(|position| ("position".into(), position.into())));
         } else {
             column = column.with_text("data_type", data_type).with_link("table", &self.id, "rdbms_table_columns");
+            column.custom_attributes = position.map(|it| Object::from([("position".into(), it.to_string().into())]));
+            known.position = position.or(known.position);
         }
         known.has_type |= !data_type.is_empty();
         let description = if_changed(&mut known.description, &field.description);
