@@ -44,12 +44,15 @@ fn texts(events: Vec<Notification>) -> Vec<String> {
     events.iter().map(ToString::to_string).collect()
 }
 
-/// One recorded build, again and again, each time with runs of its own.
+/// One recorded build, again and again, each time an hour later and with runs of its own.
 fn dbt_builds(marker: &str, builds: std::ops::Range<u32>) -> Vec<String> {
     let recorded =
         std::fs::read_to_string(shared("samples/openlineage/dbt.jsonl")).unwrap().replace("localhost", marker);
     let run_ids = regex::Regex::new(r#"("runId": ?")[0-9a-f]{8}"#).unwrap();
-    builds.map(|build| run_ids.replace_all(&recorded, format!("${{1}}{build:08x}")).into()).collect()
+    let build = |number: u32| {
+        run_ids.replace_all(&recorded, format!("${{1}}{number:08x}")).replace("-26T04:", &format!("-26T{number:02}:"))
+    };
+    builds.map(build).collect()
 }
 
 pub fn run() {

@@ -94,7 +94,16 @@ fn without_any_one_rule_they_do_not() {
         catalog(false) != one_by_one || catalog(true) != one_by_one
     };
     use Rule::*;
-    let rules = [OtherUser, OtherType, ChangesLink, ContradictsFarEnd, TakesLink, MayDeleteNamedChild, FillsShell];
+    let rules = [
+        OtherUser,
+        OtherType,
+        ChangesLink,
+        ContradictsFarEnd,
+        TakesLink,
+        MayDeleteNamedChild,
+        TouchesChangedTable,
+        FillsShell,
+    ];
     assert_eq!(rules.into_iter().filter(|rule| !is_needed(rule)).collect::<Vec<_>>(), []);
 
     // Only the real Atlas merges structs field by field, so here it is enough that the rule changes what is sent.

@@ -44,6 +44,11 @@ enum Scope {
 }
 
 impl Links {
+    /// Of all that the run writes or refers to.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.nodes.keys()
+    }
+
     pub fn has_new(&self, write: &Write) -> bool {
         write.links.iter().any(|link| self.outgoing(write, link).is_none())
     }

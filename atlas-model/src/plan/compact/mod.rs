@@ -5,12 +5,14 @@
 //! depends on its place, ends the run. For the same reason any part of a run may be repeated, merged or not, so a crash is
 //! harmless as long as the position moves only past whole runs.
 
+mod deferred;
 mod links;
 mod message;
 mod upsert;
 
 use std::collections::HashMap;
 
+use deferred::{Change, Deferred};
 use links::Links;
 use message::Draft;
 pub use message::Message;
@@ -38,6 +40,8 @@ pub enum Rule {
     TakesLink,
     /// It may delete a child that the run refers to by name, or the other way round.
     MayDeleteNamedChild,
+    /// It is a rename or a drop of a table that the run touches, or the other way round.
+    TouchesChangedTable,
     /// Atlas merges structs field by field, and it lacks a field that the run has.
     PartOfStruct,
     /// It writes an entity that this message refers to by name. Only a new message is needed, so that Atlas makes the same shell.
@@ -53,6 +57,7 @@ pub struct Compactor {
     /// By name, the last draft that has each entity.
     drafted_in: HashMap<String, usize>,
     links: Links,
+    deferred: Deferred,
     reader: Reader,
     size: usize,
     message_entities: Option<usize>,
@@ -77,7 +82,7 @@ impl Compactor {
 
     /// How many messages they come to.
     pub fn messages(&self) -> usize {
-        self.drafts.len()
+        self.drafts.len() + self.deferred.messages.len()
     }
 
     /// How many entities and references those have, which is what its memory grows with.
@@ -90,8 +95,11 @@ impl Compactor {
     /// # Errors
     /// If it has to go after the run, which stays as it was.
     pub fn add(&mut self, json: &[u8], schema: &Schema) -> Result<(), Rule> {
-        let (user, writes) = self.reader.read(json, schema).ok_or(Rule::NotPlain)?;
+        let Some((user, writes)) = self.reader.read(json, schema) else { return self.defer(json) };
         let mut broken = self.links.rules_broken_by(&writes);
+        let targets = writes.iter().flat_map(|it| &it.links).flat_map(|it| &it.targets).map(|it| &it.name);
+        let mut names = writes.iter().map(|it| &it.name).chain(targets);
+        broken.extend(names.any(|name| self.deferred.touches(name)).then_some(Rule::TouchesChangedTable));
         broken.extend((self.events > 0 && user != self.user).then_some(Rule::OtherUser));
         let drafted = |write: &Write| self.drafts.get(*self.drafted_in.get(&write.name)?)?.get(&write.name);
         broken.extend(
@@ -124,6 +132,18 @@ impl Compactor {
         Ok(())
     }
 
+    fn defer(&mut self, json: &[u8]) -> Result<(), Rule> {
+        let change =
+            Change::read(json).filter(|_| self.events > 0 && !self.deferred.is_full()).ok_or(Rule::NotPlain)?;
+        let is_touched = self.deferred.conflicts_with(&change) || self.links.names().any(|name| change.touches(name));
+        if is_touched && self.broken_rule != Some(Rule::TouchesChangedTable) {
+            return Err(Rule::TouchesChangedTable);
+        }
+        self.deferred.add(change, Message { json: String::from_utf8_lossy(json).into(), first_event: self.events });
+        self.events += 1;
+        Ok(())
+    }
+
     /// One event's entities stay together, since they may need each other.
     fn place(&mut self, writes: &[Write]) {
         let has_room = |draft: &Draft| {
@@ -145,6 +165,7 @@ impl Compactor {
 
     /// The messages, in the order that they must be sent in.
     pub fn finish(self) -> impl Iterator<Item = Message> {
-        self.drafts.into_iter().map(move |draft| draft.finish(self.user.as_deref()))
+        let Self { drafts, user, deferred, .. } = self;
+        drafts.into_iter().map(move |draft| draft.finish(user.as_deref())).chain(deferred.messages)
     }
 }
