@@ -29,6 +29,7 @@ fn catalog() -> (Server, Site) {
                 "mutatedEntities": { "PURGE": [header("a", "a")] },
                 "failedEntities": [{ "guid": "b", "errorCode": "ATLAS-400-00-108", "errorMessage": HOSTILE }],
             }),
+            line if line.contains("entity/bulk?") => json!({ "entities": [] }),
             line if line.contains("headers") => json!([{ "name": HOSTILE }]),
             _ => json!({ "entity": header("g", HOSTILE) }),
         };

@@ -101,7 +101,7 @@ fn on_a_full_disk_events_are_refused_and_it_recovers_by_itself() {
     assert!(hook.flush(PATIENCE));
     // Three times what the disk holds, so the archive has to give way.
     (accepted..accepted + 300).for_each(|number| wait_until("room", || emit(number).is_ok()));
-    assert!(hook.close(PATIENCE).unwrap());
+    assert!(hook.close(PATIENCE).unwrap(), "{:?} {}", hook.stats(), site.status());
     kafka.read(TOPIC).assert_arrived("a", 0..accepted + 300);
     assert_eq!(site.status()["damaged"], 0);
 }

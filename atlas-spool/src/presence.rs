@@ -1,6 +1,6 @@
 //! Which writers are alive, and want to know what became of their records.
 //!
-//! Such a writer holds a file in `writers/`, with the first sequence that it wrote to this queue. While it does, the
+//! Such a writer holds a file in `writers/`, with the first sequence that the file speaks for. While it does, the
 //! consumer keeps its position, even when none of its segments is left. So a segment that is gone, and that the position
 //! has not passed, was deleted and not delivered.
 

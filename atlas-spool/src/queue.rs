@@ -97,7 +97,10 @@ impl Queue {
 
     /// Whether this folder of the real file system holds a queue.
     pub fn exists_at(dir: &Path) -> std::io::Result<bool> {
-        let is_ours = |name: &Path| name == Path::new(SHIPPER_LOCK) || name.extension().is_some_and(|end| end == "seg");
+        // A backup may have left out the lock, and a drained queue has no segment.
+        let is_ours = |name: &Path| {
+            name == Path::new(SHIPPER_LOCK) || name.extension().is_some_and(|end| end == "seg" || end == "pos")
+        };
         Ok(std::fs::read_dir(dir)?.flatten().any(|entry| is_ours(entry.file_name().as_ref())))
     }
 

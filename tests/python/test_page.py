@@ -145,7 +145,9 @@ def test_the_audit_has_each_events_own_changes_and_says_when_there_are_more(brow
     browser.find_element(By.LINK_TEXT, "Show older").click()
     see(browser, "audit", "type: int → bigint", "name: c8 → renamed")
     rows = [row.text for row in browser.find_elements(By.CSS_SELECTOR, "section:last-child tr")]
-    assert [row.split("ENTITY_UPDATE")[1].strip() for row in rows if "load" in row] == ["outputFromProcesses: added load"]
+    assert [row.split("ENTITY_UPDATE")[1].strip() for row in rows if "load" in row] == [
+        "outputFromProcesses: added load"
+    ]
     assert not any("c299" in row for row in rows)
 
     guid = client.entity_header(table)["guid"]

@@ -103,3 +103,21 @@ fn what_is_accepted_after_the_folder_was_deleted_is_kept() {
     assert!(consumer.read(1).is_err());
     assert_eq!(drain(&queue), range(2..5));
 }
+
+#[test]
+fn records_delivered_before_their_writer_had_room_to_announce_itself_are_not_called_lost() {
+    let (_root, queue) = super::real_queue(|options| options.archive_max_files = 0);
+    let writer = queue.writer().unwrap().with_receipts();
+    // It is in the way of the writer's file, as a full disk would be.
+    let obstacle = queue.dir().join("writers");
+    std::fs::write(&obstacle, "").unwrap();
+    append_each(&writer, 0..3, 10);
+    writer.close().unwrap();
+    std::fs::remove_file(obstacle).unwrap();
+    assert_eq!(drain(&queue), range(0..3));
+
+    append_each(&writer, 3..5, 10);
+    writer.close().unwrap();
+    assert_eq!(drain(&queue), range(3..5));
+    assert_eq!(queue.totals().unwrap().damaged, 0);
+}

@@ -201,7 +201,8 @@ impl Writer {
         drop(log);
         // Before any segment is unlocked, and so before the consumer could forget the position.
         if synced.wants_receipts && end > 0 && !synced.presence.as_ref().is_some_and(HeldFile::exists) {
-            synced.presence = Presence::of(&self.queue).announce(self.id, synced.orphaned_end).ok();
+            // Earlier records may have been delivered and forgotten, if the disk was too full for this file until now.
+            synced.presence = Presence::of(&self.queue).announce(self.id, synced.end).ok();
         }
         let failure = if has_failed_sync { None } else { self.sync_files(&dirty).err() };
         let mut log = lock(&self.log);

@@ -14,8 +14,9 @@ use sqlparser::parser::Parser;
 /// Longer SQL is not read.
 const MAX_BYTES: usize = 64 << 10;
 const MAX_STATEMENTS: usize = 200;
-/// `1+1+...` is a tree as deep as it is long, and the host's stack may be small.
-const STACK_BYTES: usize = 256 << 20;
+/// `1+1+...` is a tree as deep as it is long, and the host's stack may be small. Only the pages that are used take memory.
+const STACK_PER_SQL_BYTE: usize = 16 << 10;
+const MIN_STACK_BYTES: usize = 32 << 20;
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The parts of a table's name, in lower case.
@@ -64,7 +65,8 @@ impl Script {
             return None;
         }
         let ((sender, receiver), sql, dialect) = (mpsc::channel(), sql.to_owned(), dialect.to_owned());
-        let thread = std::thread::Builder::new().name("atlas-sql".into()).stack_size(STACK_BYTES);
+        let stack_bytes = MIN_STACK_BYTES.max(sql.len() * STACK_PER_SQL_BYTE);
+        let thread = std::thread::Builder::new().name("atlas-sql".into()).stack_size(stack_bytes);
         thread.spawn(move || sender.send(Self::parse(&sql, &dialect)).is_ok()).ok()?;
         receiver.recv_timeout(TIMEOUT).ok()?
     }
