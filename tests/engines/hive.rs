@@ -31,7 +31,7 @@ fn run(site: &Site, hooks: &str, statements: &str) {
     let jvm = Jvm::new(site, [jar("atlas-hook-hive")].into_iter().chain(jars), false);
     jvm.write_hive_site(&format!("{EMBEDDED} {hooks}"));
     site.write("rows", "1\u{1}1\u{1}2.5\n");
-    jvm.compile(&["hive/RunHive.java"]);
+    jvm.compile(&["hive/RunHive.java", "hive/EmbeddedHive.java"]);
     jvm.run_statements(statements);
 }
 

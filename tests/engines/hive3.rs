@@ -34,7 +34,7 @@ pub fn run_both_hooks(site: Site) -> Site {
         .for_each(|it| std::fs::create_dir_all(site.path(&format!("webapps/{it}/WEB-INF"))).unwrap());
     jvm.add_drop_in();
     jvm.add_plugin("hive", jars("bridges"));
-    jvm.compile(&["hive3/RunHive.java", "hive3/HiveHook.java"]);
+    jvm.compile(&["hive/RunHive.java", "hive3/EmbeddedHive.java", "hive3/HiveHook.java"]);
     site.write("rows", "1\u{1}1\u{1}2.5\n");
     let columns = (0..200).map(|number| format!("c{number} int")).collect::<Vec<_>>().join(", ");
     let race = include_str!("race.sql").replace("$HOOKS", OURS);
