@@ -41,10 +41,14 @@ fn read_numbers<const N: usize>(queue: &Queue, name: &str) -> Option<[u64; N]> {
 }
 
 /// What was last measured, and what has been added since. Only a large archive has that noted.
-fn noted_size(queue: &Queue) -> Option<[Size; 2]> {
-    let [files, bytes, added_files, added_bytes] =
-        read_numbers(queue, SIZE_FILE).filter(|_| queue.archive().is_large())?;
+fn read_note(queue: &Queue) -> Option<[Size; 2]> {
+    let [files, bytes, added_files, added_bytes] = read_numbers(queue, SIZE_FILE)?;
     Some([Size { files, bytes }, Size { files: added_files, bytes: added_bytes }])
+}
+
+/// The note, unless the archive was emptied by hand. Finding that out costs more than storing a file.
+fn noted_size(queue: &Queue) -> Option<[Size; 2]> {
+    read_note(queue).filter(|_| queue.archive().is_large())
 }
 
 /// Without the note, the archive is measured.
@@ -64,7 +68,7 @@ pub fn used_bytes(queue: &Queue) -> Result<u64, Error> {
 /// it would fill the queue and cost new events.
 pub fn store(queue: &Queue, file: &str) -> Result<(), Error> {
     if queue.options.archive_max_files > 0 || held_from_ns(queue).is_some() {
-        if let Some([measured, added]) = noted_size(queue) {
+        if let Some([measured, added]) = read_note(queue) {
             let bytes = added.bytes.saturating_add(queue.folder.size(file)?);
             note_size(queue, [measured, Size { files: added.files.saturating_add(1), bytes }]);
         }

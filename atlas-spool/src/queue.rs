@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::folder::Folder;
-use crate::format::name::{POSITIONS_SUFFIX, SHIPPER_LOCK};
+use crate::format::name::{POSITIONS_SUFFIX, SEGMENT_SUFFIX, SHIPPER_LOCK};
 use crate::listing::Listing;
 use crate::positions::Positions;
 use crate::read::Selection;
@@ -98,10 +98,9 @@ impl Queue {
     /// Whether this folder of the real file system holds a queue.
     pub fn exists_at(dir: &Path) -> std::io::Result<bool> {
         // A backup may have left out the lock, and a drained queue has no segment.
-        let is_ours = |name: &Path| {
-            name == Path::new(SHIPPER_LOCK) || name.extension().is_some_and(|end| end == "seg" || end == "pos")
-        };
-        Ok(std::fs::read_dir(dir)?.flatten().any(|entry| is_ours(entry.file_name().as_ref())))
+        let is_ours =
+            |name: &str| name == SHIPPER_LOCK || name.ends_with(SEGMENT_SUFFIX) || name.ends_with(POSITIONS_SUFFIX);
+        Ok(std::fs::read_dir(dir)?.flatten().any(|entry| is_ours(&entry.file_name().to_string_lossy())))
     }
 
     /// Its folder.

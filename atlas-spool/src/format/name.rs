@@ -10,6 +10,7 @@ pub const MEMO_LOCK: &str = "memo.lock";
 pub const SHIPPER_LOCK: &str = "shipper.lock";
 pub const REFUSED: &str = "refused.count";
 pub const POSITIONS_SUFFIX: &str = ".pos";
+pub const SEGMENT_SUFFIX: &str = ".seg";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Segment {
@@ -23,13 +24,13 @@ pub struct Segment {
 
 impl Segment {
     pub fn new(prefix: &str, first_time_ns: u64, writer: WriterId, number: u64, first_sequence: u64) -> Self {
-        let file = format!("{prefix}-{first_time_ns}-{writer}-{number}-{first_sequence}.seg");
+        let file = format!("{prefix}-{first_time_ns}-{writer}-{number}-{first_sequence}{SEGMENT_SUFFIX}");
         Self { file, first_time_ns, writer, number, first_sequence }
     }
 
     /// Reads from the right, so that any prefix will do.
     pub fn parse(file: &str) -> Option<Self> {
-        let mut fields = file.strip_suffix(".seg")?.rsplit('-');
+        let mut fields = file.strip_suffix(SEGMENT_SUFFIX)?.rsplit('-');
         let (first_sequence, number) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
         let (writer, first_time_ns) = (WriterId(hex(fields.next()?)?), fields.next()?.parse().ok()?);
         Some(Self { file: file.into(), first_time_ns, writer, number, first_sequence })
