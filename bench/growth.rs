@@ -11,8 +11,8 @@ use crate::support::backlogs::new_tables;
 use crate::support::events::event;
 use crate::support::free_port;
 use crate::support::kafka::Kafka;
-use crate::support::reference::get;
 use crate::support::site::Site;
+use crate::workload::{built_in_types, with_types};
 
 const JOBS: [u64; 2] = [2000, 20_000];
 const OPEN_RUNS: [u64; 2] = [1000, 10_000];
@@ -48,15 +48,13 @@ pub fn run() {
     print_drains("Setting 500 events aside", &sites);
     assert_eq!(sites[1].status()["dead_letters"], DEAD_LETTERS[1]);
 
-    let server = atlas_server::Server::start().unwrap();
-    let types = get(&server, "v2/types/typedefs").to_string();
+    let types = built_in_types();
     for (name, compacts) in [("Draining 2,000 tables of 20 columns, checked", false), ("The same, compacted", true)] {
         let sites = JOBS.map(|count| {
             let site = Site::writing_for(&kafka.address).with("atlas.hook.compact", compacts);
-            site.write("types.json", &types);
             let hook = site.hook();
             new_tables("m", count as usize, 20).iter().for_each(|event| hook.emit(event).unwrap());
-            site.with("atlas.hook.types.file", "types.json")
+            with_types(site, &types)
         });
         print_drains(name, &sites);
     }

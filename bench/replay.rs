@@ -13,7 +13,7 @@ use crate::support::kafka::{Kafka, TOPIC, consumer};
 use crate::support::proxy::Proxy;
 use crate::support::site::Site;
 use crate::support::{PATIENCE, histories, wait_for, wait_until};
-use crate::workload::Workload;
+use crate::workload::{Workload, built_in_types, with_types};
 use crate::{SHARES, medians, micros, percentile};
 
 const ROUNDS: usize = 3;
@@ -47,7 +47,19 @@ pub fn run() {
         );
     }
 
-    let tables = Workload::tables(15);
+    let (tables, types) = (Workload::tables(15), built_in_types());
+    for (size, workload, count) in [("1 KB", &Workload::small(), 100_000), ("10 KB", &tables, 20_000)] {
+        let events: Vec<_> = (0..count).map(|number| workload.event(number)).collect();
+        let [checked, unchecked] = medians(ROUNDS, || {
+            let site = with_types(Site::writing_for(&kafka.address), &types);
+            (replay_from(site, &kafka.address, &events), replay(&kafka.address, &events))
+        });
+        println!(
+            "| Creates of {size} checked against types, against unchecked | {checked:.0}/s | {unchecked:.0}/s | {:.2} times | 0.8 |",
+            checked / unchecked
+        );
+    }
+
     let history: Vec<_> = histories::history(1, 300).iter().flatten().map(ToString::to_string).collect();
     println!(
         "| A history ({} events) with 20 ms of round trip | {:.0}/s | | | |",
@@ -97,7 +109,10 @@ fn against_atlas_spool(kafka: &mut Kafka, events: &[String]) -> [f64; 2] {
 }
 
 fn replay(brokers: &str, events: &[String]) -> f64 {
-    let site = Site::writing_for(brokers);
+    replay_from(Site::writing_for(brokers), brokers, events)
+}
+
+fn replay_from(site: Site, brokers: &str, events: &[String]) -> f64 {
     let writer = site.hook();
     events.iter().for_each(|event| writer.emit_json(event).unwrap());
     writer.close(Duration::ZERO).unwrap();

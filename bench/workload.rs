@@ -1,9 +1,12 @@
 //! Hive table events that differ as real ones do, so that compression is not flattered.
 
 use atlas_model::{Entity, Notification};
+use atlas_server::{Builder, Server};
 use fastrand::Rng;
 
 use crate::support::hive::Table;
+use crate::support::reference::get;
+use crate::support::site::Site;
 
 const WORDS: &str = "account address amount balance batch brand campaign carrier category channel city claim click \
     code contract cost country coupon created currency customer date delivery device discount email event fee flag \
@@ -52,6 +55,21 @@ impl Workload {
         let name = format!("{}_{number}", words(&mut Rng::with_seed(number as u64), 2, "_"));
         self.0[number % self.0.len()].replace(NAME, &name)
     }
+}
+
+/// Those that the reference server has by itself.
+pub fn built_in_types() -> String {
+    types_of(Server::builder())
+}
+
+pub fn types_of(server: Builder) -> String {
+    get(&server.start().unwrap(), "v2/types/typedefs").to_string()
+}
+
+pub fn with_types(site: Site, types: &str) -> Site {
+    site.write("types.json", types);
+    let path = site.path("types.json");
+    site.with("atlas.hook.types.file", path.display())
 }
 
 fn words(random: &mut Rng, count: usize, separator: &str) -> String {
