@@ -40,8 +40,9 @@ final class SpoolSender {
     /** Throws if the library, the settings or the spool cannot be used, while the stock sender can still stay. */
     void requireUsableSettings() {
         AtlasHook.setLogCallback(log);
-        AtlasHook.open(settingsFile, Collections.singletonMap("atlas.hook.ship", false))
-                .close(Duration.ZERO);
+        Map<String, String> settings = withSpool();
+        settings.put("atlas.hook.ship", "false");
+        AtlasHook.open(settingsFile, settings).close(Duration.ZERO);
     }
 
     /** One by one, so that a bad message does not take its neighbours. */
@@ -68,10 +69,15 @@ final class SpoolSender {
     }
 
     private AtlasHook open(String source, String topic) {
-        Map<String, String> settings = new HashMap<>();
+        Map<String, String> settings = withSpool();
         settings.put("atlas.hook.source", source);
         settings.put("atlas.notification.hook.topic.name", topic);
         return AtlasHook.open(settingsFile, settings);
+    }
+
+    /** A site's file may turn off Atlas's own spool, which has the same key. */
+    private static Map<String, String> withSpool() {
+        return new HashMap<>(Collections.singletonMap("atlas.hook.spool.enabled", "true"));
     }
 
     /** Call once Atlas has read its settings. */
