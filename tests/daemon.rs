@@ -103,11 +103,12 @@ fn with_few_descriptors_a_drain_still_delivers_every_queue_and_one_that_cannot_b
 }
 
 #[test]
-fn doctor_fails_while_a_queue_is_blocked() {
+fn doctor_warns_of_a_queue_with_no_shipper_and_fails_while_one_is_blocked() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     site.run("doctor").exits(0);
     site.pipe("emit -D atlas.notification.hook.topic.name=MISSING", lines("a", 0..1)).exits(0);
+    wait_until("the warning", || site.run("doctor").exits(0).stdout.contains("warn   queues"));
     let _daemon = site.spawn("daemon");
     site.wait_until_stuck_on("the topic does not exist");
     assert_contains(site.run("doctor").exits(1).stdout, &["the topic does not exist"]);

@@ -17,6 +17,8 @@ use crate::types::TypeSource;
 /// A busy shipper gives a sign of life every 2 s, between calls that can take 3 s.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
+const NO_SHIPPER: &str = "no shipper is running";
+
 /// Atlas takes minutes for so many events.
 const LARGE_BACKLOG: u64 = 1000;
 
@@ -204,6 +206,11 @@ impl QueueStatus {
         });
         report
     }
+
+    /// As a short job leaves its queue, with nothing known to be in the way of the next one.
+    pub(super) fn only_lacks_shipper(&self) -> bool {
+        self.problems.is_empty() && self.not_moving.as_deref() == Some(NO_SHIPPER)
+    }
 }
 
 fn checking(is_running: bool, shipper: &ShipperStatus, settings: &Settings) -> (bool, String) {
@@ -226,10 +233,7 @@ fn why_not_moving(is_running: bool, shipper: &ShipperStatus, oldest: Duration) -
     let pause = left(shipper.paused_until_ns).map(|left| format!("pausing after an outage, for {left} more"));
     if !is_running {
         let last = outage.as_ref().map(|outage| format!("; the last one found that {outage}"));
-        (
-            Some(format!("no shipper is running{}", last.unwrap_or_default())),
-            outage.is_some() || oldest > LONGEST_SILENCE,
-        )
+        (Some(format!("{NO_SHIPPER}{}", last.unwrap_or_default())), outage.is_some() || oldest > LONGEST_SILENCE)
     } else if since(shipper.alive_ns).min(oldest) > LONGEST_SILENCE {
         let silence = format::age(since(shipper.alive_ns));
         (Some(format!("{shipper} holds the queue, and has been silent for {silence}; resume it or end it")), true)

@@ -80,11 +80,18 @@ impl Settings {
         let queues =
             Queues::find(self).unwrap_or_else(|error| Queues { errors: vec![error.to_string()], ..Queues::default() });
         let statuses = queues.readable.iter().map(|queue| QueueStatus::of(queue, self));
-        let stuck =
-            statuses.filter(|it| it.is_stuck).map(|it| format!("{}: {}", it.queue, it.not_moving.unwrap_or_default()));
-        let problems: Vec<_> = stuck.chain(queues.errors.iter().cloned()).collect();
-        let result = if problems.is_empty() { Ok("none is stuck".into()) } else { Err(problems.join("; ")) };
-        checks.add("queues", result, "See `atlas-hook spool status`. With no shipper, run `atlas-hook daemon --drain`");
+        let (idle, blocked): (Vec<_>, Vec<_>) =
+            statuses.filter(|it| it.is_stuck).partition(QueueStatus::only_lacks_shipper);
+        let describe = |it: QueueStatus| format!("{}: {}", it.queue, it.not_moving.unwrap_or_default());
+        let problems: Vec<_> = blocked.into_iter().map(describe).chain(queues.errors.iter().cloned()).collect();
+        let fix = "See `atlas-hook spool status`. With no shipper, run `atlas-hook daemon --drain`";
+        // A failure would make `doctor && job` hold back the job that delivers them.
+        if problems.is_empty() && !idle.is_empty() {
+            checks.warn("queues", idle.into_iter().map(describe).collect::<Vec<_>>().join("; "), fix);
+        } else {
+            let result = if problems.is_empty() { Ok("none is stuck".into()) } else { Err(problems.join("; ")) };
+            checks.add("queues", result, fix);
+        }
         if let Some(address) = OpenIntake::find(&queues) {
             let fix = "Set atlas.hook.openlineage.api.key, or give the daemon --metrics in place of --listen";
             checks.add("intake", Err(format!("a daemon takes events on {address} from anyone, drops included")), fix);
