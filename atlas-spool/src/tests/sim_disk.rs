@@ -45,6 +45,8 @@ struct Inode {
     unsynced: Vec<(usize, Vec<u8>)>,
     holders: usize,
     is_exclusive: bool,
+    /// The last write at its start was cut short.
+    has_torn_header: bool,
 }
 
 #[derive(Debug)]
@@ -110,6 +112,10 @@ impl World {
 
     pub fn used_bytes(&self) -> usize {
         self.names.values().map(|file| self.files[*file].cached.len()).sum()
+    }
+
+    pub fn has_torn_header(&self, path: &Path) -> bool {
+        self.find(path).is_ok_and(|file| self.files[file].has_torn_header)
     }
 
     fn change_name(&mut self, from: Option<&Path>, to: Option<&Path>, file: usize) {
@@ -258,6 +264,9 @@ impl File for SimFile {
             let file = &mut world.files[self.file];
             overwrite(&mut file.cached, offset as usize, &bytes[..count]);
             file.unsynced.push((offset as usize, bytes[..count].into()));
+            if offset == 0 {
+                file.has_torn_header = count < bytes.len();
+            }
         }
         result
     }

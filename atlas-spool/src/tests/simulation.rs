@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,8 @@ use fastrand::Rng;
 
 use super::sim_disk::{SimClock, SimDisk, SyncOf};
 use crate::{Batch, Consumer, Entry, Options, Outcome, Queue, Record, SyncMode, Writer, WriterId};
+
+const QUEUE: &str = "/q";
 
 type Verdict = Result<(), String>;
 
@@ -100,7 +103,7 @@ impl Simulation {
 
     fn new_process(&self) -> (SimDisk, Queue) {
         let disk = self.disk.new_process();
-        (disk.clone(), Queue::new("/q", Options { disk: Arc::new(disk), ..self.options.clone() }))
+        (disk.clone(), Queue::new(QUEUE, Options { disk: Arc::new(disk), ..self.options.clone() }))
     }
 
     fn run(mut self) -> Verdict {
@@ -227,7 +230,10 @@ impl Simulation {
                 Entry::Record(record) => self.arrive(record)?,
                 Entry::Dropped(_) => {}
                 Entry::Damaged(damage) => {
-                    require!(self.has_lost_power, "damage without a power cut: {damage:?}");
+                    // Without its header, a refused batch at a segment's end looks like a file that was cut.
+                    let may_be_cut = damage.span.start == damage.span.end
+                        && self.disk.world().has_torn_header(&Path::new(QUEUE).join(&damage.file));
+                    require!(self.has_lost_power || may_be_cut, "damage without a power cut: {damage:?}");
                     let facts = &self.histories[&damage.span.writer].facts;
                     let lost = facts.get(damage.span.start as usize..damage.span.end as usize);
                     require!(
