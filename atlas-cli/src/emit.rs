@@ -166,7 +166,7 @@ impl Run<'_> {
             let why = stats.outage.map(|cause| format!(", after {} ({cause})", output::age(start.elapsed())));
             tracing::info!("{} waiting, safe on disk{}", count(stats.pending, "event"), why.unwrap_or_default());
             if settings.destination().is_some() || !settings.is_shipping_wanted {
-                tracing::info!("the next hook delivers them, or: {}", settings.daemon_command());
+                tracing::info!("the next hook delivers what waits, or: {}", settings.daemon_command());
             }
         }
         Ok(match (stats.pending > 0, self.arguments.wait.is_some()) {

@@ -31,6 +31,6 @@ def test_each_command_of_the_tutorial_prints_what_it_says(tmp_path):
     assert shell.returncode == 0, output
     assert "is not a setting" not in output
     rest = output
-    for part in filter(None, re.split(r"\n|\.\.\.", printed)):
+    for part in filter(None, re.split(r"\n| *\.\.\. *", printed)):
         assert part in rest, f"{part!r} is not in its place in:\n{output}"
         rest = rest.partition(part)[2]
