@@ -15,6 +15,10 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+        with:
+          # scripts/check-api reads the released commit.
+          fetch-depth: 0
+      - run: git config --global --add safe.directory "$PWD"
       - run: apt-get update -qq && apt-get install -qq -y openjdk-17-jdk-headless maven python3-venv
       - run: rustup component add clippy rustfmt
       - uses: mamba-org/setup-micromamba@v2
