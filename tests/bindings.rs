@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::support::builders::{MADE, every_builder};
 use crate::support::java::stdout_of;
 use crate::support::kafka::{Kafka, TOPIC};
-use crate::support::languages::{built, compile_c, program};
+use crate::support::languages::{compile_c, packages, program};
 use crate::support::reference::{apply, find};
 use crate::support::site::{Output, Site};
 use crate::support::{PATIENCE, Running, events, repository};
@@ -79,8 +79,8 @@ fn the_examples_make_their_lineage_and_are_the_ones_in_the_manual() {
 
 #[test]
 fn the_c_libraries_show_only_our_symbols_and_the_static_one_works_beside_a_hosts_own() {
-    for (library, flag) in [("dev/lib/libatlas_hook.so", "-D"), ("dev/lib/libatlas_hook.a", "-g")] {
-        let listed = stdout_of(Command::new("nm").args([flag, "--defined-only"]).arg(built(library)));
+    for (library, flag) in [("lib/libatlas_hook.so", "-D"), ("lib/libatlas_hook.a", "-g")] {
+        let listed = stdout_of(Command::new("nm").args([flag, "--defined-only"]).arg(packages().join(library)));
         let names = listed.lines().filter_map(|line| line.split(' ').nth(2));
         let (ours, others): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with("atlas_hook_"));
         assert!(ours.len() == 12 && others.iter().all(|name| name.starts_with("Java_io_atlashook_")), "{listed}");

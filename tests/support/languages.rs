@@ -13,8 +13,15 @@ pub fn built(path: &str) -> PathBuf {
     found
 }
 
+/// The folder with the jars and the C libraries. `scripts/check-release` names a copy of the release's.
+pub fn packages() -> PathBuf {
+    std::env::var_os("PACKAGES").map_or_else(|| built("dev"), PathBuf::from)
+}
+
 pub fn jar(name: &str) -> PathBuf {
-    built(&format!("dev/{name}-{}.jar", env!("CARGO_PKG_VERSION")))
+    let jar = packages().join(format!("{name}-{}.jar", env!("CARGO_PKG_VERSION")));
+    assert!(jar.exists(), "{} is missing; scripts/test makes it", jar.display());
+    jar
 }
 
 /// Compiles a source file of the repository, if need be, and gives the command that runs it in the site.
@@ -34,7 +41,7 @@ pub fn program(site: &Site, source: &str) -> Command {
 }
 
 pub fn compile_c(site: &Site, source: &Path, is_static: bool) -> PathBuf {
-    let (binary, lib) = (site.path(&format!("host-{is_static}")), built("dev/lib"));
+    let (binary, lib) = (site.path(&format!("host-{is_static}")), packages().join("lib"));
     let mut pkg_config = Command::new("pkg-config");
     pkg_config.args(["--cflags", "--libs", "atlas_hook"]).args(is_static.then_some("--static"));
     let flags = stdout_of(pkg_config.env("PKG_CONFIG_PATH", lib.join("pkgconfig")));
