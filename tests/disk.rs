@@ -71,6 +71,18 @@ fn a_spool_dir_that_is_deleted_is_made_again_and_delivery_goes_on() {
 }
 
 #[test]
+fn a_spool_dir_that_is_deleted_after_the_close_stays_away() {
+    let site = Site::new();
+    let hook = site.hook();
+    hook.emit(event("a", 0)).unwrap();
+    hook.close(PATIENCE).unwrap();
+    std::fs::remove_dir_all(site.path("spool")).unwrap();
+    hook.close(PATIENCE).unwrap();
+    drop(hook);
+    assert!(!site.path("spool").exists());
+}
+
+#[test]
 fn a_spool_dir_that_cannot_be_made_is_an_error_that_names_it() {
     let site = Site::new();
     site.write("spool", "a file is in the way");

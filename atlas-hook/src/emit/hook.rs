@@ -267,7 +267,7 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        if let Some(process) = self.current() {
+        if let Some(process) = self.current().filter(|_| !self.is_closed.load(SeqCst)) {
             let _ = process.close_writer();
             process.stop(Duration::ZERO);
         }

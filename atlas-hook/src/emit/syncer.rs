@@ -69,9 +69,13 @@ impl Syncer {
 
     fn run(&self) {
         let (mut has_open_segment, mut is_failing) = (true, false);
-        while !self.signal.is_stopped() {
+        loop {
             if self.signal.wait(Duration::from_secs(if has_open_segment { 1 } else { 3600 })) {
                 self.signal.sleep(SYNC_DELAY);
+            }
+            // Whoever stops it has closed the writer, and may be deleting the spool by now.
+            if self.signal.is_stopped() {
+                return;
             }
             self.is_dirty.store(false, SeqCst);
             let maintained = self.writer.maintain().and_then(|is_open| self.sync_memo().map(|()| is_open));

@@ -198,9 +198,12 @@ impl Writer {
         let log = lock(&self.log);
         let dirty: Vec<LockedSegment> = log.held.iter().filter(|held| held.is_dirty()).cloned().collect();
         let (mut end, has_failed_sync) = (log.next_sequence, log.has_failed_sync);
+        // Only new records bring a deleted file back, so that a spool can be deleted after a close.
+        let holds_segments = !log.held.is_empty();
         drop(log);
         // Before any segment is unlocked, and so before the consumer could forget the position.
-        if synced.wants_receipts && end > 0 && !synced.presence.as_ref().is_some_and(HeldFile::exists) {
+        if synced.wants_receipts && end > 0 && synced.presence.as_ref().is_none_or(|it| holds_segments && !it.exists())
+        {
             // Earlier records may have been delivered and forgotten, if the disk was too full for this file until now.
             synced.presence = Presence::of(&self.queue).announce(self.id, synced.end).ok();
         }
@@ -260,7 +263,8 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if let Err(error) = self.close() {
+        let is_closed = lock(&self.log).held.is_empty() && self.refused.load(Relaxed) == 0;
+        if !is_closed && let Err(error) = self.close() {
             tracing::error!("the last events may not survive a power cut: {error}");
         }
     }
