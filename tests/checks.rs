@@ -1,4 +1,4 @@
-//! Checking events against a server's types. What Atlas itself makes of such events is in `shared::verdicts`.
+//! Checking events against a server's types. What Atlas itself makes of such events is in `shared::checks`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

@@ -44,7 +44,7 @@ fn what_real_engines_sent_is_not_missing(atlas: &Atlas) {
     for file in files(&shared("samples/stock-hooks"), ".jsonl") {
         let (site, failures) = (atlas.site(), atlas.failures().len());
         // With no login, so that nothing is kept back.
-        site.pipe("emit --wait 120 -D atlas.rest.address=", super::verdicts::stock_events(&file)).exits(0);
+        site.pipe("emit --wait 120 -D atlas.rest.address=", super::checks::stock_events(&file)).exits(0);
         let report = site.run("confirm --json --timeout 600").json();
         let [applied, _, missing, waiting, _] = counts(&report);
         assert!(

@@ -2,6 +2,8 @@
 //! files, and a script that starts a real Atlas. `.ci/run` runs them where `../shared` is present.
 
 mod atlas;
+// Tests start in the order of their names. This is the longest, and would otherwise run last and alone.
+mod checks;
 mod compact;
 mod config;
 mod confirm;
@@ -15,7 +17,6 @@ mod recording;
 mod recordings;
 mod reference;
 mod vectors;
-mod verdicts;
 
 use std::path::PathBuf;
 
