@@ -34,6 +34,7 @@ import java.util.logging.Logger;
 import java.util.logging.StreamHandler;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -52,6 +53,21 @@ class AtlasHookTest {
     void useOwnSpool() {
         settings.put("atlas.hook.spool.dir", dir.resolve("spool"));
         settings.put("atlas.hook.ship", false);
+    }
+
+    /** A close with no time does not wait for the shipper, whose last files would race with the folder's deletion. */
+    @AfterEach
+    @Timeout(60)
+    void waitForShippers() throws InterruptedException {
+        waitUntil(() -> Arrays.stream(new File("/proc/self/task").listFiles()).noneMatch(AtlasHookTest::isShipper));
+    }
+
+    private static boolean isShipper(File thread) {
+        try {
+            return Files.readAllLines(thread.toPath().resolve("comm")).contains("atlas-ship");
+        } catch (IOException ended) {
+            return false;
+        }
     }
 
     private List<String> run(String... command) throws Exception {
