@@ -120,6 +120,27 @@ fn what_atlas_would_discard_is_refused_with_its_field() {
 }
 
 #[test]
+fn a_repeated_key_or_an_unused_field_of_an_id_hides_nothing() {
+    let (id, entity) = (r#""typeName":"t","uniqueAttributes":{"qualifiedName":"a"}"#, entity("a"));
+    let (delete, partial) = (r#""type":"ENTITY_DELETE_V2""#, r#""type":"ENTITY_PARTIAL_UPDATE_V2""#);
+    for (members, field) in [
+        (format!(r#"{delete},"entities":[{{"uniqueAttributes":"a",{id}}}]"#), Some("entities[0].uniqueAttributes")),
+        (format!(r#"{delete},"entities":[{{"guid":[],{id}}}]"#), Some("entities[0].guid")),
+        (format!(r#"{delete},"user":[],"user":"etl","entities":[{{{id}}}]"#), Some("user")),
+        (format!(r#"{delete},"entities":[{{{id}}}],"entities":[{{{id}}}]"#), Some("entities")),
+        (format!(r#""entity":{entity},"entity":{entity}"#), Some("entity")),
+        (
+            format!(r#"{partial},"entityId":{{"guid":"5f0c","uniqueAttributes":"a"}},"entity":{{"entity":{entity}}}"#),
+            Some("entityId.uniqueAttributes"),
+        ),
+        (format!(r#"{delete},"user":"a","user":"b","entities":null,"entities":[{{"typeName":"u",{id}}}]"#), None),
+    ] {
+        let error = Event::parse(format!("{{{members}}}").as_bytes(), LIMIT).err();
+        assert_eq!(error.as_ref().map(|error| error.field().unwrap()), field, "{members}");
+    }
+}
+
+#[test]
 fn an_entitys_own_fields_and_its_stock_links_are_held_to_what_atlas_reads() {
     let named = json!({"typeName": "DataSet", "uniqueAttributes": {"qualifiedName": "x"}});
     let inputs = |value: Value| ("attributes", json!({"inputs": value}));

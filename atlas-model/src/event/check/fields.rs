@@ -50,7 +50,19 @@ pub fn require_valid(key: &str, value: Node<'_, '_>) -> Result<(), Error> {
 }
 
 pub fn check_user(notification: Node<'_, '_>) -> Result<(), Error> {
-    notification.field("user").map_or(Ok(()), scalar)
+    notification.members().filter(|(key, _)| key == "user").try_for_each(|(_, user)| scalar(user))
+}
+
+/// The id in a delete or a partial update. Atlas maps each field, even one that it then does not use, or that comes again.
+pub fn readable_id<'d, 'a>(id: Node<'d, 'a>) -> Result<Node<'d, 'a>, Error> {
+    for (key, value) in id.require(Kind::Object)?.members().filter(|(_, value)| value.kind() != Kind::Null) {
+        match &*key {
+            "typeName" | "guid" => scalar(value)?,
+            "uniqueAttributes" => value.require(Kind::Object).map(drop)?,
+            _ => {}
+        }
+    }
+    Ok(id)
 }
 
 /// A label, or the key of a custom attribute. Atlas allows CJK from 2.4.

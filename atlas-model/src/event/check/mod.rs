@@ -37,6 +37,7 @@ impl<'d, 'a> Body<'d, 'a> {
         } else {
             Self { wrapper: Some(node.require(Kind::Object)?), list, single }
         };
+        body.wrapper.map_or(Ok(()), require_no_repeated_body)?;
         require_if_present(body.list, Kind::Array)?;
         require_if_present(referred, Kind::Object)?;
         if body.entities().next().is_none() {
@@ -74,6 +75,7 @@ pub(super) fn other_members(object: Node<'_, '_>, left_out: &[&str]) -> String {
 /// Checks a notification, except for the entities of a V2 create or full update.
 pub(super) fn notification(node: Node<'_, '_>, kind: Type) -> Result<(), Error> {
     fields::check_user(node)?;
+    require_no_repeated_body(node)?;
     let required = |name| node.field(name).ok_or_else(|| node.missing(name));
     let entities = || {
         let list = required("entities")?.require(Kind::Array)?;
@@ -82,7 +84,7 @@ pub(super) fn notification(node: Node<'_, '_>, kind: Type) -> Result<(), Error> 
     match kind {
         Type::Create | Type::FullUpdate => Ok(()),
         Type::Delete => entities()?.try_for_each(|id| {
-            let id = Reference::new(id.require(Kind::Object)?);
+            let id = Reference::new(fields::readable_id(id)?);
             if id.guid.is_some() && id.unique_attributes.is_none_or(|ids| ids.values().next().is_none()) {
                 let why = "has only a guid, which Atlas ignores in a delete; give typeName and uniqueAttributes";
                 return Err(id.node.error(why));
@@ -90,7 +92,7 @@ pub(super) fn notification(node: Node<'_, '_>, kind: Type) -> Result<(), Error> 
             lookup_by_name(&id)
         }),
         Type::PartialUpdate => {
-            let id = Reference::new(required("entityId")?.require(Kind::Object)?);
+            let id = Reference::new(fields::readable_id(required("entityId")?)?);
             match id.guid.and_then(Node::text) {
                 Some(guid) if !is_temporary(&guid) => spelling(&id)?,
                 _ => lookup_by_name(&id)?,
@@ -131,6 +133,17 @@ pub(super) fn require_readable(node: Node<'_, '_>) -> Result<(), Error> {
         list.into_iter().flat_map(Node::items).chain(single).chain(referred.into_iter().flat_map(Node::values));
     for entity in entities {
         entity.require(Kind::Object)?.members().try_for_each(|(key, value)| fields::require_readable(&key, value))?;
+    }
+    Ok(())
+}
+
+/// Atlas would drop the entities under the earlier key, or fail on them unchecked.
+fn require_no_repeated_body(object: Node<'_, '_>) -> Result<(), Error> {
+    let mut seen = ["entities", "entity", "entityId", "referredEntities"].map(|key| (key, false));
+    for (key, value) in object.members().filter(|(_, value)| value.kind() != Kind::Null) {
+        if seen.iter_mut().any(|(known, is_seen)| *known == key && std::mem::replace(is_seen, true)) {
+            return Err(value.error("is given twice, and Atlas would keep only the last"));
+        }
     }
     Ok(())
 }
