@@ -219,6 +219,11 @@ impl Cursor {
         let mut next = self.taken;
         for piece in pieces {
             let record = match piece {
+                // A copy of an earlier record, which may stand where later ones were.
+                Piece::Record(record) if self.place.seen.is_some_and(|seen| record.sequence < seen) => {
+                    self.place.damage.get_or_insert(self.place_of_ready.offset..self.place.offset);
+                    continue;
+                }
                 Piece::Record(record) if record.sequence < limit => record,
                 Piece::Record(_) => break,
                 Piece::Damage(bytes) => {

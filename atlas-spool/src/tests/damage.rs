@@ -54,6 +54,18 @@ fn a_cut_is_counted_even_if_the_index_is_garbled_too() {
 }
 
 #[test]
+fn an_earlier_record_written_over_the_last_ones_is_counted_even_if_the_index_is_garbled_too() {
+    let (name, mut clean) = segment(true);
+    clean[0] = 5;
+    let (first, batch_bytes) = (HEADER_BYTES as usize, 3 * RECORD_BYTES);
+    // In place of the last batch, and after its first record.
+    for kept_bytes in [2 * batch_bytes, 2 * batch_bytes + RECORD_BYTES] {
+        let bytes = [&clean[..first + kept_bytes], &clean[first..first + batch_bytes]].concat();
+        assert_eq!(recover(&name, &bytes), (range(0..6), 1), "after {kept_bytes}");
+    }
+}
+
+#[test]
 fn a_flipped_byte_costs_its_record_and_in_the_index_costs_nothing() {
     let (name, bytes) = segment(true);
     for at in 0..bytes.len() {
