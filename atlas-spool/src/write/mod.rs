@@ -150,7 +150,11 @@ impl Writer {
         }
         lock(&self.log).close_if_old();
         self.sync_and_index()?;
-        Ok(!lock(&self.log).held.is_empty() || self.refused.load(Relaxed) > 0)
+        Ok(self.needs_maintenance())
+    }
+
+    fn needs_maintenance(&self) -> bool {
+        !lock(&self.log).held.is_empty() || self.refused.load(Relaxed) > 0
     }
 
     /// Closes the open segment, as [`maintain`](Self::maintain) does an old one. A later append
@@ -263,8 +267,9 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        let is_closed = lock(&self.log).held.is_empty() && self.refused.load(Relaxed) == 0;
-        if !is_closed && let Err(error) = self.close() {
+        if self.needs_maintenance()
+            && let Err(error) = self.close()
+        {
             tracing::error!("the last events may not survive a power cut: {error}");
         }
     }
