@@ -1,13 +1,15 @@
 //! Paging and purging, against scripted servers.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use atlas_model::catalog::SearchParameters;
 use serde_json::{Value, json};
 
 use crate::support::http::{Answer, Request, Server};
+use crate::support::wait_for;
 
 fn headers(numbers: impl IntoIterator<Item = usize>) -> Vec<Value> {
     numbers.into_iter().map(|number| json!({ "guid": number.to_string() })).collect()
@@ -119,6 +121,33 @@ fn a_purge_reports_every_guid_and_retries_only_what_is_worth_it() {
     requests.sort_by_key(Vec::len);
     assert_eq!((&requests[..2], requests.len(), requests[6].len()), (&[vec![4], vec![4, 5]][..], 7, 1000));
     assert!(most_at_once.load(Ordering::SeqCst) <= 2);
+}
+
+#[test]
+fn a_chunk_that_loses_a_deadlock_to_another_at_every_try_is_purged_after_it() {
+    let (losses, winner_is_done) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let server = Server::new(move |request| {
+        let asked = asked_for(request);
+        if asked.contains(&0) {
+            wait_for("the other's last try", || (losses.load(Ordering::SeqCst) == 4).then_some(()));
+            winner_is_done.store(true, Ordering::SeqCst);
+        } else if !winner_is_done.load(Ordering::SeqCst) {
+            losses.fetch_add(1, Ordering::SeqCst);
+            return Answer::status(500);
+        }
+        Answer::json(200, json!({ "mutatedEntities": { "PURGE": headers(asked) } }))
+    });
+    let report = server.client().purge(guids(0..1050)).wait().unwrap();
+    assert_eq!((report.purged.len(), report.skipped, report.failed), (1050, vec![], vec![]));
+}
+
+#[test]
+fn a_purge_tries_again_after_all_other_chunks_and_gives_up_on_a_server_that_always_fails() {
+    let server = Server::new(|_| Answer::status(500));
+    let client = server.builder().retries(1, Duration::ZERO).build().unwrap();
+    assert_eq!(client.purge(guids(0..6000)).at_once(1).wait().unwrap().failed.len(), 6000);
+    let chunks: Vec<_> = server.take_requests().iter().map(|request| asked_for(request)[0] / 1000).collect();
+    assert_eq!(chunks, [0, 1, 2, 3, 4, 5, 0, 1, 2]);
 }
 
 #[test]

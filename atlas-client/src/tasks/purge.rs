@@ -13,6 +13,8 @@ use crate::{Client, Error, ErrorKind, Task};
 /// The most that Atlas takes, unless it is set lower.
 const CHUNK: usize = 1000;
 const ROUNDS: u32 = 3;
+/// After so many chunks in a row have failed even alone, the fault is the server's.
+const MOST_IN_VAIN: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 const UNKNOWN_OR_ACTIVE: [&str; 2] = ["ATLAS-404-00-005", "ATLAS-400-00-10A"];
 /// Not a UUID, and of a type that is gone.
@@ -57,7 +59,7 @@ pub struct PurgeRun {
 impl Client {
     /// Purges any number of deleted entities, in chunks of up to 1,000. A chunk that fails neither
     /// undoes nor hides the others, so failures are in the report and not in an error. Guids that
-    /// were lost to a failed batch are tried three times in all.
+    /// were lost to a failed transaction get two more rounds at the end, one request at a time.
     pub fn purge(&self, guids: impl IntoIterator<Item = impl AsRef<str>>) -> Purge {
         let mut seen = HashSet::new();
         let guids = guids.into_iter().map(|guid| guid.as_ref().to_owned()).filter(|guid| seen.insert(guid.clone()));
@@ -108,12 +110,12 @@ impl Purge {
         let Self { client, guids, at_once, mut progress } = self;
         Task::new(&client, async move |client| {
             let chunks: Vec<_> = guids.chunks(CHUNK).map(|chunk| purge_chunk(client.clone(), chunk.into())).collect();
-            let (mut ledgers, mut all) = (stream::iter(chunks).buffer_unordered(at_once), PurgeTally::default());
-            while let Some((count, ledger)) = ledgers.next().await {
-                ledger.outcomes.into_iter().for_each(|(guid, outcome)| all.note(guid, outcome));
-                all.runs.extend(ledger.runs);
+            let (mut tallies, mut all) = (stream::iter(chunks).buffer_unordered(at_once), PurgeTally::default());
+            while let Some((count, tally)) = tallies.next().await {
+                all.add(tally);
                 progress(count);
             }
+            purge_again(&client, &mut all).await;
             Ok(all.into_report())
         })
     }
@@ -144,34 +146,56 @@ enum Outcome {
 struct PurgeTally {
     outcomes: BTreeMap<String, Outcome>,
     runs: Vec<PurgeSummary>,
+    /// The chunks that are worth another try.
+    again: Vec<Vec<String>>,
+}
+
+/// One chunk at a time, since Atlas's transactions deadlock where their entities are linked, and one can lose every time.
+async fn purge_again(client: &Client, all: &mut PurgeTally) {
+    let mut in_vain = 0;
+    for round in 1..ROUNDS {
+        for guids in std::mem::take(&mut all.again) {
+            if in_vain == MOST_IN_VAIN {
+                return;
+            }
+            tokio::time::sleep(PAUSE * round).await;
+            let (_, tally) = purge_chunk(client.clone(), guids).await;
+            let is_in_vain = tally.outcomes.values().all(|outcome| matches!(outcome, Outcome::Failed(_)));
+            in_vain = if is_in_vain { in_vain + 1 } else { 0 };
+            all.add(tally);
+        }
+    }
 }
 
 async fn purge_chunk(client: Client, guids: Vec<String>) -> (usize, PurgeTally) {
-    let (count, mut ledger, mut requests) = (guids.len(), PurgeTally::default(), vec![(guids, 1)]);
-    while let Some((guids, round)) = requests.pop() {
-        tokio::time::sleep(PAUSE * (round - 1)).await;
+    let (count, mut tally, mut requests) = (guids.len(), PurgeTally::default(), vec![guids]);
+    while let Some(guids) = requests.pop() {
         match client.purge_once(&guids).await {
-            Ok(reply) => {
-                let again = ledger.note_reply(&guids, reply);
-                requests.extend(again.chunks(CHUNK).filter(|_| round < ROUNDS).map(|chunk| (chunk.into(), round + 1)));
-            }
+            Ok(reply) => tally.note_reply(&guids, reply),
             // The server's limit is lower.
             Err(error) if error.has_code("400-00-109") && guids.len() > 1 => {
-                requests.extend(guids.chunks(guids.len().div_ceil(2)).map(|half| (half.into(), round)));
+                requests.extend(guids.chunks(guids.len().div_ceil(2)).map(Into::into));
             }
-            // The call itself has tried again, if that was worth it.
             Err(error) => {
                 let doubt =
                     if error.kind() == ErrorKind::Timeout { "; it may have been purged all the same" } else { "" };
                 let (code, message) = (error.code().unwrap_or_default(), format!("{error}{doubt}"));
-                guids.iter().for_each(|guid| ledger.note(guid.clone(), Outcome::Failed(failure(guid, code, &message))));
+                guids.iter().for_each(|guid| tally.note(guid.clone(), Outcome::Failed(failure(guid, code, &message))));
+                // Released servers purge a request in one transaction, and answer so if that fails.
+                tally.again.extend((error.status() == Some(500)).then_some(guids));
             }
         }
     }
-    (count, ledger)
+    (count, tally)
 }
 
 impl PurgeTally {
+    fn add(&mut self, later: Self) {
+        later.outcomes.into_iter().for_each(|(guid, outcome)| self.note(guid, outcome));
+        self.runs.extend(later.runs);
+        self.again.extend(later.again);
+    }
+
     /// The latest word counts, except that what is purged stays so.
     fn note(&mut self, guid: String, outcome: Outcome) {
         if !matches!(self.outcomes.get(&guid), Some(Outcome::Purged(_))) {
@@ -179,8 +203,7 @@ impl PurgeTally {
         }
     }
 
-    /// Returns the guids that are worth another try.
-    fn note_reply(&mut self, asked: &[String], mut reply: Mutation) -> Vec<String> {
+    fn note_reply(&mut self, asked: &[String], mut reply: Mutation) {
         for guid in asked {
             // Older servers pass over such guids without a word.
             let is_uuid = guid.len() == 36 && guid.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
@@ -208,7 +231,7 @@ impl PurgeTally {
             again.extend((!is_skipped && !is_among(HOPELESS)).then(|| guid.clone()));
             self.note(guid, if is_skipped { Outcome::Skipped(entity) } else { Outcome::Failed(entity) });
         }
-        again
+        self.again.extend(again.chunks(CHUNK).map(Into::into));
     }
 
     fn into_report(self) -> PurgeReport {
