@@ -69,6 +69,9 @@ fn the_shipper_logs_in_by_its_settings_names_the_collection_and_shows_no_secret(
         .with("atlas.rest.oauth.client.secret", "${file:secret}")
         .with("atlas.rest.oauth.scope", "https://purview.azure.net/.default")
         .with("atlas.rest.purview.collection.id", "a b");
+    let without_secret = site.run("doctor --offline");
+    assert_contains(without_secret.stderr, &["atlas.rest.oauth.client.secret", "cannot read"]);
+    assert_contains(without_secret.stdout, &["atlas.rest.oauth.token.url", "atlas.rest.oauth.scope"]);
     site.write("secret", "hunter2+&\n");
     site.pipe("emit --wait 120", lines("a", 0..1)).exits(0);
     let requests = atlas.take_requests();

@@ -22,7 +22,8 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let (effective, is_ok) = (settings.effective(), checks.iter().all(|check| check.outcome != Outcome::Failed));
     let no_destination =
         settings.destination().is_none().then(|| "no destination is set, so events only go to the spool".into());
-    let warnings: Vec<String> = unreadable.map(|error| error.to_string()).into_iter().chain(no_destination).collect();
+    let errors = unreadable.into_iter().chain(settings.rest_login_error());
+    let warnings: Vec<String> = errors.map(|error| error.to_string()).chain(no_destination).collect();
     warnings.iter().filter(|_| arguments.offline).for_each(|warning| tracing::warn!("{warning}"));
     if arguments.json {
         let rows = effective.iter().map(|it| (it.key.clone(), json!({ "value": it.value, "from": it.origin })));

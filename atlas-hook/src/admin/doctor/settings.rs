@@ -33,17 +33,17 @@ impl Settings {
         Default::default()
     }
 
+    /// What is wrong with the login for REST and its files, if events or types go that way.
+    pub fn rest_login_error(&self) -> Option<crate::Error> {
+        let is_used = matches!(self.destination, Some(Destination::Rest(_)))
+            || matches!(TypeSource::find(&self.values), Some(TypeSource::Server { .. }));
+        is_used.then(|| rest::client(&self.values).err()).flatten()
+    }
+
     /// Each setting that has an effect, and the main defaults.
     pub fn effective(&self) -> Vec<EffectiveSetting> {
         // Only what has been read is listed, and a login's settings are read when it is prepared.
-        match &self.destination {
-            Some(Destination::Kafka(_)) => drop(self.kafka_keys()),
-            Some(Destination::Rest(_)) => drop(rest::client(&self.values)),
-            None => {}
-        }
-        if let Some(TypeSource::Server { .. }) = TypeSource::find(&self.values) {
-            drop(rest::client(&self.values));
-        }
+        drop((self.kafka_keys(), self.rest_login_error()));
         let defaults = keys::ALL.iter().filter_map(|key| {
             Some(EffectiveSetting { key: key.name.into(), value: self.shown_default(*key)?, origin: "default".into() })
         });

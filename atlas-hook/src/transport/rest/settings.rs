@@ -186,8 +186,10 @@ fn oauth_client(values: &Values) -> Result<Option<(&Setting, String)>, Error> {
 fn login(values: &Values) -> Result<Login, Error> {
     if let Some((url, id)) = oauth_client(values)? {
         let missing = || url.error(format!("needs {} too", keys::REST_OAUTH_SECRET));
-        let (secret, scope) = (secret(values, &[keys::REST_OAUTH_SECRET])?, values.get(keys::REST_OAUTH_SCOPE));
-        return Ok(Login::oauth(url.text(), id, secret.ok_or_else(missing)?, scope.map(Setting::text).as_deref()));
+        // The secret is last, so that `doctor` lists the others even if it cannot be read.
+        let (token_url, scope) = (url.text(), values.get(keys::REST_OAUTH_SCOPE).map(Setting::text));
+        let secret = secret(values, &[keys::REST_OAUTH_SECRET])?.ok_or_else(missing)?;
+        return Ok(Login::oauth(token_url, id, secret, scope.as_deref()));
     }
     if let Some((source, setting)) = token_source(values)? {
         let token = match source.as_str() {
@@ -201,6 +203,6 @@ fn login(values: &Values) -> Result<Login, Error> {
         return Ok(Login::kerberos(LoginModule::read(values)?.kerberos()));
     }
     // Atlas's stock login, which its own hook uses too.
-    let password = secret(values, &[keys::REST_PASSWORD])?;
-    Ok(Login::basic(values.text(keys::REST_USER), password.unwrap_or(keys::REST_PASSWORD.default.into())))
+    let (user, password) = (values.text(keys::REST_USER), secret(values, &[keys::REST_PASSWORD])?);
+    Ok(Login::basic(user, password.unwrap_or(keys::REST_PASSWORD.default.into())))
 }
