@@ -34,7 +34,7 @@ pub fn run() {
             percentile(&mut (0..41).map(job).collect::<Vec<_>>(), 0.5)
         });
         println!(
-            "| One more job that {name}, behind those | {usual:.1} ms | {large:.1} ms | {:.1} | 1 | |",
+            "| One more job that {name}, behind 2,000 short jobs | {usual:.1} ms | {large:.1} ms | {:.1} | 1 | |",
             large / usual
         );
     }
