@@ -79,6 +79,19 @@ fn catalogs_metastores_and_accounts_are_kept_apart_and_a_late_drop_deletes_nothi
 }
 
 #[test]
+fn a_table_whose_location_is_no_whole_uri_keeps_its_lineage() {
+    let linked = |namespace: &str, path: &str, name: &str| {
+        let link = json!({ "namespace": "hive://metastore:9083", "name": name, "type": "TABLE" });
+        dataset(namespace, path, json!({ "symlinks": { "identifiers": [link] } }))
+    };
+    let (input, output) = (linked("hdfs://n:8020", &"/d".repeat(200), "db.a"), linked("hdfs:o/n:8020", "/b", "db.b"));
+    let server = Server::start().unwrap();
+    let catalog = catalog_after(&server, Site::of(&server), [done("1", &[input], &[changed("CREATE", output)])]);
+    assert_eq!(catalog.names("hive_table"), ["db.a", "db.b"]);
+    assert_eq!([catalog.flows("hive_process"), catalog.names("hdfs_path")].concat(), ["db.a > db.b"]);
+}
+
+#[test]
 fn only_the_job_that_defines_a_column_changes_its_type_and_only_a_whole_schema_deletes_one() {
     let server = Server::start().unwrap();
     let hive_table = hive::Table::new("db.h").with_columns([("tags", "array<string>"), ("s", "struct<a:int>")]);

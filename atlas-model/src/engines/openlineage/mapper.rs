@@ -171,7 +171,11 @@ impl<'a> Mapper<'a> {
             && event.state == "COMPLETE"
             && !dataset.is_from_elsewhere;
         let told = Told {
-            location: naming.path_of(&dataset.name).filter(|_| !target.parts().is_empty()).unwrap_or_default(),
+            // A location that is no whole URI is left out, so that it does not cost the run its lineage.
+            location: naming
+                .path_of(&dataset.name)
+                .filter(|path| !target.parts().is_empty() && Target::Path(path.clone()).is_well_formed())
+                .unwrap_or_default(),
             change: dataset.change.clone(),
             fields: dataset.fields.clone(),
             is_whole: !dataset.fields.is_empty()
