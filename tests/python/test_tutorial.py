@@ -1,5 +1,6 @@
 """The tutorial's commands, as they stand, with the program and the package beside this Python."""
 
+import contextlib
 import os
 import re
 import signal
@@ -27,7 +28,8 @@ def test_each_command_of_the_tutorial_prints_what_it_says(tmp_path):
         finally:
             # A failed command leaves the server running.
             if shell.returncode != 0:
-                os.killpg(shell.pid, signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(shell.pid, signal.SIGKILL)
     assert shell.returncode == 0, output
     assert "is not a setting" not in output
     rest = output
