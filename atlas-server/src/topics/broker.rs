@@ -32,6 +32,8 @@ pub struct Broker {
 impl Broker {
     pub fn new(listener: &TcpListener, topics: [&str; 2]) -> Result<Self, Box<dyn std::error::Error>> {
         let address = listener.local_addr()?;
+        // Or librdkafka would have OpenSSL free itself at exit, under threads that still use it.
+        openssl::init();
         let owner: BaseProducer =
             ClientConfig::new().set("test.mock.num.brokers", "1").set("log_level", "0").create()?;
         let cluster = owner.client().mock_cluster().ok_or("librdkafka has no mock cluster")?;
