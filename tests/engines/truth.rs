@@ -35,6 +35,10 @@ fn schema(columns: &str) -> Value {
     json!({ "schema": { "fields": columns.split(' ').filter_map(|it| it.split_once(':')).map(field).collect::<Vec<_>>() } })
 }
 
+fn symlink(namespace: &str, name: &str) -> Value {
+    json!({ "symlinks": { "identifiers": [{ "namespace": namespace, "name": name, "type": "TABLE" }] } })
+}
+
 fn changed(change: &str, mut dataset: Value) -> Value {
     dataset["facets"]["lifecycleStateChange"] = json!({ "lifecycleStateChange": change });
     dataset
@@ -42,10 +46,7 @@ fn changed(change: &str, mut dataset: Value) -> Value {
 
 #[test]
 fn catalogs_metastores_and_accounts_are_kept_apart_and_a_late_drop_deletes_nothing() {
-    let linked = |namespace: &str, name: &str, path: &str| {
-        let link = json!({ "namespace": namespace, "name": name, "type": "TABLE" });
-        dataset("s3://lake", path, json!({ "symlinks": { "identifiers": [link] } }))
-    };
+    let linked = |namespace, name, path| dataset("s3://lake", path, symlink(namespace, name));
     let kept = [
         table("db.t"),
         linked("unity-catalog", "prod.db.t", "a"),
@@ -80,11 +81,8 @@ fn catalogs_metastores_and_accounts_are_kept_apart_and_a_late_drop_deletes_nothi
 
 #[test]
 fn a_table_whose_location_is_no_whole_uri_keeps_its_lineage() {
-    let linked = |namespace: &str, path: &str, name: &str| {
-        let link = json!({ "namespace": "hive://metastore:9083", "name": name, "type": "TABLE" });
-        dataset(namespace, path, json!({ "symlinks": { "identifiers": [link] } }))
-    };
-    let (input, output) = (linked("hdfs://n:8020", &"/d".repeat(200), "db.a"), linked("hdfs:o/n:8020", "/b", "db.b"));
+    let input = dataset("hdfs://n:8020", &"/d".repeat(200), symlink("hive://metastore:9083", "db.a"));
+    let output = dataset("hdfs:o/n:8020", "/b", symlink("hive://metastore:9083", "db.b"));
     let server = Server::start().unwrap();
     let catalog = catalog_after(&server, Site::of(&server), [done("1", &[input], &[changed("CREATE", output)])]);
     assert_eq!(catalog.names("hive_table"), ["db.a", "db.b"]);
