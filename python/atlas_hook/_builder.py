@@ -35,7 +35,6 @@ class Part:
 class Builder(Part):
     """What a hook can emit."""
 
-    @property
     def type_name(self) -> str:
         """The Atlas type of its entity."""
         return _native.identify(self, "")[0]

@@ -8,6 +8,11 @@ import pytest
 
 from atlas_hook.testing import Recorder, Server
 
+# The settings that choose a spool, a destination or a login. The namespace, and a program's own variables, stay.
+_VARIABLE_PREFIXES = tuple(
+    f"ATLAS_{group}_" for group in ("HOOK", "NOTIFICATION", "KAFKA", "RDKAFKA", "JAAS", "REST", "JWT", "AUTHENTICATION")
+)
+
 
 @pytest.fixture
 def atlas_server(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> Iterator[Server]:
@@ -28,7 +33,7 @@ def atlas_recorder(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest
 
 def _replace_settings(settings: Mapping[str, str], folder: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     """The user's own may name a real cluster."""
-    for name in [name for name in os.environ if name.startswith("ATLAS_")]:
+    for name in [name for name in os.environ if name.startswith(_VARIABLE_PREFIXES)]:
         monkeypatch.delenv(name)
     file = folder / "atlas-application.properties"
     file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()), encoding="utf-8")

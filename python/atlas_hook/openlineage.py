@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import sys
 from typing import Any
 
@@ -37,14 +36,12 @@ class SpoolTransport(Transport):
 
     def __init__(self, config: SpoolConfig | None = None) -> None:
         self._hook = Hook(config.config if config else None)
-        self._pid = os.getpid()
 
     def emit(self, event: Any) -> None:
         """Once it returns, the event is on disk."""
         self._hook.emit(Serde.to_json(event))
         # Airflow emits each event from a forked child, which ends at once and closes nothing.
-        is_about_to_end = "airflow" in sys.modules or os.getpid() != self._pid
-        if is_about_to_end and not self._hook.flush(_DELIVERY_SECONDS):
+        if "airflow" in sys.modules and not self._hook.flush(_DELIVERY_SECONDS):
             logging.getLogger("atlas_hook").warning(
                 "A lineage event was not delivered, and this process will not try again. What waits in the spool goes "
                 "with the next event from this host, or with `atlas-hook daemon`; see `atlas-hook spool status`."

@@ -1,5 +1,6 @@
 """Builders, by themselves and with a client; and the fixtures for testing a hook."""
 
+import os
 import subprocess
 import sys
 
@@ -13,10 +14,30 @@ def test_a_builder_tells_its_name_and_compares_by_what_it_was_given():
     assert rdbms.Table("postgresql://db1/shop", "shop.public.orders").qualified_name() == "shop.public.orders@db1:5432"
     assert hive.Table("Sales.Orders").column("ID").qualified_name("east") == "sales.orders.id@east"
     paths = [Path(f"s3://lake/day{end}") for end in ("", ".csv", ".csv/")]
-    assert [it.type_name for it in paths] == ["aws_s3_v2_directory", "aws_s3_v2_object", "aws_s3_v2_directory"]
+    assert [it.type_name() for it in paths] == ["aws_s3_v2_directory", "aws_s3_v2_object", "aws_s3_v2_directory"]
     assert {Job("j", inputs=[ORDERS]), Job("j", inputs=[ORDERS])} == {Job("j", inputs=[ORDERS])} != {Job("j")}
     with pytest.raises(InvalidEventError, match="a table's name"):
         hive.Table("a.b.c").qualified_name()
+
+
+def test_a_subclass_may_keep_fields_of_any_name(atlas_recorder):
+    class Report(Item):
+        def __init__(self, name):
+            self.type_name, self.qualified_name = "DataSet", name
+            super().__init__(self.type_name, name)
+
+    with Hook() as hook:
+        hook.emit(Report("sales"))
+    assert list(atlas_recorder.entities("DataSet")) == ["sales@primary"]
+
+
+@pytest.mark.parametrize("fixture", ["atlas_server", "atlas_recorder"])
+def test_a_fixture_takes_only_our_own_destinations_out_of_the_environment(fixture, request, monkeypatch):
+    ours, kept = ["ATLAS_KAFKA_BOOTSTRAP_SERVERS", "ATLAS_REST_ADDRESS"], ["ATLAS_METADATA_NAMESPACE", "ATLAS_TEAM"]
+    for name in ours + kept:
+        monkeypatch.setenv(name, "x")
+    request.getfixturevalue(fixture)
+    assert [name for name in ours + kept if name in os.environ] == kept
 
 
 def test_the_recorder_catches_a_bare_hook_and_nothing_given_is_dropped(atlas_recorder):
