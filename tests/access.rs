@@ -28,6 +28,13 @@ fn the_metrics_listener_takes_no_events_and_doctor_fails_an_open_intake() {
     assert_contains(site.run("doctor").exits(1).stdout, &["atlas.hook.openlineage.api.key"]);
     drop(daemon);
     wait_until("doctor to pass", || site.run("doctor").code == 0);
+
+    // It delivers even if it cannot leave its note for `doctor`.
+    site.fill("a", 0..3);
+    let note = site.queue_dir().join("state/open-intake");
+    std::fs::remove_file(&note).and_then(|()| std::fs::create_dir(&note)).unwrap();
+    let drained = site.run(&format!("daemon --listen 0.0.0.0:{} --drain --timeout 120", free_port())).exits(0);
+    assert_contains(drained.stderr, &["doctor will not know"]);
 }
 
 #[test]

@@ -55,8 +55,13 @@ impl Receiver {
                 "whoever reaches {address} can send lineage; set atlas.hook.openlineage.api.key, or use --metrics"
             );
         }
+        // A full disk must not keep the daemon from delivering, which is what frees it.
+        let announce = || {
+            OpenIntake::announce(&settings, address)
+                .inspect_err(|error| tracing::warn!("doctor will not know of this open intake: {error}"))
+        };
         Ok(Arc::new(Self {
-            _open_intake: is_open.then(|| OpenIntake::announce(&settings, address)).transpose()?,
+            _open_intake: is_open.then(announce).and_then(Result::ok),
             memory: Arc::new(Semaphore::new(settings.emit.max_event_bytes + SPARE_BYTES)),
             settings: settings.into(),
             key,
