@@ -22,7 +22,7 @@ impl fmt::Display for WriterId {
 }
 
 /// A run of one writer's sequence numbers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Span {
     /// Whose they are.
     pub writer: WriterId,

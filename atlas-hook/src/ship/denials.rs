@@ -5,6 +5,7 @@
 //! event, and confirms nothing meanwhile. Then it goes back to the first. If Atlas has applied an event, those that are
 //! denied once more become dead letters. They get that second try since the login's rights may just have come back.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use atlas_spool::Span;
@@ -25,6 +26,8 @@ pub struct Denials {
     count: usize,
     /// The event that ended the look. It need not be sent again, unless an earlier one is applied after it.
     applied: Option<Span>,
+    /// Those before it that changed nothing. Sent again after it, they could undo it.
+    unchanged: HashSet<Span>,
     last_failed_look: Option<Instant>,
     /// Whether the last look showed that the login can write some events. The next denial then need not wait.
     has_some_rights: bool,
@@ -59,12 +62,20 @@ impl Denials {
         self.has_some_rights |= ends_look;
         if !ends_look {
             self.count = 0;
+            self.unchanged.clear();
         }
         ends_look
     }
 
+    /// Call when Atlas has taken an event, and changed nothing for it.
+    pub fn on_unchanged(&mut self, event: Option<Span>) {
+        self.unchanged.extend(event.filter(|_| self.cause.is_some()));
+    }
+
+    /// Whether the last look has delivered this event already.
     pub fn take_if_applied(&mut self, event: Span) -> bool {
-        self.applied.take_if(|applied| *applied == event).inspect(|_| self.count = 0).is_some()
+        self.unchanged.remove(&event)
+            || self.applied.take_if(|applied| *applied == event).inspect(|_| self.count = 0).is_some()
     }
 
     /// Call when the shipper goes back to the first unconfirmed event.

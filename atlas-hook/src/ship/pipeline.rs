@@ -149,7 +149,9 @@ impl<'a> Pipeline<'a> {
             self.client_restarts = 0;
             self.parts_to_send_singly = self.parts_to_send_singly.saturating_sub(answers.acknowledged.len());
             let written = self.only_in_flight.as_ref().map(Record::span);
-            if !answers.changed_nothing && self.sender.denials.on_write(written) {
+            if answers.changed_nothing {
+                self.sender.denials.on_unchanged(written);
+            } else if self.sender.denials.on_write(written) {
                 self.rewind();
                 return Ok(());
             }
