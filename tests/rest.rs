@@ -242,6 +242,30 @@ fn an_event_that_this_login_alone_may_not_write_is_set_aside_once_a_later_one_is
 }
 
 #[test]
+fn an_event_that_changed_nothing_is_not_sent_again_after_the_one_that_ended_the_look() {
+    let unchanged = Answer::json(200, json!({ "guidAssignments": { "-1": "1" } }));
+    let receiver = Receiver::new(move |request| {
+        let denial = has(request, "a.0@").then(|| Answer::error("403-00-001", "not this one"));
+        denial.or(has(request, "a.1@").then(|| unchanged.clone()))
+    });
+    let site = receiver.site(ENTITY_API);
+    site.fill("a", 0..4);
+    site.drain();
+    let tries = receiver.server.take_requests().iter().filter(|request| has(request, "a.1@")).count();
+    assert_eq!((tries, receiver.taken(), site.cat("--dead")), (1, vec![2, 3], vec![0]));
+    assert_eq!(site.status()["delivered"], 3);
+}
+
+#[test]
+fn doctor_fails_an_address_that_does_not_answer_as_atlas_does() {
+    for mode in [NOTIFICATIONS, ENTITY_API] {
+        let (atlas, other) = (Receiver::new(|_| None), Receiver::new(|_| Some(Answer::status(501))));
+        atlas.site(mode).run("doctor").exits(0);
+        assert_contains(other.site(mode).run("doctor").exits(1).stdout, &["FAILED login", "501"]);
+    }
+}
+
+#[test]
 fn a_short_run_of_500s_makes_no_dead_letter_however_many_tries_fit_in_it() {
     let tries = AtomicUsize::new(0);
     let receiver = Receiver::new(move |request| {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::format::count;
+use super::redirect::topic_in_use;
 use crate::config::keys;
 use crate::settings::Settings;
 
@@ -25,7 +26,7 @@ impl Lag {
     #[cfg_attr(not(feature = "kafka"), allow(unused_variables, unused_mut))]
     pub fn of(settings: &Settings, timeout: std::time::Duration) -> Option<Self> {
         let Some(crate::transport::Destination::Kafka(kafka)) = &settings.destination else { return None };
-        let (group, topic) = (settings.values.text(keys::ATLAS_GROUP), settings.emit.topic.clone());
+        let (group, topic) = (settings.values.text(keys::ATLAS_GROUP), topic_in_use(settings));
         let mut lag = Self { group, topic, records: None, is_read: None, unknown: None };
         #[cfg(feature = "kafka")]
         {

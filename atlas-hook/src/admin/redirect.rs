@@ -1,9 +1,10 @@
 //! Sending one topic's events to another, in place.
 
-use super::queues::NamedQueue;
+use super::queues::{NamedQueue, Queues};
 use crate::Error;
 use crate::config::{TOPIC_RULE, is_topic};
 use crate::queue::Redirects;
+use crate::settings::Settings;
 
 /// From now on, the queue's events for `from` go to `to`: those that wait, and those that hosts go on emitting. With the
 /// same topic for both, they go to their own topic again.
@@ -17,4 +18,11 @@ pub fn redirect(found: &NamedQueue, from: &str, to: &str) -> Result<(), Error> {
     redirects.topics.insert(from.into(), to.into());
     redirects.topics.retain(|from, to| from != to);
     redirects.write(&found.queue)
+}
+
+/// The topic of the settings, or the one that a queue redirects it to.
+pub(super) fn topic_in_use(settings: &Settings) -> String {
+    let queues = Queues::find(settings).unwrap_or_default().readable;
+    let redirected = |found: &NamedQueue| Redirects::read(&found.queue).ok()?.topics.remove(&settings.emit.topic);
+    queues.iter().find_map(redirected).unwrap_or_else(|| settings.emit.topic.clone())
 }

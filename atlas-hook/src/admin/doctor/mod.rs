@@ -15,6 +15,7 @@ pub use settings::EffectiveSetting;
 use super::intake::OpenIntake;
 use super::lag::Lag;
 use super::queues::Queues;
+use super::redirect::topic_in_use;
 use super::status::QueueStatus;
 use crate::settings::Settings;
 use crate::transport::Destination;
@@ -25,12 +26,13 @@ impl Settings {
     pub fn run_checks(&self) -> Vec<Check> {
         let mut checks = Checks::default();
         checks.add("spool", self.check_spool(), "Set atlas.hook.spool.dir to a local folder that this user can write");
+        let topic = &topic_in_use(self);
         match &self.destination {
             #[cfg(feature = "kafka")]
             Some(Destination::Kafka(kafka)) => {
-                kafka::check(&mut checks, kafka, &self.emit.topic).and_then(|()| self.check_lag(&mut checks))
+                kafka::check(&mut checks, kafka, topic).and_then(|()| self.check_lag(&mut checks))
             }
-            Some(Destination::Rest(rest)) => rest::check(&mut checks, rest, &self.emit.topic),
+            Some(Destination::Rest(rest)) => rest::check(&mut checks, rest, topic),
             _ => checks.add(
                 "destination",
                 Err("none is set".into()),

@@ -15,7 +15,8 @@ pub fn check(checks: &mut Checks, settings: &RestSettings, topic: &str) -> Optio
     if !["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].iter().any(|name| std::env::var_os(name).is_some()) {
         checks.reach(settings.addresses.split(',').filter_map(place).collect())?;
     }
-    let cause = try_to_connect(&mut Rest::new(settings.clone(), Arc::default()), topic).map(|cause| cause.to_string());
+    let mut transport = Rest::new(settings.clone(), Arc::default());
+    let cause = try_to_connect(&mut transport, topic).map(|cause| cause.to_string());
     let is_tls =
         cause.as_ref().is_some_and(|why| ["certificate", "SSL", "store.file"].iter().any(|word| why.contains(word)));
     let how = if settings.addresses.contains("https:") { "the certificate is trusted" } else { "not used" };
@@ -24,7 +25,7 @@ pub fn check(checks: &mut Checks, settings: &RestSettings, topic: &str) -> Optio
     checks.add("tls", cause.clone().filter(|_| is_tls).map_or(Ok(how.into()), Err), tls_fix)?;
     checks.add(
         "login",
-        cause.map_or(Ok(format!("{} accepts it", settings.mode)), Err),
+        cause.or(transport.doubt).map_or(Ok(format!("{} accepts it", settings.mode)), Err),
         "Check atlas.rest.address, and the password, token, keytab or ticket",
     )
 }

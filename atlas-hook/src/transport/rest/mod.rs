@@ -44,6 +44,8 @@ pub struct Rest {
     server_errors: ServerErrors,
     /// Whether the last health probe succeeded.
     is_server_healthy: bool,
+    /// Its error, if that was no outage, but no sign of health either.
+    pub doubt: Option<String>,
     /// After a 500, so many parts go in a request each, to learn which one caused it.
     single_part_requests_left: u64,
 }
@@ -69,6 +71,7 @@ impl Rest {
             retry_after: None,
             server_errors: ServerErrors::default(),
             is_server_healthy: false,
+            doubt: None,
             single_part_requests_left: 0,
         }
     }
@@ -140,10 +143,14 @@ impl Transport for Rest {
         let Some(probed) = self.probe.as_mut().and_then(|probe| connection.drive(probe)) else { return Ok(false) };
         self.probe = None;
         self.is_server_healthy = false;
-        self.is_server_healthy = match probed? {
-            Ok(()) => true,
-            Err(error) => calls::classify_probe(mode, &error).map_err(|failure| self.note_failure(&error, failure))?,
+        self.doubt = match probed? {
+            Ok(()) => None,
+            Err(error) => {
+                let is_healthy = calls::classify_probe(mode, &error).map_err(|it| self.note_failure(&error, it))?;
+                (!is_healthy).then(|| error.to_string())
+            }
         };
+        self.is_server_healthy = self.doubt.is_none();
         Ok(true)
     }
 
