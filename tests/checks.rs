@@ -70,6 +70,9 @@ fn a_type_that_is_made_before_delivery_is_in_time_and_requeued_letters_keep_thei
     assert_eq!(hook.flush_status(PATIENCE), FlushStatus::Undeliverable);
     assert_eq!((hook.stats().delivered, hook.stats().undeliverable), (1, 300));
 
+    let refused = site.run("spool requeue --json").exits(2);
+    assert_eq!([&refused.json()["requeued"], &refused.json()["still_bad"]], [0, 300]);
+    assert_contains(refused.stderr, &["late is not a type"]);
     create_type(&server, "late", json!([]));
     server.set_broker_running(false);
     site.run("spool requeue").exits(0);
@@ -255,4 +258,34 @@ fn the_reference_server_discards_what_atlas_discards_and_fills_in_what_atlas_doe
         "{failures:?}"
     );
     assert!(find(&server, "hive_column", "t.c").is_some());
+}
+
+#[test]
+fn each_dead_letter_is_reported_though_an_operator_has_dropped_it_or_an_earlier_one() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    let hook = site.hook();
+    for name in ["a", "b"] {
+        hook.emit(entity("absent", name)).unwrap();
+        site.wait_for_status("the letter", |status| status["dead_letters"] == 1 && status["pending"] == 0);
+        site.run("spool drop --dead --all").exits(0);
+        assert_eq!(hook.flush_status(PATIENCE), FlushStatus::Undeliverable);
+    }
+    assert_eq!((hook.stats().delivered, hook.stats().undeliverable), (0, 2));
+}
+
+#[test]
+fn the_archive_is_sent_again_with_the_letters_that_were_requeued_and_without_the_others() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    site.pipe("emit --wait 120", entity("late", "dropped") + &entity("late", "requeued")).exits(1);
+    site.run("spool drop --dead --name dropped@primary").exits(0);
+    create_type(&server, "late", json!([]));
+    let backup = jiff::Timestamp::now();
+    site.run("spool requeue").exits(0);
+    site.drain();
+    for since in ["1d".into(), backup.to_string()] {
+        let archived = site.run(&format!("spool cat --archive --since {since}")).exits(0).stdout;
+        assert!(archived.lines().count() == 1 && archived.contains("requeued@primary"), "{archived}");
+    }
 }

@@ -1,5 +1,7 @@
 //! Choosing events, and walking through those that are chosen.
 
+use std::collections::HashSet;
+
 use atlas_model::envelope::Encoder;
 use atlas_model::{Event, Subject, Value};
 use atlas_spool::{Entry, Queue, Record};
@@ -9,7 +11,7 @@ use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use crate::Error;
-use crate::queue::{DeadLetter, Deliveries, StoredEvent, Verdict, for_each_record};
+use crate::queue::{DeadLetter, Deliveries, Route, StoredEvent, Verdict, for_each_record};
 
 /// An event must match all that is given. Times are of acceptance, in nanoseconds since 1970.
 #[derive(Default)]
@@ -28,7 +30,7 @@ pub struct Filter {
 pub enum Area {
     Pending,
     DeadLetters,
-    /// The events that have left the queue, and are still on disk.
+    /// The events that were delivered, and are still on disk.
     Archive,
     /// Those of them that were found missing from the catalog.
     Missing,
@@ -87,6 +89,7 @@ impl Filter {
             }
         };
         progress.add_total(total);
+        let undelivered = if area == Area::Archive { set_aside(queue).map_err(Error::from)? } else { HashSet::new() };
         let (mut damage, mut seen, mut oldest_ns) = (Vec::<String>::new(), 0, None);
         for entry in entries {
             seen += entry.as_ref().map_or(0, |entry| entry.span().end - entry.span().start);
@@ -96,7 +99,9 @@ impl Filter {
                     oldest_ns.get_or_insert(record.time_ns);
                     // Damage that lies before the chosen time is of no interest.
                     damage.drain(..).filter(|_| self.is_since(record.time_ns)).for_each(|it| progress.problem(&it));
-                    self.select(&record, area).map_or(Ok(()), &mut visit)?;
+                    if !undelivered.contains(&(record.writer.into(), record.sequence)) {
+                        self.select(&record, area).map_or(Ok(()), &mut visit)?;
+                    }
                 }
                 Ok(Entry::Damaged(found)) => {
                     damage.push(format!(
@@ -177,4 +182,15 @@ impl Filter {
             && self.topic.as_ref().is_none_or(|topic| topic == event.topic)
             && ((self.notification_type.is_none() && self.name.is_none()) || is_about_it(Subject::of(event.json)))
     }
+}
+
+/// The events that became dead letters. Their records go to the archive with the delivered ones around them.
+fn set_aside(queue: &Queue) -> Result<HashSet<(u64, u64)>, atlas_spool::Error> {
+    let mut events = HashSet::new();
+    // After a crash an event is tried again, and then its last entry counts.
+    Deliveries::of(queue)?.for_each_from(0, |it| match it.route {
+        Route::DeadLetter => drop(events.insert(it.event_id())),
+        _ => drop(events.remove(&it.event_id())),
+    })?;
+    Ok(events)
 }

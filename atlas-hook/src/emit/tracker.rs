@@ -1,8 +1,8 @@
 //! What became of one writer's events, from the files, since any process may ship them.
 
-use atlas_spool::{Entry, Queue, Totals, Writer};
+use atlas_spool::{Clock, Entry, Error, Queue, SystemClock, Totals, Writer};
 
-use crate::queue::DeadLetter;
+use crate::queue::{DeadLetter, Deliveries, Route};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct WriterCounts {
@@ -25,12 +25,26 @@ pub struct Tracker {
     set_aside: u64,
     /// Events that were not known to be confirmed when the spool was deleted.
     orphaned: u64,
+    journal_letters: JournalLetters,
+}
+
+/// Our dead letters as the journal lists them, which it still does once an operator has dropped or requeued them.
+#[derive(Debug, Default)]
+struct JournalLetters {
+    count: u64,
+    /// The writer had accepted nothing before this.
+    since_ns: u64,
+    /// The first entry that has not been read, once any has.
+    next_index: Option<u64>,
+    /// After the last that was counted, since a crash can list one twice.
+    next_sequence: u64,
 }
 
 impl Tracker {
     pub fn new(queue: &Queue) -> Self {
         let counted_at = undelivered(queue.totals().unwrap_or_default());
-        Self { passed: 0, deleted: 0, counted_at, set_aside: 0, orphaned: 0 }
+        let journal_letters = JournalLetters { since_ns: SystemClock.now_ns(), ..JournalLetters::default() };
+        Self { passed: 0, deleted: 0, counted_at, set_aside: 0, orphaned: 0, journal_letters }
     }
 
     /// How many events no longer wait. This is cheap enough to poll.
@@ -52,10 +66,29 @@ impl Tracker {
         let totals = queue.totals().map_or(self.counted_at, undelivered);
         if std::mem::replace(&mut self.counted_at, totals) != totals {
             let passed_over = queue.passed_over(writer.id(), self.passed).unwrap_or(0);
-            self.set_aside = self.set_aside.max(passed_over + dead_letters(queue, writer));
+            // The journal is not synced, and a shipper of the first release writes none, so the letters are counted too.
+            let _ = self.journal_letters.read_on(queue, writer);
+            let dead = self.journal_letters.count.max(dead_letters(queue, writer));
+            self.set_aside = self.set_aside.max(passed_over + dead);
         }
         let undeliverable = (self.set_aside + self.orphaned + self.deleted).min(settled);
         WriterCounts { accepted: writer.next_sequence().max(settled), settled, undeliverable }
+    }
+}
+
+impl JournalLetters {
+    fn read_on(&mut self, queue: &Queue, writer: &Writer) -> Result<(), Error> {
+        let deliveries = Deliveries::of(queue)?;
+        let index = self.next_index.map_or_else(|| deliveries.index_at(self.since_ns), Ok)?;
+        deliveries.for_each_from(index, |it| {
+            if it.route == Route::DeadLetter && it.writer == u64::from(writer.id()) && it.sequence >= self.next_sequence
+            {
+                self.count += 1;
+                self.next_sequence = it.sequence.saturating_add(1);
+            }
+        })?;
+        self.next_index = Some(deliveries.indexes().end);
+        Ok(())
     }
 }
 

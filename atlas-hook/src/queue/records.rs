@@ -19,7 +19,7 @@ pub struct StoredEvent<'a> {
     pub created_ms: i64,
     /// Whether it had waited somewhere else before it was accepted here.
     pub spooled: bool,
-    /// Whether it repeats an earlier event of this queue.
+    /// Whether it is a copy of an archived event, which stands for it when the archive is sent again.
     pub is_copy: bool,
     /// Seconds to wait after an outage before sending it.
     pub pause_secs: u32,

@@ -123,6 +123,5 @@ impl Position {
 fn letter<'a>(record: &'a Record, reason: &'a str) -> DeadLetter<'a> {
     let unreadable =
         StoredEvent { topic: crate::config::keys::HOOK_TOPIC.default, json: &record.payload, ..Default::default() };
-    let event = StoredEvent { is_copy: true, ..StoredEvent::read(record).unwrap_or(unreadable) };
-    DeadLetter { reason, writer: record.writer.into(), event }
+    DeadLetter { reason, writer: record.writer.into(), event: StoredEvent::read(record).unwrap_or(unreadable) }
 }
