@@ -116,6 +116,8 @@ pub fn each_kind_of_loss_is_found(site: &Site) {
     }
     site.drain();
     assert_eq!(counts(&confirm(site, 120, 1)), [4, 1, 4, 0, 0]);
+    // A restore needs the copy, which is the one that was applied.
+    assert_eq!(site.run("spool cat --archive --type ENTITY_PARTIAL_UPDATE_V2 --name absent@.*").json_lines().len(), 2);
 }
 
 pub fn what_another_sender_changed_is_superseded(site: &Site, client: &Client) {
@@ -388,4 +390,67 @@ fn events_for_a_topic_that_nobody_reads_wait_until_they_are_requeued_and_a_500_d
         site.run(&format!("confirm -D atlas.rest.address={}", failing.url)).stderr.contains("HTTP 500")
     });
     assert_eq!(counts(&confirm(&site, 120, 0)), [2, 2, 0, 0, 0]);
+}
+
+#[test]
+fn a_value_that_compaction_never_sent_is_not_missing_once_another_sender_has_changed_the_entity() {
+    let server = Server::start().unwrap();
+    let (site, client) = (Site::of(&server).with("atlas.hook.compact", true), server.config().client().unwrap());
+    let owned = |name, owner: &str| data_set(name).with_attribute("owner", owner);
+    let first = |name| owned(name, "ann").with_attribute("description", "ours");
+    let events = [first("removed"), first("edited"), owned("removed", "bob"), owned("edited", "bob")];
+    assert_eq!(crate::compact::drain(&site, events)["saved_messages"], 3);
+    assert!(server.wait_until_applied(PATIENCE));
+    client.apply(Notification::delete([id("removed")])).wait().unwrap();
+    client.apply(Notification::create([data_set("edited").with_attribute("description", "theirs")])).wait().unwrap();
+    assert_eq!(counts(&confirm(&site, 120, 0)), [1, 3, 0, 0, 0]);
+}
+
+#[test]
+fn neither_a_requeued_event_nor_a_damaged_entry_nor_a_wrong_address_passes_for_applied() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    let hook = site.hook();
+    hook.emit(rename("nobody", "somebody")).unwrap();
+    assert!(hook.flush(PATIENCE));
+    confirm(&site, 120, 1);
+    site.run("spool requeue --missing").exits(0);
+    assert_eq!(hook.wait_until_applied(PATIENCE).unwrap_err().kind(), ErrorKind::CannotConfirm);
+
+    let site = Site::of(&server);
+    site.pipe("emit --wait 120 --applied", lines("a", 0..2)).exits(0);
+    assert_contains(
+        site.run(&format!("confirm -D atlas.rest.address={}/wrong", server.url())).exits(1).stderr,
+        &["501"],
+    );
+    let journal = site.queue_dir().join("journal/0");
+    let mut entries = std::fs::read(&journal).unwrap();
+    entries[..64].fill(0);
+    std::fs::write(&journal, entries).unwrap();
+    assert_eq!(counts(&confirm(&site, 120, 0)), [1, 0, 0, 0, 1]);
+}
+
+#[test]
+fn events_do_not_wait_for_offsets_that_a_new_topic_lacks() {
+    let data = tempfile::tempdir().unwrap();
+    let start = || Server::builder().data(data.path()).start().unwrap();
+    let server = start();
+    let site = Site::of(&server);
+    site.pipe("emit --wait 120", lines("a", 0..3)).exits(0);
+    assert!(server.wait_until_applied(PATIENCE));
+    drop(server);
+    let server = start();
+    let site = server.settings().into_iter().fold(site, |site, (key, value)| site.with(key, value));
+    assert_eq!(counts(&confirm(&site, 120, 0)), [3, 0, 0, 0, 0]);
+}
+
+#[test]
+fn doctor_and_status_look_at_the_topic_that_a_redirect_leads_to() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    site.fill("a", 0..1);
+    site.run(&format!("spool redirect {TOPIC} WRONG")).exits(0);
+    site.drain();
+    assert_eq!(site.status()["atlas_lag"]["topic"], "WRONG");
+    assert_contains(site.run("doctor").stdout, &["no consumer of the group atlas reads WRONG"]);
 }

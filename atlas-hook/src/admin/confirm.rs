@@ -148,7 +148,10 @@ impl Job<'_> {
     fn count(&mut self, report: &mut Confirmed) -> Result<(), Error> {
         let queue = &self.found.queue;
         let (totals, deliveries, mut listed) = (queue.totals()?, Deliveries::of(queue)?, 0);
-        deliveries.for_each_from(deliveries.index_at(*self.accepted_ns.start())?, |it| {
+        let index = deliveries.index_at(*self.accepted_ns.start())?;
+        let mut damaged = deliveries.indexes().end - index;
+        deliveries.for_each_from(index, |it| {
+            damaged -= 1;
             listed += u64::from(self.accepted_ns.contains(&it.accepted_ns));
             *match it.verdict {
                 _ if it.route == Route::DeadLetter || !self.accepted_ns.contains(&it.accepted_ns) => return,
@@ -160,7 +163,7 @@ impl Job<'_> {
             } += 1;
         })?;
         report.dead_letters += queue.dead_letters().status()?.pending;
-        let unlisted = match (totals.delivered + totals.dead).saturating_sub(deliveries.indexes().end) {
+        let unlisted = match (totals.delivered + totals.dead).saturating_sub(deliveries.indexes().end) + damaged {
             all if all == 0 || (*self.accepted_ns.start() == 0 && deliveries.indexes().start == 0) => all,
             // It takes a reading of the archive.
             _ => self
@@ -170,9 +173,9 @@ impl Job<'_> {
         self.unlisted = Some(unlisted);
         if unlisted > 0 {
             report.unknown += unlisted;
-            report
-                .why_unknown
-                .insert("its shipper kept no record of its delivery, as the first release does not".into());
+            report.why_unknown.insert(
+                "the record of its delivery is lost, or its shipper was of the first release, which kept none".into(),
+            );
         }
         Ok(())
     }

@@ -170,10 +170,12 @@ impl Catalog {
         Ok(())
     }
 
-    /// A 500 is an outage, unless the server can look another name up.
+    /// A 501 comes from a wrong address. A 500 is an outage, unless the server can look another name up.
     fn why_unreadable(&mut self, error: &atlas_client::Error) -> Result<String, Error> {
         let probe = |client: &Client| client.entity(&ObjectId::new("hive_db", "atlas-hook probe"));
-        if error.status() == Some(500) && self.call(probe)?.is_err_and(|error| error.status() == Some(500)) {
+        if error.status() == Some(501)
+            || (error.status() == Some(500) && self.call(probe)?.is_err_and(|error| error.status() == Some(500)))
+        {
             return Err(Error::io(format!("cannot read the catalog: {error}")));
         }
         Ok(format!("Atlas answers: {}", error.message()))

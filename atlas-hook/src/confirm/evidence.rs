@@ -73,7 +73,7 @@ impl<'a> Investigator<'a> {
         if is_before("updateTime") {
             return Ok(Conclusion::Missing);
         }
-        let (mut seen, mut is_complete) = (BTreeSet::new(), true);
+        let (in_history, mut seen, mut is_complete) = (mismatch.expected_in_history(), BTreeSet::new(), true);
         // The cheapest first: the entity that has the name, then deleted ones, then any that was renamed.
         for round in 0..3 {
             let guids = match (round, target) {
@@ -90,7 +90,7 @@ impl<'a> Investigator<'a> {
                 (_, Target::Guid(_)) => BTreeSet::new(),
             };
             for guid in guids.into_iter().filter(|guid| seen.insert(guid.clone())) {
-                let history = self.history(&guid, expectation, accepted_ms)?;
+                let history = self.history(&guid, &in_history, accepted_ms)?;
                 let is_write = matches!(**expectation, Expectation::Written(_));
                 if (is_write && history.had_values) || (!is_write && history.lost_name) {
                     return Ok(Conclusion::Superseded);

@@ -27,6 +27,8 @@ const MIN_IDLE_MS: i64 = 5000;
 const MAX_IDLE_MS: i64 = 60_000;
 /// A slow Atlas applies about so many bytes of a large event in a millisecond.
 const BYTES_PER_MS: usize = 10;
+#[cfg(feature = "kafka")]
+const KAFKA_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// For each partition, the first offset that was not committed.
 type Offsets = BTreeMap<i32, Option<i64>>;
@@ -36,6 +38,8 @@ pub struct Progress {
     /// By topic, for this pass; `None` where they cannot be read.
     committed: HashMap<String, Option<Offsets>>,
     last_committed: HashMap<String, Option<Offsets>>,
+    /// By topic and partition, for this pass: the offset after its last record.
+    ends: HashMap<(String, i32), Option<i64>>,
     metrics: Option<Metrics>,
     has_asked_for_metrics: bool,
     next_metrics: Instant,
@@ -55,6 +59,7 @@ impl Progress {
             group: Group::new(values.text(keys::ATLAS_GROUP), destination),
             committed: HashMap::new(),
             last_committed: HashMap::new(),
+            ends: HashMap::new(),
             metrics: None,
             has_asked_for_metrics: false,
             next_metrics: Instant::now(),
@@ -64,6 +69,7 @@ impl Progress {
     /// What is asked from now on is read afresh, once.
     pub fn start_pass(&mut self) {
         self.last_committed.extend(self.committed.drain());
+        self.ends.clear();
         self.has_asked_for_metrics = false;
     }
 
@@ -85,6 +91,16 @@ impl Progress {
         let is_moving = committed.is_some() && self.committed.get(topic) != self.last_committed.get(topic);
         if by_group == Some(true) || (is_patient && is_moving) {
             return Ok(by_group);
+        }
+        let read_end = || by_group.and_then(|_| self.group.end(topic, place.partition));
+        // The topic was made again since, as at each start of the reference server, so its offsets say nothing.
+        if self
+            .ends
+            .entry((topic.into(), place.partition))
+            .or_insert_with(read_end)
+            .is_some_and(|end| end <= place.offset)
+        {
+            return Ok(None);
         }
         let key = format!("{topic}-{}", place.partition);
         let current = |metrics: &Metrics| integer(metrics.topics()?.get(&key)?.get("offsetCurrent"));
@@ -196,14 +212,24 @@ impl Group {
 
     #[cfg(feature = "kafka")]
     fn committed(&mut self, topic: &str) -> Option<Offsets> {
-        let deadline = Instant::now() + Duration::from_secs(5);
+        let deadline = Instant::now() + KAFKA_TIMEOUT;
         let open = || crate::transport::kafka::GroupReader::new(self.settings.as_ref()?, &self.name, deadline).ok();
         self.reader = self.reader.take().or_else(open);
         self.reader.as_mut()?.committed(topic, deadline).ok()
     }
 
+    #[cfg(feature = "kafka")]
+    fn end(&mut self, topic: &str, partition: i32) -> Option<i64> {
+        Some(self.reader.as_mut()?.watermarks(topic, partition, Instant::now() + KAFKA_TIMEOUT).ok()?.1)
+    }
+
     #[cfg(not(feature = "kafka"))]
     fn committed(&mut self, _: &str) -> Option<Offsets> {
+        None
+    }
+
+    #[cfg(not(feature = "kafka"))]
+    fn end(&mut self, _: &str, _: i32) -> Option<i64> {
         None
     }
 }

@@ -1,6 +1,6 @@
 //! Events that the catalog does not show, and the later events of the queue that explain why.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use atlas_model::plan::{Expectation, differences};
@@ -19,6 +19,8 @@ pub struct Mismatch {
     pub found: String,
     /// Whether the entity is known to be older than the event. No later write explains why it has outlived a delete.
     pub is_older: bool,
+    /// The attributes to which a later event of the queue gives other values. Compaction may never have sent the first ones.
+    overwritten: HashSet<String>,
 }
 
 pub struct Suspect {
@@ -48,6 +50,7 @@ impl Mismatch {
             expected,
             found,
             is_older: false,
+            overwritten: HashSet::new(),
         };
         let whole = |expected: &str, found: &str| vec![new(None, expected.into(), found.into())];
         match (&**expectation, stored) {
@@ -72,6 +75,24 @@ impl Mismatch {
                 whole(&format!("that it is renamed to {to}"), "it has its old name")
             }
             _ => Vec::new(),
+        }
+    }
+
+    /// What the entity's history must show if the event was applied.
+    pub fn expected_in_history(&self) -> Expectation {
+        let mut expectation = Expectation::clone(&self.expectation);
+        if let Expectation::Written(written) = &mut expectation {
+            written.attributes.retain(|name, _| !self.overwritten.contains(name));
+        }
+        expectation
+    }
+
+    fn note_overwritten_by(&mut self, later: &Expectation) {
+        if let (Expectation::Written(own), Expectation::Written(later)) = (&*self.expectation, later)
+            && own.target == later.target
+        {
+            let is_changed = |(name, value): &(&String, _)| own.attributes.get(*name).is_some_and(|own| own != *value);
+            self.overwritten.extend(later.attributes.iter().filter(is_changed).map(|(name, _)| name.clone()));
         }
     }
 
@@ -122,7 +143,11 @@ impl Suspects {
             let Some(places) = self.by_name.get_mut(name) else { continue };
             places.retain(|(suspect, number)| {
                 let Suspect { delivery, mismatches, .. } = &mut self.list[*suspect];
-                let explained = mismatches[*number].take_if(|it| delivery.index < index && it.is_explained_by(later));
+                if delivery.index >= index {
+                    return true;
+                }
+                mismatches[*number].iter_mut().for_each(|it| it.note_overwritten_by(later));
+                let explained = mismatches[*number].take_if(|it| it.is_explained_by(later));
                 self.unexplained -= usize::from(explained.is_some());
                 mismatches[*number].is_some()
             });

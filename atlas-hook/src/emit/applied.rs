@@ -54,8 +54,7 @@ impl Awaited {
         let (mut open, mut listed) = (HashSet::new(), HashSet::new());
         deliveries.for_each_from(index, |it| {
             if it.writer == self.writer && self.sequences.contains(&it.sequence) && listed.insert(it.sequence) {
-                let is_settled =
-                    matches!(it.route, Route::EntityApi | Route::DeadLetter) || it.verdict == Verdict::Requeued;
+                let is_settled = matches!(it.route, Route::EntityApi | Route::DeadLetter);
                 open.extend((!is_settled).then_some(it.index));
             }
         })?;
@@ -67,6 +66,12 @@ impl Awaited {
         let (mut confirmer, mut has_warned) = (new_confirmer()?, false);
         confirmer.is_patient = true;
         while let Some(first) = open.iter().min().copied() {
+            deliveries.for_each_from(first, |it| {
+                if it.verdict == Verdict::Requeued && open.remove(&it.index) {
+                    failure
+                        .get_or_insert_with(|| cannot_confirm("it was requeued; `atlas-hook confirm` checks its copy"));
+                }
+            })?;
             let wanted = open.clone();
             let passed = confirmer.pass(
                 &self.queue,

@@ -223,6 +223,8 @@ fn differs(sent: &Value, stored: &Value) -> bool {
             sent.len() < MAX_TEXT_BYTES && sent.to_lowercase() != stored.to_lowercase()
         }
         (Value::String(sent), Value::Null) => !sent.is_empty(),
+        (Value::Bool(_) | Value::Number(_), Value::Null) => true,
+        (Value::Object(sent), Value::Null) => sent.values().any(|it| it.as_str().is_some_and(|text| !text.is_empty())),
         (Value::Bool(sent), Value::Bool(stored)) => sent != stored,
         (Value::Number(sent), Value::Number(stored)) => {
             match (sent.as_str().parse::<i64>(), stored.as_str().parse::<i64>()) {
@@ -259,6 +261,11 @@ mod tests {
         for (sent, stored, expected) in [
             (r#""a""#, r#""b""#, true),
             (r#""a""#, "null", true),
+            ("7", "null", true),
+            ("false", "null", true),
+            (r#"{"a":"1"}"#, "null", true),
+            ("{}", "null", false),
+            (r#"{"uniqueAttributes":{"qualifiedName":"a"}}"#, "null", false),
             (r#""gold""#, r#""GOLD""#, false),
             (r#""7""#, "7", false),
             ("7", "8", true),
