@@ -106,7 +106,10 @@ impl Build for Job {
         if type_name != hive::PROCESS {
             process = process.with_more_description(&self.query);
         }
-        let process = graph.connect(process, &self.inputs, &self.outputs)?;
+        // Empty lists would take away the links that it has.
+        if !self.inputs.is_empty() || !self.outputs.is_empty() {
+            process = graph.connect(process, &self.inputs, &self.outputs)?;
+        }
         let id = graph.add(process);
         add_column_lineage(graph, &id, &self.columns, [&self.inputs, &self.outputs])?;
         Ok(id)

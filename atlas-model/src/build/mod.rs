@@ -29,6 +29,7 @@ pub mod sqoop;
 pub mod storm;
 #[cfg(test)]
 mod tests;
+pub(crate) mod url;
 
 pub use description::Description;
 pub use generic::{Column, Item, Job, Reference};

@@ -2,6 +2,7 @@
 
 use super::builder;
 use super::graph::{Build, Graph, malformed, named};
+use super::url::{skip_odd_login, without_signature};
 use crate::{Entity, Error, ObjectId};
 
 /// Each level is an entity with the whole path in its name.
@@ -28,8 +29,9 @@ impl<'a> Uri<'a> {
     /// As Hadoop does: no doubled or trailing slash, and no `.` or `..`.
     fn parse(text: &'a str) -> Option<Self> {
         let (scheme, rest) = if text.starts_with('/') { ("file", text) } else { text.split_once(':')? };
+        let place = rest.strip_prefix("//").map(skip_odd_login);
         let (authority, path) =
-            rest.strip_prefix("//").map_or(("", rest), |rest| rest.split_at(rest.find('/').unwrap_or(rest.len())));
+            place.map_or(("", rest), |place| place.split_at(place.find('/').unwrap_or(place.len())));
         // A key and its secret, as in `s3a://key:secret@bucket`, must not end up in the catalog.
         let authority =
             authority.rsplit_once('@').filter(|(login, _)| login.contains(':')).map_or(authority, |(_, host)| host);
@@ -144,8 +146,8 @@ impl Path {
     }
 
     fn entity(&self, graph: &mut Graph<'_>) -> Result<Entity, Error> {
-        let entity = Uri::parse(self.uri.trim()).and_then(|uri| uri.entity(graph));
-        let shown = self.uri.rsplit('@').next().unwrap_or_default();
+        let entity = Uri::parse(without_signature(self.uri.trim())).and_then(|uri| uri.entity(graph));
+        let shown = without_signature(&self.uri).rsplit('@').next().unwrap_or_default();
         Ok(entity
             .ok_or_else(|| {
                 malformed(shown, "a whole URI of up to 100 levels, such as hdfs://host/dir or s3a://bucket/dir")
@@ -156,7 +158,7 @@ impl Path {
     /// As Atlas's Hive hook does with `aws_s3.atlas.model.version=v1`: one entity for the whole path, in lower case.
     pub(crate) fn build_with_s3_v1_types(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let Some(Uri { scheme, authority, levels, .. }) =
-            Uri::parse(self.uri.trim()).filter(|it| matches!(&*it.scheme, "s3" | "s3a"))
+            Uri::parse(without_signature(self.uri.trim())).filter(|it| matches!(&*it.scheme, "s3" | "s3a"))
         else {
             return self.build(graph);
         };

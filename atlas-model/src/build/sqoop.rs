@@ -1,6 +1,7 @@
 //! Apache Sqoop.
 
 use super::graph::{Build, Graph, bounded, malformed, named, required, with_sides};
+use super::url::without_login;
 use super::{builder, hive};
 use crate::{Error, Object, ObjectId};
 
@@ -53,26 +54,5 @@ impl Build for Transfer {
         let (store, hive_table) = (vec![graph.add(store)], vec![hive_table.build(graph)?]);
         let (inputs, outputs) = if operation == "import" { (store, hive_table) } else { (hive_table, store) };
         Ok(graph.add(with_sides(process, inputs, outputs).with_extras(&self.extras)))
-    }
-}
-
-/// Without `user:password@`, Oracle's `user/password@`, or an option such as `password=`.
-pub(crate) fn without_login(url: &str) -> String {
-    let is_secret = |option: &&str| {
-        let key = option.split_once('=').map(|(key, _)| key.to_lowercase()).unwrap_or_default();
-        ["password", "pwd", "secret", "token"].iter().any(|word| key.contains(word))
-    };
-    let url: String = url.split_inclusive(['?', '&', ';']).filter(|option| !is_secret(option)).collect();
-    let url = url.trim_end_matches(['?', '&']);
-    let Some((before, after)) = url[..url.find(['?', ';']).unwrap_or(url.len())].rfind('@').map(|at| url.split_at(at))
-    else {
-        return url.into();
-    };
-    match before.split_once("://") {
-        Some((scheme, _)) => format!("{scheme}://{}", &after[1..]),
-        None => format!(
-            "{}{after}",
-            &before[..before.split('/').next().and_then(|it| it.rfind(':')).map_or(0, |colon| colon + 1)]
-        ),
     }
 }

@@ -38,6 +38,19 @@ fn hive_names_are_those_of_atlas_own_hook() {
     let load = "LOAD:hdfs:nnin@prod:sales.orders@prod:7:sales_2.a@prod->:sales.top@prod:8";
     assert_eq!(names(query.clone().with_operation("load"))[0], load);
     assert!(names(query.with_operation("CREATETABLE_AS_SELECT")).contains(&"sales.top@Prod:8:id".into()));
+
+    let named = |name: &str| [Reference::new("hive_table", format!("sales.{name}@Prod"))];
+    let by_reference = hive::Query::new("x").with_inputs(named("a")).with_outputs(named("b"));
+    assert_eq!(names(by_reference)[0], "QUERY:sales.a@prod->:INSERT:sales.b@prod");
+}
+
+#[test]
+fn a_job_that_is_given_neither_inputs_nor_outputs_keeps_its_links() {
+    let lists_inputs = |job| build(job).unwrap()[0].to_string().contains(r#""inputs""#);
+    assert_eq!(
+        [Job::new("j").with_owner("ann"), Job::new("j").with_outputs([orders()])].map(lists_inputs),
+        [false, true]
+    );
 }
 
 #[test]
@@ -47,6 +60,8 @@ fn paths_have_an_entity_for_each_level_of_an_object_store() {
         ("file:///Tmp/X", "file:/tmp/x"),
         ("/Tmp/X", "file:/tmp/x"),
         ("wasb://c@A.blob/X", "wasb://c@a.blob/x"),
+        ("s3a://bucket?X-Amz-Expires=60&X-Amz-Signature=secret", "s3a://bucket@Prod"),
+        ("s3a://key:sec/ret@bucket", "s3a://bucket@Prod"),
         ("s3a://key:secret@Bucket/A/b", "s3a://bucket/A/@Prod s3a://bucket/A/b/@Prod s3a://bucket@Prod"),
         ("gs://b/A", "gs://b/A/@Prod gs://b@Prod"),
         (
@@ -79,7 +94,26 @@ fn other_systems_have_their_own_names_and_no_password() {
         sqoop::Transfer::new("import", "jdbc:mysql://u:hunter2@h/db?password=hunter2&ssl=1", "S.T").with_table("t");
     let process = "sqoop import --connect jdbc:mysql://h/db?ssl=1 --table t --hive-import --hive-database s --hive-table t --hive-cluster Prod";
     assert_eq!(names(&transfer), ["mysql --url jdbc:mysql://h/db?ssl=1 --table t", "s.t@Prod", "s@Prod", process]);
-    assert_eq!(sqoop::without_login("jdbc:oracle:thin:scott/hunter2@h:1521:x"), "jdbc:oracle:thin:@h:1521:x");
+    assert_eq!(url::without_login("jdbc:oracle:thin:scott/hunter2@h:1521:x"), "jdbc:oracle:thin:@h:1521:x");
+    for (url, name, expected) in [
+        ("jdbc:teradata://td/DATABASE=shop,USER=etl,PASSWORD=hunter2", "t", "shop.t@td"),
+        ("jdbc:teradata://td/PASSWORD=hunter2,USER=etl", "shop.t", "shop.t@td"),
+        ("teradata://td/shop?user=etl&password=hunter2", "t", "shop.t@td"),
+        ("jdbc:postgresql://h:5432,i/shop?user=a@b", "s.t", "shop.s.t@h:5432,i"),
+        ("jdbc:db2://h:50000/shop:password=hunter2;user=etl;", "s.t", "SHOP.S.T@h:50000"),
+        ("postgresql://etl:hunter2;x@h/shop", "s.t", "shop.s.t@h:5432"),
+        ("postgresql://etl:hunter2?x@h/shop", "s.t", "shop.s.t@h:5432"),
+        ("postgresql://[::1]:5432/shop?user=a@b", "s.t", "shop.s.t@[::1]:5432"),
+        ("jdbc:sqlserver://h:1433;user=a@b;DatabaseName=shop", "s.t", "shop.s.t@h:1433"),
+        ("snowflake://etl:hunter2@org-a/shop/s?warehouse=w", "t", "SHOP.S.T@org-a"),
+        ("jdbc:snowflake://org-a.snowflakecomputing.com/?db=shop", "s.t", "SHOP.S.T@org-a"),
+        ("jdbc:trino://h:8080/iceberg/s", "s.t", "iceberg.s.t@h:8080"),
+        ("bigquery://p", "d.t", "p.d.t@bigquery"),
+        ("bigquery://p/d", "t", "p.d.t@bigquery"),
+    ] {
+        assert!(names(rdbms::Table::new(url, name)).contains(&expected.into()), "{url}");
+        assert!(!url::without_login(url).contains("hunter2"), "{url}");
+    }
     let feed = falcon::Feed::new("f", "days(1)").with_cluster("c");
     assert_eq!(names(falcon::Process::new("p", "days(1)").with_cluster("c").with_inputs([feed])), ["c", "f@c", "p@c"]);
 }

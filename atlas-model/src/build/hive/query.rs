@@ -1,4 +1,3 @@
-use super::Table;
 use super::naming::{Operand, process_name};
 use crate::build::column_lineage::add_column_lineage;
 use crate::build::graph::{Build, Graph, name_of, named, required, with_sides};
@@ -71,12 +70,14 @@ impl Query {
         for data_set in side {
             let (id, table) = (data_set.build_data_set(graph)?, data_set.as_hive_table());
             let qualified_name = name_of(&id).to_owned();
-            let key = table
-                .map(Table::names)
-                .transpose()?
-                .map_or(qualified_name.clone(), |(db, table)| format!("{db}@{table}"));
-            if table.is_some() || operation != "QUERY" {
-                let created_ms = table.map(|table| table.created_ms.unwrap_or(0));
+            // A reference or an item may be a table too.
+            let is_table = id.type_name == "hive_table";
+            let key = match qualified_name.split_once('@') {
+                Some((db_and_table, _)) if is_table => db_and_table.replacen('.', "@", 1),
+                _ => qualified_name.clone(),
+            };
+            if is_table || operation != "QUERY" {
+                let created_ms = is_table.then(|| table.and_then(|table| table.created_ms).unwrap_or(0));
                 operands.push(Operand { key, qualified_name, created_ms, write_type: write_type.clone() });
             }
             ids.push(id);

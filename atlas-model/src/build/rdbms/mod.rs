@@ -30,7 +30,7 @@ impl Table {
     pub(crate) fn names(&self) -> Result<Names, Error> {
         let wanted = "a database's URL, such as postgresql://host:5432/db";
         Names::of(&self.url, required(&self.name, "a table's name")?)
-            .ok_or_else(|| malformed(&super::sqoop::without_login(&self.url), wanted))
+            .ok_or_else(|| malformed(&super::url::without_login(&self.url), wanted))
     }
 }
 

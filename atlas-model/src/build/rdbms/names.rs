@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ObjectId;
 use crate::build::graph::{Graph, named};
+use crate::build::url::skip_odd_login;
 
 const DEFAULT_PORTS: [(&str, &str); 6] = [
     ("postgresql", "5432"),
@@ -17,6 +18,9 @@ const DEFAULT_PORTS: [(&str, &str); 6] = [
 const UPPER_CASE: [&str; 3] = ["snowflake", "oracle", "db2"];
 /// These have no schemas between a database and its tables.
 const TWO_LEVELS: [&str; 7] = ["mysql", "mariadb", "clickhouse", "cassandra", "teradata", "oceanbase", "spark"];
+/// The URLs of these may have a schema after the database.
+const SCHEMA_IN_URL: [&str; 4] = ["snowflake", "trino", "presto", "bigquery"];
+const DATABASE_OPTIONS: [&str; 3] = ["databasename", "database", "db"];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "Stored")]
@@ -58,18 +62,33 @@ impl Names {
         let url = url.trim().trim_start_matches("jdbc:");
         let (scheme, rest) =
             url.split_once("://").or(["bigquery", "unity-catalog"].contains(&url).then_some((url, url)))?;
-        let (kind, rest) = (scheme.split([':', '+']).next()?, rest.split('?').next()?);
-        let (place, options) = rest.split_once(';').unwrap_or((rest, ""));
+        let (kind, rest) = (scheme.split([':', '+']).next()?, skip_odd_login(rest));
+        let (place, options) = rest.split_once(['?', ';']).unwrap_or((rest, ""));
         let place = place.rsplit('@').next()?.trim_end_matches('/');
-        let in_options = options
-            .split(';')
-            .find_map(|option| option.strip_prefix("databaseName=").or(option.strip_prefix("database=")));
-        let (host, database) = match kind {
+        let (host, path) = match kind {
             // Its place is a file.
-            "duckdb" => (place, None),
-            _ => place.split_once('/').map_or((place, in_options), |(host, database)| (host, Some(database))),
+            "duckdb" => (place, ""),
+            // SQLAlchemy has the project in the place of a host.
+            "bigquery" if place != kind => (kind, place),
+            _ => place.split_once('/').unwrap_or((place, "")),
         };
-        let Some(database) = database else { return Self::new(kind, host, name) };
+        // Teradata's options stand in the place of a path, and Db2's follow a colon.
+        let (path, more_options) = match path.split_once('=') {
+            Some((start, _)) => path.split_once(':').filter(|_| start.contains(':')).unwrap_or(("", path)),
+            None => (path, ""),
+        };
+        let in_options = || {
+            let pairs = [more_options, options].into_iter().flat_map(|it| it.split([';', '&', ',']));
+            let mut pairs = pairs.filter_map(|option| option.split_once('='));
+            pairs.find(|(key, _)| DATABASE_OPTIONS.contains(&key.to_lowercase().as_str())).map(|(_, value)| value)
+        };
+        let host = host.trim_end_matches(".snowflakecomputing.com");
+        let Some(path) = Some(path).filter(|path| !path.is_empty()).or_else(in_options) else {
+            return Self::new(kind, host, name);
+        };
+        let (database, schema) = path.split_once('/').filter(|_| SCHEMA_IN_URL.contains(&kind)).unwrap_or((path, ""));
+        let name = if schema.is_empty() || name.contains('.') { name.into() } else { format!("{schema}.{name}") };
+        let name = name.as_str();
         let levels = if TWO_LEVELS.contains(&kind) { 2 } else { 3 };
         let is_doubled =
             |(first, _): &(&str, &str)| first.eq_ignore_ascii_case(database) && name.split('.').count() >= levels;
@@ -113,6 +132,11 @@ impl Names {
     pub fn with_path(&self, path: &str) -> Option<Self> {
         let (database, table) = path.split_once('.')?;
         Self::with_parts(&self.kind, &self.host, database, table)
+    }
+
+    /// The scheme of its URL or namespace.
+    pub fn kind(&self) -> &str {
+        &self.kind
     }
 
     /// `database.schema.table`.

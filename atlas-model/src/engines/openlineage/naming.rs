@@ -7,7 +7,7 @@ use super::event::{Event, Sender};
 use super::memory::Memory;
 use super::target::Target;
 use crate::build::rdbms::Names;
-use crate::build::sqoop::without_login;
+use crate::build::url::without_login;
 
 const STORES: [&str; 13] =
     ["file", "hdfs", "viewfs", "s3", "s3a", "s3n", "gs", "abfs", "abfss", "wasb", "wasbs", "ofs", "o3fs"];
