@@ -4,28 +4,31 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sqlparser::ast::Ident;
 
+use super::airflow;
 use super::dataset::Field;
 use super::event::Sender;
 use super::memory::Memory;
 use super::run::{Run, Use};
-use super::sql::{Fate, Insert, Script, is_same_table};
+use super::sql::{Fate, Script, is_same_table};
 use super::target::Target;
 
 pub fn correct(run: &mut Run, memory: &mut Memory<'_>) {
     // Spark's facets say it all, and its SQL may be that of an earlier statement.
     let is_needed = run.sender != Sender::Spark && !run.outputs.is_empty() && !run.id.is_empty();
     let script = is_needed.then(|| Script::read(&run.sql, &run.dialect)).flatten().unwrap_or_default();
+    if run.sender == Sender::Airflow && !run.sql.is_empty() {
+        airflow::correct(run, &script);
+    }
     apply_fates(run, &script);
     if run.sender == Sender::Dbt {
         replace_ephemeral_models(run, &script, memory);
         for output in &mut run.outputs {
             output.told.about.tags.extend(run.about.tags.iter().cloned());
+            drop_lineage_from_itself(output, &script);
             // Other kinds of model keep or add columns that their SQL does not have.
             let is_rebuilt = ["table", "view"].contains(&output.told.about.materialized.as_str());
             script.selected.iter().filter(|_| is_rebuilt).for_each(|names| use_selected(output, names, &run.dialect));
         }
-    } else if let (Sender::Airflow, Some(insert), [output]) = (run.sender, &script.insert, &mut run.outputs[..]) {
-        name_inserted_columns(output, insert);
     }
 }
 
@@ -92,9 +95,13 @@ fn replace_ephemeral_models(run: &mut Run, script: &Script, memory: &mut Memory<
         let known: BTreeSet<_> = run.targets().iter().map(Target::parts).collect();
         let lineage = run.outputs.iter().flat_map(|it| &it.told.sources).flat_map(|it| &it.inputs);
         let spelt: BTreeMap<_, _> = lineage.map(|(table, _)| (table.parts(), table)).collect();
-        let whole = script.tables.iter().filter(|it| it.len() == model.target.parts().len() && !known.contains(*it));
-        behind =
-            whole.filter_map(|name| spelt.get(name).copied().cloned().or_else(|| model.target.sibling(name))).collect();
+        let whole = script.spelt_tables.iter().filter(|it| it.len() == model.target.parts().len());
+        let table_named = |written: &Vec<String>| {
+            let name: Vec<_> = written.iter().map(|part| part.to_lowercase()).collect();
+            let sibling = || model.target.sibling(if model.target.is_hive() { &name } else { written });
+            spelt.get(&name).copied().cloned().or_else(sibling).filter(|_| !known.contains(&name))
+        };
+        behind = whole.filter_map(table_named).collect();
     }
     Use::merge_into(&mut run.inputs, behind.into_iter().map(Use::of).collect());
     for model in run.outputs.extract_if(.., |it| it.told.is_ephemeral) {
@@ -104,28 +111,25 @@ fn replace_ephemeral_models(run: &mut Run, script: &Script, memory: &mut Memory<
     }
 }
 
+/// A common table expression may have the model's name. The model's own table would be written whole.
+fn drop_lineage_from_itself(model: &mut Use, script: &Script) {
+    let parts = model.target.parts();
+    if !script.tables.iter().any(|name| name.len() > 1 && is_same_table(name, &parts)) {
+        model.told.sources.iter_mut().for_each(|source| source.inputs.retain(|(table, _)| *table != model.target));
+    }
+}
+
 /// The model's columns are those that its SQL selects. The schema facet only describes them.
 fn use_selected(model: &mut Use, names: &[Ident], dialect: &str) {
     let mut described: BTreeMap<_, _> = model.told.fields.drain(..).map(|it| (it.name.to_lowercase(), it)).collect();
-    let folds = ["postgres", "redshift", "trino"].contains(&dialect);
+    let folds = |ident: &Ident| match dialect {
+        "postgres" => ident.quote_style.is_none(),
+        _ => ["redshift", "trino"].contains(&dialect),
+    };
     let field = |ident: &Ident| {
         let lower = ident.value.to_lowercase();
-        let name = if folds && ident.quote_style.is_none() { lower.clone() } else { ident.value.clone() };
+        let name = if folds(ident) { lower.clone() } else { ident.value.clone() };
         Field { name, ..described.remove(&lower).unwrap_or_default() }
     };
     (model.told.fields, model.told.is_whole) = (names.iter().map(field).collect(), true);
-}
-
-/// Airflow names the lineage of an `INSERT` after the values, and not after the columns that they go into.
-fn name_inserted_columns(output: &mut Use, insert: &Insert) {
-    let told = &mut output.told;
-    let all: Vec<_> = told.fields.iter().filter(|_| told.is_whole).map(|field| field.name.clone()).collect();
-    let columns = if insert.columns.is_empty() { &all } else { &insert.columns };
-    let column_of: BTreeMap<_, _> = insert.values.iter().zip(columns).collect();
-    let is_by_value = told.sources.iter().all(|it| column_of.contains_key(&it.column.to_lowercase()));
-    if is_by_value && column_of.len() == insert.values.len() {
-        for source in &mut told.sources {
-            column_of.get(&source.column.to_lowercase()).into_iter().for_each(|it| source.column.clone_from(it));
-        }
-    }
 }

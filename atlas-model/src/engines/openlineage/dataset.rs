@@ -205,6 +205,10 @@ fn read_source(column: String, node: Node<'_, '_>, inputs_key: &str) -> Result<S
         if inputs_key == "inputs" && at(input, &["field"])?.is_none() {
             continue;
         }
+        // Airflow gives no name where the SQL leaves it open which table has the column.
+        if at(input, &["name"])?.is_some() && text(input, &["name"])?.trim().is_empty() {
+            continue;
+        }
         let steps = list(input, &["transformations"], |step| {
             Ok([text(step, &["type"])?, text(step, &["subtype"])?, text(step, &["description"])?])
         })?;

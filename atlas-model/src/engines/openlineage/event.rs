@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::airflow;
 use super::dataset::{About, Dataset, Name};
 use super::fields::{at, detail, list, names, required, tags, text};
 use crate::Error;
@@ -84,6 +85,9 @@ impl Event {
         // With structured logs, each test names a table for its failures, which is not made.
         if sender == Sender::Dbt && detail(job, &["facets", "jobType", "jobType"]) == "TEST" {
             event.outputs.clear();
+        }
+        if sender == Sender::Airflow && !event.sql.is_empty() && !event.sql.contains('"') {
+            event.inputs.iter_mut().chain(&mut event.outputs).for_each(airflow::fold_names);
         }
         event.read_lineage_facet(job)?;
         Ok(event)

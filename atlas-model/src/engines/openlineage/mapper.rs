@@ -169,7 +169,9 @@ impl<'a> Mapper<'a> {
         let is_read_from_database = event.sender == Sender::Airflow
             && !event.sql.is_empty()
             && event.state == "COMPLETE"
-            && !dataset.is_from_elsewhere;
+            && !dataset.is_from_elsewhere
+            // Athena's operator leaves the partition keys out.
+            && !dataset.name.namespace.starts_with("awsathena:");
         let told = Told {
             // A location that is no whole URI is left out, so that it does not cost the run its lineage.
             location: naming

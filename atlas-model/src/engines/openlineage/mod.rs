@@ -3,6 +3,7 @@
 //! An [`Event`] is added to its run. When the run has something to send, its SQL corrects what the facets say, and its
 //! tables and processes become messages.
 
+mod airflow;
 mod changes;
 mod corrections;
 mod dataset;

@@ -1,12 +1,13 @@
 //! What a job's SQL says of its tables, for the senders whose facets do not.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use sqlparser::ast::{
-    AlterTableOperation, Cte, Expr, Ident, ObjectName, ObjectType, Query, RenameTableNameKind, SelectItem, SetExpr,
-    Statement, TableFactor, TableObject, visit_relations,
+    AlterTableOperation, Cte, Expr, Ident, ObjectName, ObjectType, Query, RenameTableNameKind, Select, SelectItem,
+    SetExpr, Statement, TableFactor, TableObject, Use, Visit, Visitor,
 };
 use sqlparser::dialect::{GenericDialect, dialect_from_str};
 use sqlparser::parser::Parser;
@@ -39,9 +40,21 @@ pub struct Script {
     pub fates: Vec<(TableName, Fate)>,
     /// All the tables that it names.
     pub tables: Vec<TableName>,
+    /// The same in the case that the database sees, without the nested fields that are read like tables.
+    pub spelt_tables: Vec<Vec<String>>,
     /// The columns of its result, if it is one query that names them all.
     pub selected: Option<Vec<Ident>>,
-    /// If it is one plain `INSERT ... SELECT`.
+    /// Its statements that take values from tables.
+    pub flows: Vec<Flow>,
+    /// Whether it has changed the schema in which a bare name is looked up.
+    has_changed_schema: bool,
+}
+
+#[derive(Debug)]
+pub struct Flow {
+    /// Where the values go, if it is an `INSERT` or a `CREATE`.
+    pub table: Option<TableName>,
+    /// If it is an `INSERT` that matches values to columns by their place.
     pub insert: Option<Insert>,
 }
 
@@ -49,8 +62,38 @@ pub struct Script {
 pub struct Insert {
     /// Empty if they are all of the table's.
     pub columns: Vec<String>,
-    /// The name of each value, in lower case. OpenLineage numbers those without one, from `_0`.
-    pub values: Vec<String>,
+    /// The name of each value, in lower case, as far as that is sure. OpenLineage numbers those without one, from `_0`.
+    pub values: Vec<Option<String>>,
+}
+
+/// What the statements name, at any depth.
+#[derive(Default)]
+struct Mentions {
+    tables: Vec<ObjectName>,
+    aliases: BTreeSet<String>,
+    selects: usize,
+}
+
+impl Visitor for Mentions {
+    type Break = ();
+
+    fn pre_visit_relation(&mut self, name: &ObjectName) -> ControlFlow<()> {
+        self.tables.push(name.clone());
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
+        if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = factor
+        {
+            self.aliases.insert(alias.name.value.to_lowercase());
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, _: &Select) -> ControlFlow<()> {
+        self.selects += 1;
+        ControlFlow::Continue(())
+    }
 }
 
 /// Whether both may name one table, as `orders` and `shop.orders` do.
@@ -79,18 +122,20 @@ impl Script {
         }
         let mut script = Self::default();
         statements.iter().try_for_each(|statement| script.run(statement))?;
-        let _ = visit_relations(&statements, |name| {
-            script.tables.push(table_name(name));
-            ControlFlow::<()>::Continue(())
-        });
-        match &statements[..] {
-            [Statement::Query(query)] => script.selected = columns_of(query, &[]),
-            // The numbering goes on through subqueries.
-            [Statement::Insert(insert)] if sql.to_lowercase().matches("select").count() == 1 && !insert.by_name => {
-                let columns = insert.columns.iter().filter_map(|name| table_name(name).pop()).collect();
-                script.insert = insert.source.as_deref().and_then(values_of).map(|values| Insert { columns, values });
-            }
-            _ => {}
+        let mut mentions = Mentions::default();
+        let _ = statements.visit(&mut mentions);
+        let has_nested_fields = ["bigquery", "redshift"].contains(&dialect);
+        let is_table = |name: &&ObjectName| {
+            let first = name.0.first().and_then(|part| part.as_ident()).filter(|_| has_nested_fields);
+            first.is_none_or(|it| it.quote_style.is_some() || !mentions.aliases.contains(&it.value.to_lowercase()))
+        };
+        let spelt = |name| parts_of(name, |ident| ident.quote_style.is_some() || dialect == "bigquery");
+        script.tables = mentions.tables.iter().map(table_name).collect();
+        script.spelt_tables = mentions.tables.iter().filter(is_table).map(spelt).collect();
+        // The numbering of values goes on through subqueries.
+        script.flows = statements.iter().filter_map(|statement| flow_of(statement, mentions.selects == 1)).collect();
+        if let [Statement::Query(query)] = &statements[..] {
+            script.selected = columns_of(query, &[]);
         }
         Some(script)
     }
@@ -104,11 +149,12 @@ impl Script {
             Statement::Drop {
                 object_type: ObjectType::Table | ObjectType::View | ObjectType::MaterializedView,
                 names,
+                temporary,
                 ..
             } => {
                 for name in names.iter().map(table_name) {
-                    if self.fate(&name) != Some(&Fate::Temporary) {
-                        self.set(name, Fate::Dropped);
+                    if self.fate(&name) != Some(&Fate::Temporary) && !self.is_unclear(&name) {
+                        self.set(name, if *temporary { Fate::Temporary } else { Fate::Dropped });
                     }
                 }
             }
@@ -131,18 +177,29 @@ impl Script {
             Statement::Insert(insert) if matches!(insert.table, TableObject::TableName(_)) => {}
             Statement::Query(_) | Statement::Commit { .. } | Statement::Grant(_) => {}
             Statement::Rollback { .. } => return None,
+            Statement::Use(Use::Warehouse(_) | Use::Role(_) | Use::SecondaryRoles(_)) => {}
+            Statement::Use(_) => self.has_changed_schema = true,
+            Statement::Set(set) => {
+                let text = set.to_string().to_lowercase();
+                self.has_changed_schema |= text.contains("search_path") || text.contains("schema");
+            }
             // It may make a dropped table again, as a call of a procedure can.
             _ if self.fates.iter().any(|(_, fate)| *fate == Fate::Dropped) && !is_maintenance(statement) => {
                 return None;
             }
             _ => {}
         }
-        let is_made_by_select = |query: &Query| query.body.as_select().is_some_and(|select| select.into.is_some());
+        let is_made_by_select = |query: &Query| first_select(&query.body).is_some_and(|select| select.into.is_some());
         (!matches!(statement, Statement::Query(query) if is_made_by_select(query))).then_some(())
     }
 
     pub fn fate(&self, table: &[String]) -> Option<&Fate> {
         self.fates.iter().find(|(name, _)| is_same_table(name, table)).map(|(_, fate)| fate)
+    }
+
+    /// Whether it is a bare name that may be in any schema. One that the script has made is its own.
+    fn is_unclear(&self, table: &[String]) -> bool {
+        self.has_changed_schema && table.len() == 1 && self.fate(table).is_none()
     }
 
     /// Returns its earlier fate.
@@ -159,6 +216,9 @@ impl Script {
 
     fn rename(&mut self, from: &ObjectName, to: &ObjectName) {
         let (from, mut to) = (table_name(from), table_name(to));
+        if self.is_unclear(&from) {
+            return;
+        }
         to.splice(0..0, from.iter().take(from.len().saturating_sub(to.len())).cloned());
         let fate = match self.set(from.clone(), Fate::Dropped) {
             // A table that is swapped for a new one keeps its entity, and so its tags.
@@ -190,9 +250,14 @@ fn is_maintenance(statement: &Statement) -> bool {
 }
 
 fn table_name(name: &ObjectName) -> TableName {
+    parts_of(name, |_| false)
+}
+
+fn parts_of(name: &ObjectName, keeps_case: impl Fn(&Ident) -> bool) -> Vec<String> {
+    let text = |ident: &Ident| if keeps_case(ident) { ident.value.clone() } else { ident.value.to_lowercase() };
+    let texts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).map(text).collect();
     // BigQuery may quote all parts as one.
-    let parts = name.0.iter().filter_map(|part| part.as_ident()).flat_map(|ident| ident.value.split('.'));
-    parts.map(str::to_lowercase).collect()
+    texts.iter().flat_map(|text| text.split('.')).map(String::from).collect()
 }
 
 fn name_of(item: &SelectItem) -> Option<&Ident> {
@@ -203,14 +268,43 @@ fn name_of(item: &SelectItem) -> Option<&Ident> {
     }
 }
 
-fn values_of(query: &Query) -> Option<Vec<String>> {
-    let mut unnamed = 0..;
+fn first_select(body: &SetExpr) -> Option<&Select> {
+    match body {
+        SetExpr::SetOperation { left, .. } => first_select(left),
+        SetExpr::Query(inner) => first_select(&inner.body),
+        _ => body.as_select(),
+    }
+}
+
+fn flow_of(statement: &Statement, is_numbering_sure: bool) -> Option<Flow> {
+    let (table, insert) = match statement {
+        Statement::Insert(insert) => {
+            let query = insert.source.as_deref().filter(|query| !matches!(*query.body, SetExpr::Values(_)))?;
+            let columns = insert.columns.iter().filter_map(|name| table_name(name).pop()).collect();
+            let values = values_of(query, is_numbering_sure).unwrap_or_default();
+            let table = if let TableObject::TableName(name) = &insert.table { Some(name) } else { None };
+            (table, (!insert.by_name).then_some(Insert { columns, values }))
+        }
+        Statement::CreateTable(table) => (Some(&table.name), table.query.as_ref().map(|_| None)?),
+        Statement::CreateView(view) => (Some(&view.name), None),
+        Statement::Query(_) | Statement::Merge(_) => (None, None),
+        _ => return None,
+    };
+    Some(Flow { table: table.map(table_name), insert })
+}
+
+/// `None` if a `*` hides their places.
+fn values_of(query: &Query, is_numbering_sure: bool) -> Option<Vec<Option<String>>> {
+    if let Some(names) = columns_of(query, &[]) {
+        return Some(names.iter().map(|name| Some(name.value.to_lowercase())).collect());
+    }
+    let mut numbers = (0..).map(|number| is_numbering_sure.then(|| format!("_{number}")));
     let value = |item: &SelectItem| match (name_of(item), item) {
-        (Some(name), _) => Some(name.value.to_lowercase()),
-        (None, SelectItem::UnnamedExpr(_)) => Some(format!("_{}", unnamed.next()?)),
+        (Some(name), _) => Some(Some(name.value.to_lowercase())),
+        (None, SelectItem::UnnamedExpr(_)) => numbers.next(),
         _ => None,
     };
-    query.body.as_select()?.projection.iter().map(value).collect()
+    first_select(&query.body)?.projection.iter().map(value).collect()
 }
 
 /// `outer` are the common table expressions that the query can see.
@@ -264,6 +358,12 @@ mod tests {
             ("begin; drop table s.t; rollback", None),
             ("drop table s.t; call rebuild()", None),
             ("drop table s.t; select 1 as a into s.t", None),
+            ("drop table s.t; select 1 as a into s.t union all select 2", None),
+            ("drop temporary table if exists s.t", Some(Fate::Temporary)),
+            ("set search_path to other; drop table t", None),
+            ("use other; alter table old rename to t", None),
+            ("use other; create table t (a int); drop table t", Some(Fate::Dropped)),
+            ("set search_path to other; drop table s.t", Some(Fate::Dropped)),
             ("drop table s.t; no such statement", None),
         ] {
             assert_eq!(fate(sql), expected, "{sql}");
