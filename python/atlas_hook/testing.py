@@ -44,8 +44,8 @@ class Server:
         return self._native.wait_until_applied(timeout)
 
     def failures(self) -> list[tuple[str, str]]:
-        """The reason and the text of each hook message that could not be applied."""
-        return self._native.failures()
+        """The reason and the text of each hook message that could not be applied, and of each dead letter."""
+        return self._native.failures(self._spool.name)
 
     def close(self) -> None:
         """Stops it, and deletes the spool."""

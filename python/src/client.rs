@@ -86,7 +86,11 @@ impl Client {
                 given.finish(task, |()| String::new())
             }
             "ensure_types" => {
-                let task = client.ensure_types(&given.next()?);
+                let types: atlas_model::catalog::TypeDefs = given.next()?;
+                if types.iter().next().is_none() && !types.extra.is_empty() {
+                    return Err(bad_argument("it has no list of types, such as entityDefs"));
+                }
+                let task = client.ensure_types(&types);
                 given.finish(task, |it| {
                     text(lists(&[
                         ("created", it.created.into()),

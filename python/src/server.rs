@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use atlas_hook::Config;
+use atlas_hook::{Config, admin};
 use atlas_server::Builder;
 use pyo3::prelude::*;
 
-use crate::errors::{ClosedError, SLICE, SettingsError, duration, waiting};
+use crate::errors::{ClosedError, SLICE, SettingsError, duration, of_hook, waiting};
 
 /// With the process that its threads are in.
 #[pyclass(frozen)]
@@ -49,10 +49,16 @@ impl Server {
         })
     }
 
-    fn failures(&self, py: Python<'_>) -> PyResult<Vec<(String, String)>> {
+    /// With the dead letters in this spool, which the server never saw.
+    fn failures(&self, py: Python<'_>, spool_dir: String) -> PyResult<Vec<(String, String)>> {
         let server = self.running()?;
         let failures = py.detach(|| server.failures()).map_err(|error| ClosedError::new_err(error.to_string()))?;
-        Ok(failures.into_iter().map(|failure| (failure.reason, failure.message)).collect())
+        let read_letters = || {
+            let settings = admin::Settings::load(&Config::empty().with("atlas.hook.spool.dir", spool_dir))?;
+            admin::Queues::find(&settings)?.readable.iter().map(admin::dead_letters).collect::<Result<Vec<_>, _>>()
+        };
+        let letters = py.detach(read_letters).map_err(of_hook)?.concat();
+        Ok(failures.into_iter().map(|failure| (failure.reason, failure.message)).chain(letters).collect())
     }
 
     fn close(&self, py: Python<'_>) {

@@ -37,6 +37,29 @@ def test_a_table_from_emit_to_purge(atlas_server):
         assert next(deletes)["entity"]["typeName"].startswith("hive_")
 
 
+def test_a_change_is_made_or_refused_and_never_passed_over(atlas_server):
+    client, table = atlas_server.client, hive.Table("sales.orders")
+    client.apply(table)
+    old, new = client.entity(table), client.entity(table)
+    new["entity"]["attributes"]["owner"] = "ann"
+    client.update(old, new)
+    assert client.entity(table)["entity"]["attributes"]["owner"] == "ann"
+    with pytest.raises(RestError, match="form of the REST API"):
+        client.update(table, hive.Table("sales.orders", owner="bob"))
+    with pytest.raises(RestError, match="form of the REST API"):
+        client.partial_update(table, {"owner": "bob"})
+    with pytest.raises(RestError, match="no list of types"):
+        client.ensure_types({"name": "report", "superTypes": ["DataSet"]})
+
+
+def test_the_servers_failures_include_what_the_shipper_set_aside(atlas_server):
+    with Hook() as hook:
+        hook.emit(hive.Table("sales.orders", classifications=["Absent"]))
+        assert not hook.flush(120)
+    [(reason, text)] = atlas_server.failures()
+    assert "Absent" in reason and "sales.orders@primary" in text
+
+
 def test_every_call_of_the_rust_client_is_here_and_gets_its_arguments_through(atlas_server):
     sources = (Path(__file__).parents[2] / "atlas-client/src").glob("[rt]*s/*.rs")
     in_rust = {name for it in sources for name in re.findall(r"pub fn (\w+)\(\s*&self", it.read_text())}

@@ -7,6 +7,7 @@ use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use crate::Error;
+use crate::queue::DeadLetter;
 
 #[derive(Serialize)]
 pub struct Segment {
@@ -73,4 +74,15 @@ pub fn verify(found: &NamedQueue, progress: &dyn Progress, findings: &mut Verifi
         }
     }
     Ok(())
+}
+
+/// The reason and the text of each of a queue's dead letters.
+pub fn dead_letters(found: &NamedQueue) -> Result<Vec<(String, String)>, Error> {
+    let mut letters = Vec::new();
+    for entry in found.queue.dead_letters().pending()? {
+        let Entry::Record(record) = entry? else { continue };
+        let letter = DeadLetter::read(&record);
+        letters.extend(letter.map(|it| (it.reason.into(), String::from_utf8_lossy(it.event.json).into())));
+    }
+    Ok(letters)
 }

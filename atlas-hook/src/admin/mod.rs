@@ -25,7 +25,7 @@ pub use doctor::{Check, EffectiveSetting, Outcome};
 pub use drop::drop_events;
 pub use find::{FoundEvent, Story, find};
 pub use import::{Imported, import, stock_spools};
-pub use inspect::{Segment, Verified, list_segments, verify};
+pub use inspect::{Segment, Verified, dead_letters, list_segments, verify};
 pub use intake::OpenIntake;
 pub use lag::Lag;
 pub use progress::Progress;

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from atlas_hook._builder import Builder, as_list
 from atlas_hook._client.admin import Admin
-from atlas_hook._client.calls import Id, Json, classification_list
+from atlas_hook._client.calls import Id, Json, classification_list, require_entity
 from atlas_hook._client.entities import Entities
 from atlas_hook._client.glossary import Glossary
 from atlas_hook._client.search import Search
@@ -42,8 +42,8 @@ class Client(Admin, Entities, Glossary, Search):
         return self._object("upsert_all", {}, self._entity_list(entities))
 
     def update(self, old: Json, new: Json) -> Json:
-        """Sends only what differs between two states of an entity."""
-        return self._object("update", {}, old, new)
+        """Sends only what differs between two states of an entity, each bare or as `entity` gives it."""
+        return self._object("update", {}, *(require_entity(it).get("entity", it) for it in (old, new)))
 
     def apply(self, notification: Json | Builder) -> Json:
         """Does what a hook notification or a builder says, at once. Of a rename's steps, it gives the last reply."""

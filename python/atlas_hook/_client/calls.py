@@ -8,6 +8,7 @@ from typing import Any, Union
 
 from atlas_hook import _logs, _native
 from atlas_hook._builder import Builder, as_list
+from atlas_hook._errors import RestError
 from atlas_hook._settings import file_and_keys
 
 TYPE_CHECKING = False
@@ -74,6 +75,15 @@ def _texts(value: object) -> list[str]:
 
 def with_referred(entity: Json) -> Json:
     return entity if "entity" in entity else {"entity": entity}
+
+
+def require_entity(given: Json) -> Json:
+    """Atlas's form ignores any other key, so a builder or bare attributes would change nothing, and raise nothing."""
+    known = ("entity", "typeName", "attributes", "relationshipAttributes", "customAttributes")
+    if isinstance(given, Builder) or (isinstance(given, dict) and given and given.keys().isdisjoint(known)):
+        why = 'give an entity in the form of the REST API, such as {"attributes": {"owner": "ann"}}'
+        raise RestError(why, "invalid_call", None, None, False)
+    return given
 
 
 def classification_list(tags: Iterable[Json | str]) -> list[Json]:

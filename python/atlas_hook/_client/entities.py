@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from atlas_hook._builder import Builder, as_list
-from atlas_hook._client.calls import Calls, Id, Json, classification_list, with_referred
+from atlas_hook._client.calls import Calls, Id, Json, classification_list, require_entity, with_referred
 
 
 class Entities(Calls):
@@ -39,7 +39,7 @@ class Entities(Calls):
     def partial_update(self, entity: Id, changes: Json, **params: object) -> Json:
         """Sets the attributes that `changes` has, on the entity with these unique attributes. A new `qualifiedName`
         renames it."""
-        return self._object("partial_update", params, self._id(entity), with_referred(changes))
+        return self._object("partial_update", params, self._id(entity), with_referred(require_entity(changes)))
 
     def set_attribute(self, guid: Id, name: str, value: object, **params: object) -> Json:
         """Sets one attribute, which must be a primitive or a single reference."""
