@@ -126,7 +126,9 @@ fn what_hive_did_with_kafka_down_is_in_the_catalog_after_a_kill() {
 #[track_caller]
 pub fn assert_race_did_no_harm(catalog: &Catalog) {
     let tables: Vec<_> = catalog.names("hive_table").into_iter().filter(|name| name.starts_with("race.")).collect();
-    assert_eq!(tables, ["race.dst", "race.grown", "race.unseen"]);
+    assert_eq!(tables, ["race.dst", "race.grown", "race.seen", "race.unseen"]);
+    let into_view: Vec<_> = catalog.flows("hive_process").into_iter().filter(|it| it.ends_with("race.seen")).collect();
+    assert_eq!(into_view, ["race.dst > race.seen"]);
     for table in ["race.grown", "race.unseen"] {
         let columns = catalog.linked(&catalog.entity("hive_table", table), "columns");
         assert_eq!(columns, ["name", "ssn"].map(|column| format!("{table}.{column}")));
@@ -137,7 +139,7 @@ pub fn assert_race_did_no_harm(catalog: &Catalog) {
 
 #[test]
 #[ignore = "needs Hive"]
-fn what_another_session_changes_during_a_statement_stays_changed() {
+fn what_another_session_changes_meanwhile_stays_changed_and_what_hive_passes_over_stays() {
     let server = Server::start().unwrap();
     let site = site(server.brokers());
     run(&site, SERVER_HOOK, &include_str!("race.sql").replace("$HOOKS", "io.atlashook.HiveServerHook"));
@@ -158,13 +160,20 @@ fn both_hooks_together_give_the_same_catalog() {
 #[test]
 #[ignore = "needs Hive"]
 fn the_listener_is_quiet_about_inserts_and_no_failure_of_ours_fails_a_statement() {
+    let schema = r#"{"type":"record","name":"a","fields":[{"name":"first","type":"int"}]}"#;
+    let avro = format!(
+        "CREATE TABLE a STORED AS AVRO TBLPROPERTIES ('avro.schema.literal' = '{schema}')\nALTER TABLE a SET TBLPROPERTIES ('k' = 'v')"
+    );
     let statements = "CREATE TABLE t (id int)\nINSERT INTO t VALUES (1)\n!CREATE TABLE t (id int)\nCREATE TEMPORARY TABLE u (id int)";
     let site = Site::new().with("atlas.hook.hive.skip.temp.tables", false);
-    run(&site, &format!("{SERVER_HOOK} {METASTORE_HOOK}"), statements);
+    let server_off = "SET hive.exec.post.hooks=";
+    run(&site, &format!("{SERVER_HOOK} {METASTORE_HOOK}"), &format!("{statements}\n{server_off}\n{avro}"));
     let envelopes = site.run("spool cat").json_lines();
     let sources: Vec<_> =
         envelopes.iter().map(|it| it["source"]["source"].as_str().or(it["source"].as_str()).unwrap()).collect();
-    assert_eq!(sources, ["hive_metastore", "hive_server2", "hive_server2"]);
+    assert_eq!(sources, ["hive_metastore", "hive_server2", "hive_server2", "hive_metastore", "hive_metastore"]);
+    // The metastore's copy of an Avro table's columns may be out of date.
+    assert_eq!([3, 4].map(|at| envelopes[at].to_string().contains(r#""columns""#)), [true, false]);
     assert!(envelopes[2].to_string().contains("default.u_temp-"));
 
     let broken = Site::new().with("atlas.hook.spool.dir", "/dev/null/spool");

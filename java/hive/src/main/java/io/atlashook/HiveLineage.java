@@ -3,8 +3,12 @@ package io.atlashook;
 import static io.atlashook.HiveObjects.map;
 
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.hadoop.hive.metastore.api.FieldSchema;
 import org.apache.hadoop.hive.ql.hooks.LineageInfo;
@@ -22,12 +26,19 @@ final class HiveLineage {
             return copies;
         }
         boolean isOff = !info.entrySet().isEmpty();
+        Map<LineageInfo.Dependency, Set<List<String>>> outputs = new IdentityHashMap<>();
         for (Map.Entry<LineageInfo.DependencyKey, LineageInfo.Dependency> entry : info.entrySet()) {
             LineageInfo.Dependency dependency = entry.getValue();
             if (dependency == null) {
                 continue;
             }
             isOff = false;
+            String[] output = column(
+                    entry.getKey().getDataContainer().getTable(), entry.getKey().getFieldSchema());
+            // Hive repeats a dependency for each of what may be thousands of dynamic partitions.
+            if (!outputs.computeIfAbsent(dependency, absent -> new HashSet<>()).add(Arrays.asList(output))) {
+                continue;
+            }
             List<Object> inputs = new ArrayList<>();
             for (LineageInfo.BaseColumnInfo base : dependency.getBaseCols()) {
                 // count(*) has none.
@@ -35,8 +46,6 @@ final class HiveLineage {
                     inputs.add(column(base.getTabAlias().getTable(), base.getColumn()));
                 }
             }
-            Object output = column(
-                    entry.getKey().getDataContainer().getTable(), entry.getKey().getFieldSchema());
             copies.add(map(
                     "output",
                     output,
@@ -56,7 +65,7 @@ final class HiveLineage {
         return copies;
     }
 
-    private static Object column(org.apache.hadoop.hive.metastore.api.Table table, FieldSchema column) {
+    private static String[] column(org.apache.hadoop.hive.metastore.api.Table table, FieldSchema column) {
         return new String[] {table.getDbName() + "." + table.getTableName(), column.getName()};
     }
 }

@@ -5,6 +5,7 @@ import static io.atlashook.HiveObjects.map;
 
 import java.util.Collections;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.Callable;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hive.metastore.MetaStoreEventListener;
@@ -47,7 +48,11 @@ public final class HiveMetastoreHook extends MetaStoreEventListener {
 
     @Override
     public void onAlterTable(AlterTableEvent event) {
-        report(event, "ALTERTABLE", () -> table(event.getOldTable()), () -> table(event.getNewTable()));
+        report(
+                event,
+                "ALTERTABLE",
+                () -> altered(event, event.getOldTable()),
+                () -> altered(event, event.getNewTable()));
     }
 
     @Override
@@ -57,6 +62,20 @@ public final class HiveMetastoreHook extends MetaStoreEventListener {
 
     private static Object table(Table table) {
         return HiveObjects.table(table, table.isSetSd() ? table.getSd().getCols() : null);
+    }
+
+    /** Of an Avro table's columns the metastore has only those at its creation, and sending them would delete newer ones. */
+    private static Object altered(AlterTableEvent event, Table table) {
+        Table before = event.getOldTable();
+        Table after = event.getNewTable();
+        boolean mayBeStale = before.isSetSd()
+                && after.isSetSd()
+                && after.isSetParameters()
+                && after.getParameters().keySet().stream().anyMatch(key -> key.startsWith("avro.schema."))
+                && Objects.equals(before.getSd().getCols(), after.getSd().getCols());
+        boolean isRename = !before.getDbName().equals(after.getDbName())
+                || !before.getTableName().equals(after.getTableName());
+        return mayBeStale && !isRename ? HiveObjects.table(table, null) : table(table);
     }
 
     private void report(ListenerEvent event, String operation, Callable<Object> before, Callable<Object> after) {

@@ -35,7 +35,7 @@ final class HiveObjects {
                 db.getCatalogName());
     }
 
-    /** The columns are given apart, since a table with a schema of its own has none in the metastore. */
+    /** The columns are given apart, since the metastore may lack those of a table with a schema of its own. */
     static Map<String, Object> table(Table table, List<FieldSchema> columns) {
         Map<String, String> parameters = table.getParameters();
         int accessed = table.getLastAccessTime() > 0 ? table.getLastAccessTime() : table.getCreateTime();

@@ -36,6 +36,7 @@ final class HiveStatement {
     private static final Pattern DEFINING = Pattern.compile("CREATE.*|ALTER.*|IMPORT");
     private static final Pattern READING = Pattern.compile(
             "QUERY|LOAD|IMPORT|EXPORT|CREATETABLE_AS_SELECT|CREATEVIEW|CREATE_MATERIALIZED_VIEW|ALTERVIEW_AS");
+    private static final Pattern UNLESS_VIEW_EXISTS = Pattern.compile("(?i)\\bVIEW\\s+IF\\s+NOT\\s+EXISTS\\b");
     private static final int MAX_READINGS = 5;
 
     private static final DefinedTables DEFINED = new DefinedTables();
@@ -64,6 +65,7 @@ final class HiveStatement {
         if (statement.operation.equals("EXPORT") && statement.outputs.isEmpty()) {
             statement.addSidesOfExport(plan);
         }
+        statement.outputs.removeIf(it -> statement.spares(it.getTable()));
         boolean writes = statement.outputs.stream().anyMatch(it -> !it.isTempURI());
         if (!writes
                 || plan.isExplain()
@@ -83,6 +85,28 @@ final class HiveStatement {
         report.put("name_services", HiveObjects.nameServices(statement.conf));
         report.put("columns", HiveLineage.copy(context.getLinfo()));
         return statement;
+    }
+
+    /** {@code DROP VIEW IF EXISTS} succeeds on a table and leaves it, as does each drop on another kind. */
+    private boolean spares(Table table) {
+        if (table == null || !operation.startsWith("DROP") || operation.equals("DROPDATABASE")) {
+            return false;
+        }
+        return table.isView() != operation.equals("DROPVIEW")
+                || table.isMaterializedView() != operation.equals("DROP_MATERIALIZED_VIEW");
+    }
+
+    /** Hive lists a view as written even if {@code IF NOT EXISTS} has left the name to another definition. */
+    private boolean wasNameInUse() {
+        String text = String.valueOf(report.get("text"));
+        return operation.equals("CREATEVIEW")
+                && UNLESS_VIEW_EXISTS.matcher(text).find()
+                && outputs.stream()
+                        .map(Entity::getTable)
+                        .filter(Objects::nonNull)
+                        .map(planned -> current.get(planned.getCompleteName()))
+                        .anyMatch(found ->
+                                found != null && !(found.isView() && text.contains(found.getViewOriginalText())));
     }
 
     /** Hive 4 lists neither side for the export of an external table. */
@@ -115,6 +139,9 @@ final class HiveStatement {
             defined.clear();
             report.put("inputs", copy(inputs, false));
             report.put("outputs", copy(outputs, DEFINING.matcher(operation).matches()));
+            if (wasNameInUse()) {
+                return null;
+            }
             synchronized (DEFINED) {
                 if (changes == tables().mapToLong(DEFINED::changes).sum() || readings == MAX_READINGS) {
                     emit();
