@@ -38,6 +38,7 @@ pub struct PreparedEntry {
     entry: MemoEntry,
     line_start: u64,
     line_bytes: u64,
+    is_committed: bool,
 }
 
 impl Queue {
@@ -72,8 +73,10 @@ impl MemoEntry {
         // The space at its end is what `commit` overwrites.
         let line = [format!("{:08x} ", crc32fast::hash(&checked)).as_bytes(), &checked, b" "].concat();
         let open = || self.folder.open_or_create(&self.name);
-        if_found(open())?.map_or_else(|| self.folder.create().and_then(|()| open()), Ok)?.write(&line, old.end)?;
-        Ok(PreparedEntry { entry: self, line_start: old.end, line_bytes: line.len() as u64 })
+        let file = if_found(open())?.map_or_else(|| self.folder.create().and_then(|()| open()), Ok)?;
+        let prepared =
+            PreparedEntry { entry: self, line_start: old.end, line_bytes: line.len() as u64, is_committed: false };
+        file.write(&line, old.end).map(|()| prepared)
     }
 
     /// Deletes it, if it exists.
@@ -99,10 +102,11 @@ impl MemoEntry {
 
 impl PreparedEntry {
     /// Makes the value count. It is not synced yet.
-    pub fn commit(self) -> Result<MemoEntry, Error> {
+    pub fn commit(mut self) -> Result<MemoEntry, Error> {
         let MemoEntry { folder, name, .. } = &self.entry;
         let (file, end) = (folder.open(name, Access::Update)?, self.line_start + self.line_bytes);
         file.write(b"\n", end - 1)?;
+        self.is_committed = true;
         let shorten = || {
             let next = folder.temp_file()?;
             next.file.copy_from(&file, self.line_start..end, 0)?;
@@ -112,7 +116,16 @@ impl PreparedEntry {
             // If this fails, the next commit tries again.
             let _ = shorten();
         }
-        Ok(self.entry)
+        Ok(self.entry.clone())
+    }
+}
+
+impl Drop for PreparedEntry {
+    /// No limit counts a file that never had a value, so each refused event would leave some for good.
+    fn drop(&mut self) {
+        if !self.is_committed && self.line_start == 0 {
+            let _ = self.entry.remove();
+        }
     }
 }
 
@@ -135,7 +148,7 @@ mod tests {
         let entry = queue.memo_entry("runs", "a");
         let prepare = |value: &str| entry.clone().prepare(&entry.read().unwrap(), value.as_bytes()).unwrap();
         drop(prepare("never committed"));
-        assert_eq!(entry.read().unwrap().bytes, None);
+        assert_eq!((entry.read().unwrap().bytes, queue.memo_names("runs").unwrap()), (None, vec![]));
         for number in 0..5000 {
             prepare(&number.to_string()).commit().unwrap();
             drop(prepare("a longer one, which is not committed"));

@@ -141,7 +141,11 @@ impl OpenLineageMemory {
         removed.iter().try_for_each(MemoEntry::remove)?;
         written.extend(removed);
         for section in [Section::OpenRuns, Section::EndedRuns, Section::Facts] {
-            written.extend(self.forget_oldest(section)?);
+            // The events are accepted, and an error would have the caller send them again.
+            match self.forget_oldest(section) {
+                Ok(counts) => written.extend(counts),
+                Err(error) => tracing::warn!("the OpenLineage memo is over its limit, and cannot be trimmed: {error}"),
+            }
         }
         if self.has_imported || written.iter().any(MemoEntry::is_always_synced) {
             MemoEntry::sync_all(&std::mem::take(&mut written))?;

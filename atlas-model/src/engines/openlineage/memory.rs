@@ -179,15 +179,19 @@ pub(super) fn if_changed<'t>(sent: &mut u32, text: &'t str) -> &'t str {
 pub fn import_version_1(line: &[u8], store: &mut dyn Store) -> bool {
     #[derive(Deserialize)]
     struct Version1 {
-        runs: Vec<Run>,
-        processes: Vec<Process>,
-        tables: Vec<(String, Target)>,
+        runs: Vec<serde_json::Value>,
+        processes: Vec<serde_json::Value>,
+        tables: Vec<serde_json::Value>,
         warehouses: Vec<String>,
     }
+    /// One with a name that is no longer taken must not cost the others.
+    fn readable<T: serde::de::DeserializeOwned>(items: Vec<serde_json::Value>) -> impl Iterator<Item = T> {
+        items.into_iter().filter_map(|item| serde_json::from_value(item).ok())
+    }
     let (Ok(old), mut memory) = (serde_json::from_slice::<Version1>(line), Memory(store)) else { return false };
-    old.runs.iter().for_each(|run| memory.set_run(run));
-    old.processes.iter().for_each(|process| memory.set_process(process));
-    old.tables.iter().for_each(|(path, table)| memory.set_fact("path", path, table));
+    readable(old.runs).for_each(|run| memory.set_run(&run));
+    readable(old.processes).for_each(|process| memory.set_process(&process));
+    readable(old.tables).for_each(|(path, table): (String, Target)| memory.set_fact("path", &path, &table));
     old.warehouses.iter().for_each(|path| memory.set_fact("warehouse", path, &Target::Hive("a.b".into())));
     true
 }
