@@ -197,6 +197,33 @@ fn events_whose_files_are_deleted_do_not_count_as_delivered() {
 }
 
 #[test]
+fn deleted_events_are_told_of_though_the_queue_once_lost_its_positions() {
+    let server = atlas_server::Server::start().unwrap();
+    let site = Site::of(&server).with("atlas.hook.ship", false).with("atlas.hook.spool.file.rollover.sec", 1);
+    site.fill("a", 0..1);
+    site.drain();
+    std::fs::remove_file(site.queue_dir().join("delivered.pos")).unwrap();
+    site.drain();
+    let hook = site.hook();
+    hook.emit(event("a", 1)).unwrap();
+    wait_until("the segment to close", || !site.run("spool list --json").stdout.contains("writing"));
+    files(&site.queue_dir(), ".seg").iter().for_each(|segment| std::fs::remove_file(segment).unwrap());
+    hook.emit(event("a", 2)).unwrap();
+    site.drain();
+    assert_eq!((hook.flush_status(PATIENCE), hook.stats().delivered), (FlushStatus::Undeliverable, 1));
+}
+
+#[test]
+fn dropped_events_are_told_of_with_no_archive_too() {
+    let site = Site::new().with("atlas.hook.spool.archive.max.files", 0).with("atlas.hook.spool.file.rollover.sec", 1);
+    let hook = site.hook();
+    hook.emit(event("a", 0)).unwrap();
+    wait_until("the segment to close", || !site.run("spool list --json").stdout.contains("writing"));
+    site.run("spool drop --all").exits(0);
+    assert_eq!((hook.flush_status(PATIENCE), hook.stats().delivered), (FlushStatus::Undeliverable, 0));
+}
+
+#[test]
 fn many_dead_letters_share_files_and_log_lines() {
     let site = Site::writing_for("127.0.0.1:1").with("atlas.hook.allowed.topics", "another");
     site.fill("a", 0..2000);

@@ -47,6 +47,8 @@ pub struct Consumer {
     reader: Reader,
     /// Those whose entries were read since the last clean-up.
     new_writers: HashSet<WriterId>,
+    /// Those with a finished segment that was locked, and so waits for the next listing to be archived.
+    locked_writers: HashSet<WriterId>,
     blocked: Option<Error>,
 }
 
@@ -120,7 +122,17 @@ impl Consumer {
         };
         let reader = reader_from(queue, &saved);
         let (queue, confirmed) = (queue.clone(), saved.clone());
-        Ok(Some(Self { queue, lock, file, confirmed, saved, reader, new_writers: HashSet::new(), blocked: None }))
+        Ok(Some(Self {
+            queue,
+            lock,
+            file,
+            confirmed,
+            saved,
+            reader,
+            new_writers: HashSet::new(),
+            locked_writers: HashSet::new(),
+            blocked: None,
+        }))
     }
 
     /// The next entries, oldest first, with about `max_bytes` of payload. Damaged bytes are copied
@@ -135,6 +147,7 @@ impl Consumer {
         {
             self.lock.require_name()?;
             self.reader.refresh()?;
+            self.locked_writers.clear();
             self.blocked = None;
         }
         let (mut entries, mut bytes) = (Vec::new(), 0);
@@ -224,18 +237,16 @@ impl Consumer {
             // In both slots, or damage to the newer one would make these segments look lost.
             self.file.save(&self.saved)?;
         }
-        let mut locked = HashSet::new();
         for segment in &due {
             match folder.try_own(&segment.file)? {
                 Some(_owned) => archive::store(&self.queue, &segment.file)?,
-                // It comes up again at the next listing.
-                None => drop(locked.insert(segment.writer)),
+                None => drop(self.locked_writers.insert(segment.writer)),
             }
         }
         // Listing a large backlog at each call would make the drain quadratic, so the rest waits for its end.
         let gone: HashSet<WriterId> = if self.reader.unopened_writers() > LARGE_FOLDER_FILES {
             let archived = due.iter().map(|segment| segment.writer);
-            archived.filter(|writer| self.reader.is_spent(*writer) && !locked.contains(writer)).collect()
+            archived.filter(|writer| self.reader.is_spent(*writer) && !self.locked_writers.contains(writer)).collect()
         } else {
             self.sweep_folder()?
         };
@@ -250,7 +261,10 @@ impl Consumer {
         let folder = &self.queue.folder;
         let listing = Listing::of(folder)?;
         let is_gone = |writer| listing.writers.get(&writer).is_none_or(|files| files.segments.is_empty());
-        for (writer, files) in &listing.writers {
+        // A live writer learns of its dropped records from the deltas, and the archive may not keep them.
+        let presence = Presence::of(&self.queue);
+        let with_deltas = listing.writers.iter().filter(|(_, files)| !files.deltas.is_empty());
+        for (writer, files) in with_deltas.filter(|(writer, _)| !presence.is_alive(**writer)) {
             let is_spent = |end| is_gone(*writer) || files.first_sequence() >= end;
             for delta in files.deltas.iter().filter(|delta| is_spent(delta.span.end)) {
                 archive::store(&self.queue, &delta.file)?;
@@ -263,7 +277,7 @@ impl Consumer {
             }
         }
         // A file that is left does no harm.
-        let _ = Presence::of(&self.queue).sweep();
+        let _ = presence.sweep();
         Ok(self.confirmed.next.keys().copied().chain(self.reader.writers()).filter(|writer| is_gone(*writer)).collect())
     }
 
@@ -295,8 +309,7 @@ impl Consumer {
 }
 
 fn reader_from(queue: &Queue, positions: &Positions) -> Reader {
-    // Once positions have been lost, a missing one no longer means that nothing was delivered.
-    let presence = (positions.totals.positions_lost_ns == 0).then(|| Presence::of(queue));
+    let presence = Presence::of(queue).with_positions_lost_at(positions.totals.positions_lost_ns);
     Reader::new(queue.folder.clone(), positions.next.clone(), true).with_presence(presence)
 }
 

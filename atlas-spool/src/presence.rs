@@ -1,8 +1,8 @@
 //! Which writers are alive, and want to know what became of their records.
 //!
-//! Such a writer holds a file in `writers/`, with the first sequence that the file speaks for. While it does, the
-//! consumer keeps its position, even when none of its segments is left. So a segment that is gone, and that the position
-//! has not passed, was deleted and not delivered.
+//! Such a writer holds a file in `writers/`, with the first sequence that the file speaks for, and the time. While it does,
+//! the consumer keeps its position and its deltas, even when none of its segments is left. So a segment that is gone, and
+//! that the position has not passed, was deleted and not delivered.
 
 use crate::folder::Folder;
 use crate::format::name::TempName;
@@ -15,15 +15,25 @@ use crate::{Error, Queue, WriterId};
 pub struct Presence {
     folder: Folder,
     archive: Folder,
+    positions_lost_ns: u64,
 }
 
 impl Presence {
     pub fn of(queue: &Queue) -> Self {
-        Self { folder: queue.folder.join("writers"), archive: queue.archive() }
+        Self { folder: queue.folder.join("writers"), archive: queue.archive(), positions_lost_ns: 0 }
+    }
+
+    /// For a writer that was there before this time, a missing position does not mean that nothing was delivered.
+    pub fn with_positions_lost_at(self, positions_lost_ns: u64) -> Self {
+        Self { positions_lost_ns, ..self }
     }
 
     pub fn announce(&self, writer: WriterId, first_sequence: u64) -> Result<HeldFile, Error> {
-        HeldFile::new(self.folder.clone(), &writer.to_string(), &seal_numbers([first_sequence]))
+        HeldFile::new(
+            self.folder.clone(),
+            &writer.to_string(),
+            &seal_numbers([first_sequence, self.folder.clock.now_ns()]),
+        )
     }
 
     /// In doubt it is alive, which only keeps its position for longer.
@@ -34,7 +44,10 @@ impl Presence {
     /// Where a live writer began, if none of its records can have been delivered yet.
     pub fn first_sequence(&self, writer: WriterId) -> Option<u64> {
         let content = read_held(&self.folder, &writer.to_string(), 512).ok()??;
-        let first_sequence = *unseal_numbers(&content, &self.folder.path).ok()??.first()?;
+        let [first_sequence, announced_ns] = *unseal_numbers(&content, &self.folder.path).ok()??.first_chunk()?;
+        if announced_ns <= self.positions_lost_ns {
+            return None;
+        }
         // A consumer of an earlier release forgets the positions of live writers too.
         (!Listing::of(&self.archive).ok()?.writers.contains_key(&writer)).then_some(first_sequence)
     }

@@ -67,8 +67,8 @@ impl Reader {
         }
     }
 
-    pub(crate) fn with_presence(self, presence: Option<Presence>) -> Self {
-        Self { presence, ..self }
+    pub(crate) fn with_presence(self, presence: Presence) -> Self {
+        Self { presence: Some(presence), ..self }
     }
 
     pub(crate) fn with_selection(self, selection: Selection) -> Self {
