@@ -142,7 +142,9 @@ pub fn assert_race_did_no_harm(catalog: &Catalog) {
 fn what_another_session_changes_meanwhile_stays_changed_and_what_hive_passes_over_stays() {
     let server = Server::start().unwrap();
     let site = site(server.brokers());
-    run(&site, SERVER_HOOK, &include_str!("race.sql").replace("$HOOKS", "io.atlashook.HiveServerHook"));
+    let race = include_str!("race.sql").replace("$HOOKS", "io.atlashook.HiveServerHook");
+    // Hive 3 fails this one.
+    run(&site, SERVER_HOOK, &(race + "CREATE VIEW IF NOT EXISTS race.seen AS SELECT name FROM race.grown"));
     site.drain();
     assert_race_did_no_harm(&Catalog::of(&server));
 }
@@ -160,10 +162,8 @@ fn both_hooks_together_give_the_same_catalog() {
 #[test]
 #[ignore = "needs Hive"]
 fn the_listener_is_quiet_about_inserts_and_no_failure_of_ours_fails_a_statement() {
-    let schema = r#"{"type":"record","name":"a","fields":[{"name":"first","type":"int"}]}"#;
-    let avro = format!(
-        "CREATE TABLE a STORED AS AVRO TBLPROPERTIES ('avro.schema.literal' = '{schema}')\nALTER TABLE a SET TBLPROPERTIES ('k' = 'v')"
-    );
+    let avro =
+        "CREATE TABLE a (id int) TBLPROPERTIES ('avro.schema.url' = '/a')\nALTER TABLE a SET TBLPROPERTIES ('k' = 'v')";
     let statements = "CREATE TABLE t (id int)\nINSERT INTO t VALUES (1)\n!CREATE TABLE t (id int)\nCREATE TEMPORARY TABLE u (id int)";
     let site = Site::new().with("atlas.hook.hive.skip.temp.tables", false);
     let server_off = "SET hive.exec.post.hooks=";

@@ -52,15 +52,15 @@ def test_the_transport_writes_to_the_spool(atlas_server):
 def test_outside_airflow_a_forked_worker_does_not_wait_for_delivery(spool):
     script = """
         from atlas_hook.openlineage import SpoolTransport
-        from openlineage.client.event_v2 import InputDataset, Job, Run, RunEvent, RunState
+        from openlineage.client.event_v2 import Job, OutputDataset, Run, RunEvent, RunState
 
         transport = SpoolTransport()
         if os.fork():
             sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
         Hook.flush = lambda *_: os._exit(1)
-        run, inputs = Run("0194f0c0-0000-7000-8000-000000000000"), [InputDataset("s3://lake", "raw")]
+        run, out = Run("0194f0c0-0000-7000-8000-000000000000"), [OutputDataset("s3://lake", "raw")]
         time = "2026-01-01T00:00:00Z"
-        transport.emit(RunEvent(eventType=RunState.COMPLETE, eventTime=time, run=run, job=Job("a", "b"), inputs=inputs))
+        transport.emit(RunEvent(eventType=RunState.COMPLETE, eventTime=time, run=run, job=Job("a", "b"), outputs=out))
         os._exit(0)
     """
     assert spool.run(script) == 0 and len(spool.messages()) == 1
