@@ -203,6 +203,8 @@ fn deleted_events_are_told_of_though_the_queue_once_lost_its_positions() {
     site.fill("a", 0..1);
     site.drain();
     std::fs::remove_file(site.queue_dir().join("delivered.pos")).unwrap();
+    // Only a shipper with work to do notices.
+    site.fill("b", 0..1);
     site.drain();
     let hook = site.hook();
     hook.emit(event("a", 1)).unwrap();
