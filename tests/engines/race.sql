@@ -11,6 +11,6 @@ MEANWHILE ALTER TABLE race.unseen ADD COLUMNS (ssn string)
 INSERT INTO race.dst SELECT name FROM race.unseen
 MEANWHILE DROP TABLE race.dropped
 INSERT INTO race.dst SELECT name FROM race.dropped
-CREATE VIEW IF NOT EXISTS race.seen AS SELECT name FROM race.dst
+CREATE VIEW IF NOT EXISTS race.seen AS SELECT `name` FROM `race`.`dst`
 DROP TABLE IF EXISTS race.seen
 DROP VIEW IF EXISTS race.unseen

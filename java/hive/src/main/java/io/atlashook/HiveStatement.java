@@ -105,8 +105,13 @@ final class HiveStatement {
                         .map(Entity::getTable)
                         .filter(Objects::nonNull)
                         .map(planned -> current.get(planned.getCompleteName()))
-                        .anyMatch(found ->
-                                found != null && !(found.isView() && text.contains(found.getViewOriginalText())));
+                        .anyMatch(found -> found != null
+                                && !(found.isView() && words(text).contains(words(found.getViewOriginalText()))));
+    }
+
+    /** Hive keeps a view's text without its backticks, and without the marks around a hint. */
+    private static String words(String sql) {
+        return sql.replaceAll("[^\\p{L}\\p{N}]", "");
     }
 
     /** Hive 4 lists neither side for the export of an external table. */
