@@ -29,7 +29,7 @@ impl<'a> Uri<'a> {
     /// As Hadoop does: no doubled or trailing slash, and no `.` or `..`.
     fn parse(text: &'a str) -> Option<Self> {
         let (scheme, rest) = if text.starts_with('/') { ("file", text) } else { text.split_once(':')? };
-        let place = rest.strip_prefix("//").map(skip_odd_login);
+        let place = rest.strip_prefix("//").map(|place| skip_odd_login(scheme, place));
         let (authority, path) =
             place.map_or(("", rest), |place| place.split_at(place.find('/').unwrap_or(place.len())));
         // A key and its secret, as in `s3a://key:secret@bucket`, must not end up in the catalog.

@@ -61,7 +61,7 @@ fn paths_have_an_entity_for_each_level_of_an_object_store() {
         ("/Tmp/X", "file:/tmp/x"),
         ("wasb://c@A.blob/X", "wasb://c@a.blob/x"),
         ("s3a://bucket?X-Amz-Expires=60&X-Amz-Signature=secret", "s3a://bucket@Prod"),
-        ("s3a://key:sec/ret@bucket", "s3a://bucket@Prod"),
+        ("s3a://key:/sec/ret==@bucket", "s3a://bucket@Prod"),
         ("s3a://key:secret@Bucket/A/b", "s3a://bucket/A/@Prod s3a://bucket/A/b/@Prod s3a://bucket@Prod"),
         ("gs://b/A", "gs://b/A/@Prod gs://b@Prod"),
         (

@@ -6,7 +6,9 @@ pub(crate) fn without_login(url: &str) -> String {
         let key = option.split_once('=').map(|(key, _)| key.to_lowercase()).unwrap_or_default();
         ["password", "pwd", "secret", "token"].iter().any(|word| key.contains(word))
     };
-    let url = url.split_once("://").map_or(url.into(), |(scheme, rest)| format!("{scheme}://{}", skip_odd_login(rest)));
+    let url = url
+        .split_once("://")
+        .map_or(url.into(), |(scheme, rest)| format!("{scheme}://{}", skip_odd_login(scheme, rest)));
     // Teradata's options stand in the place of a path.
     let path = url.strip_prefix("jdbc:teradata://").and_then(|rest| Some(rest.split_once('/')?.1));
     let (options, separators) = path.map_or((url.as_str(), &['?', '&', ';'][..]), |path| (path, &[',']));
@@ -27,13 +29,16 @@ pub(crate) fn without_login(url: &str) -> String {
 }
 
 /// Skips a login whose password holds a `/`, `;` or `?`, as AWS's secrets may, and so would pass for a host and a path.
-/// `rest` is what follows `://`. Only a port, which is all digits, can stand where such a password does.
-pub(crate) fn skip_odd_login(rest: &str) -> &str {
+/// `rest` is what follows `://`.
+pub(crate) fn skip_odd_login<'u>(scheme: &str, rest: &'u str) -> &'u str {
     let head = rest.split(['/', ';', '?', ',']).next().unwrap_or_default();
-    let is_port = |text: &str| text.is_empty() || text.ends_with(']') || text.parse::<u16>().is_ok();
-    let is_cut_login = !head.contains('@') && head.rsplit_once(':').is_some_and(|(_, after)| !is_port(after));
-    // An option's value may hold an `@` too.
-    rest.split_once('@').filter(|(login, _)| is_cut_login && !login.contains('=')).map_or(rest, |(_, place)| place)
+    let (Some((_, after_colon)), Some((login, place))) = (head.rsplit_once(':'), rest.split_once('@')) else {
+        return rest;
+    };
+    let is_port = after_colon.is_empty() || after_colon.ends_with(']') || after_colon.parse::<u16>().is_ok();
+    // A bucket has no port. Elsewhere the `@` may be in a path behind one, or in an option's value.
+    let is_login = scheme.starts_with("s3") || !(is_port || login.contains('='));
+    if is_login && !head.contains('@') { place } else { rest }
 }
 
 /// Without the query of a signed URL, such as Azure's `?sig=…` or S3's. Any other `?` may be part of a file's name.

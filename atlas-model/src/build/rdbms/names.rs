@@ -62,7 +62,7 @@ impl Names {
         let url = url.trim().trim_start_matches("jdbc:");
         let (scheme, rest) =
             url.split_once("://").or(["bigquery", "unity-catalog"].contains(&url).then_some((url, url)))?;
-        let (kind, rest) = (scheme.split([':', '+']).next()?, skip_odd_login(rest));
+        let (kind, rest) = (scheme.split([':', '+']).next()?, skip_odd_login(scheme, rest));
         let (place, options) = rest.split_once(['?', ';']).unwrap_or((rest, ""));
         let place = place.rsplit('@').next()?.trim_end_matches('/');
         let (host, path) = match kind {

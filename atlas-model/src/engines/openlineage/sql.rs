@@ -217,6 +217,10 @@ impl Script {
     fn rename(&mut self, from: &ObjectName, to: &ObjectName) {
         let (from, mut to) = (table_name(from), table_name(to));
         if self.is_unclear(&from) {
+            // Whichever table it was, it has taken the place of one that was dropped.
+            if self.fate(&to).is_some() {
+                self.set(to, Fate::Created(""));
+            }
             return;
         }
         to.splice(0..0, from.iter().take(from.len().saturating_sub(to.len())).cloned());
@@ -362,6 +366,7 @@ mod tests {
             ("drop temporary table if exists s.t", Some(Fate::Temporary)),
             ("set search_path to other; drop table t", None),
             ("use other; alter table old rename to t", None),
+            ("set search_path to s; drop table s.t; alter table n rename to t", Some(Fate::Created(""))),
             ("use other; create table t (a int); drop table t", Some(Fate::Dropped)),
             ("set search_path to other; drop table s.t", Some(Fate::Dropped)),
             ("drop table s.t; no such statement", None),
