@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 
 use atlas_model::Event;
-use atlas_spool::{Batch, Clock, SystemClock};
+use atlas_spool::Batch;
 use serde::Serialize;
 
 use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use super::select::{Area, Filter};
+use crate::Error;
+use crate::emit::EventChecker;
 use crate::queue::{Deliveries, Delivery, StoredEvent, Verdict};
 use crate::settings::Settings;
-use crate::types::{self, TypeChecker, TypeSource};
-use crate::{Error, ErrorKind};
 
 #[derive(Default, Serialize)]
 pub struct Requeued {
@@ -43,17 +43,16 @@ pub fn requeue(
     let lock = takes_letters.then(take_lock).transpose()?;
     let writer = (!counts.dry_run).then(|| found.queue.writer()).transpose()?;
     let (mut taken, mut replaced) = (Vec::new(), HashSet::new());
-    let source = TypeSource::find(&settings.values).filter(|_| area == Area::DeadLetters);
-    let (mut checker, start_ns) = (source.map(TypeChecker::new), SystemClock.now_ns());
-    let mut check =
-        |event: &Event<'_>| match checker.as_mut().map(|it| it.check_and_wait(event.json().as_bytes(), start_ns)) {
-            Some(types::Verdict::Failed(reason)) => Err(Error::new(ErrorKind::InvalidEvent, reason)),
-            _ => Ok(()),
-        };
+    let mut checker = (area == Area::DeadLetters).then(|| EventChecker::new(settings));
+    let start_ns = EventChecker::now_ns();
     let walked = filter.for_each(found, area, progress, |selected| {
         let parsed = Event::parse(selected.event.json, settings.emit.max_event_bytes).map_err(Error::from);
         let kept = parsed.and_then(|event| settings.emit.without_ignored(event));
-        match kept.and_then(|event| event.iter().try_for_each(&mut check).map(|()| event)) {
+        let checked = kept.and_then(|event| match &mut checker {
+            Some(checker) => checker.check_types(event.as_slice(), start_ns).map(|_| event),
+            None => Ok(event),
+        });
+        match checked {
             Ok(Some(event)) => {
                 // A letter or a missing event is not in the catalog yet, so after a restore its copy is needed.
                 let is_copy = area == Area::Archive || (area == Area::DeadLetters && selected.event.is_copy);

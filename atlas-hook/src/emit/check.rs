@@ -54,6 +54,11 @@ impl EventChecker {
     /// An event fails only against types that were read after `since_ns`.
     pub fn check(&mut self, settings: &Settings, event: impl Emittable, since_ns: u64) -> Result<Checked, Error> {
         let events = self.events(settings, [event])?;
+        self.check_types(&events, since_ns)
+    }
+
+    /// The shipper's part of [`check`](Self::check), for events that `emit` has made already.
+    pub(crate) fn check_types(&mut self, events: &[atlas_model::Event<'_>], since_ns: u64) -> Result<Checked, Error> {
         let Some(types) = &mut self.types else {
             return Ok(Checked::WithoutTypes(format!("no types are known; {}", TypeSource::HOW_TO_SET)));
         };
