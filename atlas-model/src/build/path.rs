@@ -28,6 +28,7 @@ struct Uri<'a> {
 impl<'a> Uri<'a> {
     /// As Hadoop does: no doubled or trailing slash, and no `.` or `..`.
     fn parse(text: &'a str) -> Option<Self> {
+        let text = without_signature(text.trim());
         let (scheme, rest) = if text.starts_with('/') { ("file", text) } else { text.split_once(':')? };
         let place = rest.strip_prefix("//").map(|place| skip_odd_login(scheme, place));
         let (authority, path) =
@@ -146,7 +147,7 @@ impl Path {
     }
 
     fn entity(&self, graph: &mut Graph<'_>) -> Result<Entity, Error> {
-        let entity = Uri::parse(without_signature(self.uri.trim())).and_then(|uri| uri.entity(graph));
+        let entity = Uri::parse(&self.uri).and_then(|uri| uri.entity(graph));
         let shown = without_signature(&self.uri).rsplit('@').next().unwrap_or_default();
         Ok(entity
             .ok_or_else(|| {
@@ -158,7 +159,7 @@ impl Path {
     /// As Atlas's Hive hook does with `aws_s3.atlas.model.version=v1`: one entity for the whole path, in lower case.
     pub(crate) fn build_with_s3_v1_types(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let Some(Uri { scheme, authority, levels, .. }) =
-            Uri::parse(without_signature(self.uri.trim())).filter(|it| matches!(&*it.scheme, "s3" | "s3a"))
+            Uri::parse(&self.uri).filter(|it| matches!(&*it.scheme, "s3" | "s3a"))
         else {
             return self.build(graph);
         };

@@ -61,10 +61,9 @@ fn keep_renamed_tables_in_their_schema(run: &mut Run, script: &Script) {
         let parts = output.target.parts();
         let is_its_rename =
             |(new, fate): &&(Vec<String>, Fate)| matches!(fate, Fate::RenamedFrom(_)) && new.last() == parts.last();
+        let Some((new, _)) = script.fates.iter().find(is_its_rename) else { continue };
         let is_named = script.fate(&parts).is_some() || script.tables.iter().any(|name| is_same_table(name, &parts));
-        if let Some(renamed) = script.fates.iter().find(is_its_rename).and_then(|(new, _)| output.target.sibling(new))
-            && !is_named
-        {
+        if let Some(renamed) = output.target.sibling(new).filter(|_| !is_named) {
             *output = Use::of(renamed);
         }
     }

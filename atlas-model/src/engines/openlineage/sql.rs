@@ -289,7 +289,7 @@ fn flow_of(statement: &Statement, is_numbering_sure: bool) -> Option<Flow> {
             let table = if let TableObject::TableName(name) = &insert.table { Some(name) } else { None };
             (table, (!insert.by_name).then_some(Insert { columns, values }))
         }
-        Statement::CreateTable(table) => (Some(&table.name), table.query.as_ref().map(|_| None)?),
+        Statement::CreateTable(table) if table.query.is_some() => (Some(&table.name), None),
         Statement::CreateView(view) => (Some(&view.name), None),
         Statement::Query(_) | Statement::Merge(_) => (None, None),
         _ => return None,
