@@ -13,6 +13,7 @@
     <module>sdk</module>
     <module>hive</module>
     <module>dropin</module>
+    <module>openlineage</module>
   </modules>
 
   <properties>

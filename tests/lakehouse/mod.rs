@@ -10,7 +10,7 @@ use crate::engines::openlineage::{ALIASES, Daemon};
 use crate::support::catalog::Catalog;
 use crate::support::java::stdout_of;
 use crate::support::kafka::Kafka;
-use crate::support::languages::built;
+use crate::support::languages::{built, jar};
 use crate::support::site::Site;
 use crate::support::{Running, files, free_port, http, http_get, repository, wait_until};
 
@@ -171,7 +171,8 @@ fn flinks_jobs_have_lineage_with_the_listeners_defaults() {
     kafka.produce("scans", [r#"{"card":"a","gate":1}"#]);
     let site = Site::of(&server);
     let daemon = Daemon::start(&site);
-    let mut jobs = java(&site, &jars("flink"), "flink/FlinkJobs.java");
+    let class_path = [jars("flink"), vec![jar("atlas-hook"), jar("atlas-hook-openlineage")]].concat();
+    let mut jobs = java(&site, &class_path, "flink/FlinkJobs.java");
     stdout_of(jobs.arg(format!("http://127.0.0.1:{}", daemon.port)).arg(&kafka.address).arg(site.path("cards")));
     site.drain();
     assert_eq!(kafka.read("gates").values().count(), 1);
