@@ -4,7 +4,17 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
+#[cfg(not(target_os = "macos"))]
 const FILE: &str = "libgssapi_krb5.so.2";
+#[cfg(not(target_os = "macos"))]
+const PACKAGE: &str = "the package krb5-libs or libgssapi-krb5-2";
+
+/// Apple's own library lacks `gss_acquire_cred_from`. This folder is for Apple silicon only, which is as well: on Intel
+/// Macs the library packs its structs differently.
+#[cfg(target_os = "macos")]
+const FILE: &str = "/opt/homebrew/opt/krb5/lib/libgssapi_krb5.dylib";
+#[cfg(target_os = "macos")]
+const PACKAGE: &str = "`brew install krb5`";
 
 /// Any of the library's opaque pointers.
 pub type Handle = *mut c_void;
@@ -85,8 +95,11 @@ impl Library {
     /// A failure is not kept, so installing the package ends the outage.
     pub fn get() -> Result<&'static Self, String> {
         static LOADED: OnceLock<Library> = OnceLock::new();
-        let missing = |error| format!("Kerberos needs {FILE}, from the package krb5-libs or libgssapi-krb5-2: {error}");
-        LOADED.get().map_or_else(|| load().map(|library| LOADED.get_or_init(|| library)).map_err(missing), Ok)
+        if let Some(library) = LOADED.get() {
+            return Ok(library);
+        }
+        let library = load().map_err(|error| format!("Kerberos needs {FILE}, from {PACKAGE}: {error}"))?;
+        Ok(LOADED.get_or_init(|| library))
     }
 
     /// Makes a GSS call, which is given the place for its minor status. Says whether more steps are needed.

@@ -68,7 +68,7 @@ impl Process {
         if settings.spool.is_durable {
             queue.keep_reserve();
         }
-        let destination = settings.destination.as_ref().filter(|_| settings.is_shipping_wanted);
+        let destination = if may_ship(settings) { settings.destination.as_ref() } else { None };
         Ok(Self {
             tracker: Mutex::new(Tracker::new(&queue)),
             shipper: Shipper::start(&settings.ship, &queue, destination, SystemClock.now_ns())?,
@@ -208,6 +208,16 @@ impl Process {
         self.syncer.stop();
         self.shipper.stop(timeout);
     }
+}
+
+/// On macOS, looking up a host or checking a certificate can kill a child that was forked without `exec`. So such a child
+/// leaves delivery to its parent, a later hook or the daemon, unless its events are only in its own memory.
+fn may_ship(settings: &Settings) -> bool {
+    let is_network_unsafe = cfg!(target_os = "macos") && atlas_spool::fork_generation() > 0;
+    if is_network_unsafe && settings.spool.is_durable {
+        return false;
+    }
+    settings.is_shipping_wanted
 }
 
 impl Drop for Process {

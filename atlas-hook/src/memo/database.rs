@@ -11,8 +11,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 
 const VERSION: u32 = 3;
+// Without `fullfsync`, a sync on macOS leaves the data in the drive's cache. Other systems ignore it.
 const SETTINGS: &str = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;
-    PRAGMA cache_size = -2000; PRAGMA temp_store = MEMORY";
+    PRAGMA cache_size = -2000; PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON";
 const SCHEMA: &str = "PRAGMA page_size = 2048; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;
     BEGIN;
     CREATE TABLE entries (section INTEGER, key BLOB, written INTEGER, value BLOB, UNIQUE (section, key));

@@ -49,6 +49,7 @@ mod tag_notes;
 mod tagger;
 #[cfg(test)]
 mod tests;
+mod watch;
 mod window;
 mod wishes;
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::libc;
 use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::statfs::{Statfs, statfs};
 use nix::unistd::geteuid;
 
 use super::fork::Unshared;
@@ -31,16 +32,30 @@ impl OsDisk {
     /// The kind of network file system that `dir` is on, if any. Locks and syncs cannot be trusted
     /// there.
     pub fn network_file_system(dir: &Path) -> Option<&'static str> {
-        #[cfg(target_os = "linux")]
-        return network_name(nix::sys::statfs::statfs(dir).ok()?.filesystem_type().0 as u32);
-        #[cfg(not(target_os = "linux"))]
-        return None;
+        network_name(&statfs(dir).ok()?)
     }
+}
+
+#[cfg(target_os = "macos")]
+fn network_name(found: &Statfs) -> Option<&'static str> {
+    Some(match found.filesystem_type_name() {
+        "nfs" => "NFS",
+        "smbfs" => "SMB",
+        "afpfs" => "AFP",
+        "webdav" => "WebDAV",
+        "macfuse" | "osxfuse" => "FUSE",
+        _ => return None,
+    })
+}
+
+#[cfg(target_os = "linux")]
+fn network_name(found: &Statfs) -> Option<&'static str> {
+    network_name_of_magic(found.filesystem_type().0 as u32)
 }
 
 /// The magic numbers are those of `statfs(2)`.
 #[cfg(target_os = "linux")]
-fn network_name(magic: u32) -> Option<&'static str> {
+fn network_name_of_magic(magic: u32) -> Option<&'static str> {
     Some(match magic {
         0x6969 => "NFS",
         0x517B | 0xFF53_4D42 | 0xFE53_4D42 => "SMB",
@@ -63,8 +78,10 @@ impl Disk for OsDisk {
         if found.uid() != geteuid().as_raw() {
             return Err(io::Error::new(ErrorKind::PermissionDenied, format!("it belongs to user {}", found.uid())));
         }
-        let group = self.group.filter(|group| found.gid() != *group || !is_shared(&found));
-        group.map_or(Ok(()), |group| share(&opened, dir, group))
+        match self.group {
+            Some(group) if found.gid() != group || !is_shared(&found) => share(&opened, dir, group),
+            _ => Ok(()),
+        }
     }
 
     fn create_dir(&self, dir: &Path) -> io::Result<()> {
@@ -122,7 +139,10 @@ impl Disk for OsDisk {
 
 /// Makes `dir` with `mode`, and its parents as the umask has it. Says whether `dir` is new.
 fn make_dirs(dir: &Path, mode: u32) -> io::Result<bool> {
-    let Some(parent) = dir.parent().filter(|_| !dir.is_dir()) else { return Ok(false) };
+    if dir.is_dir() {
+        return Ok(false);
+    }
+    let Some(parent) = dir.parent() else { return Ok(false) };
     let parent = if parent.as_os_str().is_empty() { Path::new(".") } else { parent };
     make_dirs(parent, 0o777)?;
     match DirBuilder::new().mode(mode).create(dir) {
@@ -150,17 +170,26 @@ fn is_shared(dir: &Metadata) -> bool {
 /// leaves the folder unshared, and all is done again.
 fn share(opened: &fs::File, path: &Path, group: u32) -> io::Result<()> {
     let is_dir = opened.metadata()?.is_dir();
-    for entry in is_dir.then(|| fs::read_dir(path)).transpose()?.into_iter().flatten() {
-        let path = entry?.path();
-        // A file that is gone by now, a link, or another user's is passed over.
-        let inner = OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&path);
-        let is_ours = |found: Metadata| found.uid() == geteuid().as_raw() && (found.is_dir() || found.nlink() == 1);
-        if let Some(inner) = inner.ok().filter(|inner| inner.metadata().is_ok_and(is_ours)) {
-            share(&inner, &path, group)?;
-        }
+    if is_dir {
+        share_entries(path, group)?;
     }
     fchown(opened, None, Some(group))?;
     opened.set_permissions(Permissions::from_mode(if is_dir { GROUP_DIR_MODE } else { GROUP_FILE_MODE }))
+}
+
+/// A file that is gone by now, a link, or another user's is passed over.
+fn share_entries(dir: &Path, group: u32) -> io::Result<()> {
+    let is_ours = |found: Metadata| found.uid() == geteuid().as_raw() && (found.is_dir() || found.nlink() == 1);
+    for entry in fs::read_dir(dir)? {
+        let path = entry?.path();
+        let opened = OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&path);
+        if let Ok(opened) = opened
+            && opened.metadata().is_ok_and(is_ours)
+        {
+            share(&opened, &path, group)?;
+        }
+    }
+    Ok(())
 }
 
 /// Gives a new file to those who have its folder, so that what a daemon makes does not lock the
@@ -208,6 +237,7 @@ impl File for OsFile {
     }
 
     fn sync(&self) -> io::Result<()> {
+        // On macOS this is `F_FULLFSYNC`. A plain `fsync` there leaves the data in the drive's cache.
         self.file.get()?.sync_data()
     }
 
@@ -235,7 +265,9 @@ impl File for OsFile {
 impl Drop for OsFile {
     fn drop(&mut self) {
         // A child that is between `vfork` and `exec` shares the lock, so closing would not end it.
-        if let (true, Ok(file)) = (*self.is_locked.get_mut(), self.file.get()) {
+        if *self.is_locked.get_mut()
+            && let Ok(file) = self.file.get()
+        {
             let _ = fs2::FileExt::unlock(file);
         }
     }
@@ -249,8 +281,8 @@ mod tests {
 
     #[test]
     fn network_file_systems_are_told_from_local_ones() {
-        assert_eq!(network_name(NFS_SUPER_MAGIC.0 as u32), Some("NFS"));
-        assert_eq!(network_name(SMB_SUPER_MAGIC.0 as u32), Some("SMB"));
-        assert_eq!(network_name(EXT4_SUPER_MAGIC.0 as u32), None);
+        assert_eq!(network_name_of_magic(NFS_SUPER_MAGIC.0 as u32), Some("NFS"));
+        assert_eq!(network_name_of_magic(SMB_SUPER_MAGIC.0 as u32), Some("SMB"));
+        assert_eq!(network_name_of_magic(EXT4_SUPER_MAGIC.0 as u32), None);
     }
 }

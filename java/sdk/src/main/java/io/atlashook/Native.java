@@ -73,15 +73,17 @@ final class Native {
                 : System.getenv().getOrDefault("ATLAS_HOOK_NATIVE_DIR", System.getProperty("java.io.tmpdir"));
         String platform = (System.getProperty("os.name") + "-" + System.getProperty("os.arch"))
                 .toLowerCase(Locale.ROOT)
-                .replace("amd64", "x86_64");
-        try (InputStream library = Native.class.getResourceAsStream("native/" + platform + "/libatlas_hook.so")) {
+                .replace("amd64", "x86_64")
+                .replace("mac os x", "macos");
+        String file = System.mapLibraryName("atlas_hook");
+        try (InputStream library = Native.class.getResourceAsStream("native/" + platform + "/" + file)) {
             if (library == null) {
                 throw new AtlasHookException(
                         AtlasHookException.Kind.NATIVE_LIBRARY, "this jar has no library for " + platform, null);
             }
             // The folder is private, so no other user can swap the file.
             Path own = Files.createTempDirectory(Paths.get(dir), "atlas-hook-");
-            Path copy = own.resolve("libatlas_hook.so").toAbsolutePath();
+            Path copy = own.resolve(file).toAbsolutePath();
             try {
                 Files.copy(library, copy);
                 System.load(copy.toString());
