@@ -17,9 +17,10 @@ spec:
           persistentVolumeClaim: { claimName: atlas-spool }
       initContainers:
         - name: atlas-hook
-          image: your-image-with-atlas-hook
+          # Built from the release's Dockerfile. Put your registry in front.
+          image: atlas-hook:0.1.2
           restartPolicy: Always
-          command: [atlas-hook, daemon, --metrics, "0.0.0.0:9464", --timeout, "60", --json-logs]
+          args: [daemon, --metrics, "0.0.0.0:9464", --timeout, "60", --json-logs]
           env:
             - { name: ATLAS_HOOK_SPOOL_DIR, value: /spool }
             - { name: ATLAS_KAFKA_BOOTSTRAP_SERVERS, value: "kafka:9092" }

@@ -166,3 +166,22 @@ fn rest_logs_in_by_spnego_over_mutual_tls_from_java_stores() {
         |series: &str| files.read("requests").lines().find(|line| line.contains(series)).unwrap()[..7].to_owned();
     assert_eq!([sender("ticket.0"), sender("keytab.0")], ["writer@", "writer/"]);
 }
+
+#[test]
+#[ignore = "needs scripts/check-image"]
+fn the_container_image_delivers_with_a_keytab_as_its_own_user() {
+    let files = Site::new();
+    let _kdc = start_kdc(&files);
+    let cluster = Cluster::start(files);
+    let site = cluster.site(cluster.sasl, "SASL_PLAINTEXT", &sections("/etc/atlas/conf/writer.keytab"));
+    std::fs::copy(cluster.files.path(KEYTAB), site.path("writer.keytab")).unwrap();
+    std::fs::copy(cluster.files.path("krb5.conf"), site.path("krb5.conf")).unwrap();
+    stdout_of(Command::new("chown").args(["-R", "1000"]).arg(site.dir()));
+
+    let mut emit = Command::new("buildah");
+    emit.args(["run", "--env", "KRB5_CONFIG=/etc/atlas/conf/krb5.conf", "--volume"])
+        .arg(format!("{}:/etc/atlas/conf:ro", site.dir().display()))
+        .arg(std::env::var("CONTAINER").unwrap())
+        .args(["atlas-hook", "emit", "--wait", "60"]);
+    cluster.assert_delivers("image", &mut emit);
+}
