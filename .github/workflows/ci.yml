@@ -26,3 +26,16 @@ jobs:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
       - run: .ci/run
+  macos:
+    # The end-to-end tests need Linux. This runs the packages as a user there would, and the tests of the spool and the library.
+    runs-on: macos-15
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/tools
+      - run: scripts/build
+      - run: target/dist/bin/atlas-hook demo
+      - run: target/testbed/venv/bin/pip install target/dist/*.whl
+      - run: target/testbed/venv/bin/pytest tests/python/test_{tutorial,hook,builders}.py
+      - run: java -cp target/dist/atlas-hook-"$(scripts/version)".jar examples/Lineage.java
+      - run: cargo test --locked --lib --package atlas-spool --package atlas-hook
