@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 import requests
-from atlas_hook import Item, Job, hive
+from atlas_hook import Hook, Item, Job, hive
+from atlas_hook.testing import Server
 from conftest import PROGRAM
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
@@ -47,7 +48,7 @@ def test_the_demo_leaves_a_page_with_search_columns_audits_and_lineage(browser):
     with subprocess.Popen([PROGRAM, "demo", "--keep"], stdout=subprocess.PIPE, text=True) as demo:
         try:
             browser.get(next(line for line in demo.stdout if "The page is at" in line).split()[4])
-            see(browser, "tables", "Hive tables: 3")
+            see(browser, "tables", "Tables: 3")
             browser.find_element(By.NAME, "text").send_keys("revenu\n")
             see(browser, "search", "Entities:", "sales.revenue.country@primary")
             browser.find_element(By.LINK_TEXT, "sales.revenue@primary").click()
@@ -67,6 +68,8 @@ def test_catalog_text_and_failed_messages_are_shown_as_text(browser, atlas_serve
         return {"typeName": type_name, "guid": guid, "attributes": {"qualifiedName": MARKUP, "name": MARKUP, **more}}
 
     good = [entity("hive_table", "-1", comment=MARKUP), entity("Process", "-2", outputs=[{"guid": "-1"}])]
+    good[1]["attributes"]["description"] = f"select 1\n{MARKUP}"
+    good[1]["customAttributes"] = {"test_a": "failed", "test_b": MARKUP}
     good.append(entity("DataSet", "-3", qualifiedName="source"))
     good[1]["attributes"]["inputs"] = [{"guid": "-3"}]
     bad = {"type": "ENTITY_CREATE_V2", "entities": {"entities": [entity(MARKUP, "-1")]}}
@@ -80,7 +83,7 @@ def test_catalog_text_and_failed_messages_are_shown_as_text(browser, atlas_serve
     browser.get(atlas_server.url)
     see_markup_as_text("markup-list")
     browser.find_element(By.LINK_TEXT, MARKUP).click()
-    see_markup_as_text("markup-entity", "Lineage", "source")
+    see_markup_as_text("markup-entity", "Lineage", "source", f"select 1\n{MARKUP}", f"1 failed test in {MARKUP}")
     browser.get(f"{atlas_server.url}/#failures")
     WebDriverWait(browser, 60).until(
         lambda _: "(1)" in browser.find_element(By.ID, "failures").text or browser.refresh()
@@ -180,3 +183,140 @@ def test_search_finds_the_middle_of_a_word_and_no_failure_is_left_out_in_silence
     browser.set_network_conditions(offline=True, latency=0, throughput=-1)
     browser.find_element(By.ID, "failures").click()
     see(browser, "offline", "The server cannot be reached")
+
+
+def texts(browser, selector):
+    return [found.text for found in browser.find_elements(By.CSS_SELECTOR, selector)]
+
+
+def audit_changes(browser):
+    """The last cell of each row, newest first."""
+    return texts(browser, "section:last-child td:last-child")
+
+
+WIDE = {f"c{number}": "int" for number in range(300)}
+
+
+def test_the_audit_of_a_wide_table_has_one_row_for_each_event(browser, atlas_server):
+    added = {"first": "date", **WIDE}
+    dropped = {name: kind for name, kind in added.items() if name != "c3"}
+    retyped = dict.fromkeys(dropped, "string")
+    for columns in [WIDE, added, dropped, retyped]:
+        table = hive.Table("dw.invoices", columns=columns)
+        atlas_server.client.apply(table)
+
+    open_entity(browser, atlas_server, table)
+    retype, drop, add, _create = audit_changes(browser)
+    assert add == "columns: added first\n300 columns changed position"
+    assert drop == "columns: deleted c3\n296 columns changed position"
+    assert retype.count("→ string") == 10 and retype.endswith("and 290 more")
+    browser.find_element(By.TAG_NAME, "summary").click()
+    see(browser, "wide-audit", "column c299, type: int → string")
+
+
+@pytest.mark.parametrize("is_differential", [False, True])
+def test_the_audit_names_a_removed_custom_attribute(browser, is_differential):
+    with Server({"atlas.entity.audit.differential": is_differential}) as server:
+        entity = {"typeName": "DataSet", "attributes": {"qualifiedName": "d@primary", "name": "d"}}
+        for custom in [{"team": "sales", "tier": "gold"}, {"team": "sales"}, {}, {"tier": "gold"}]:
+            server.client.upsert_entity({**entity, "customAttributes": custom})
+        open_entity(browser, server, Item("DataSet", "d"))
+        assert audit_changes(browser) == ["tier: gold", "team: removed sales", "tier: removed gold", ""]
+
+
+def test_search_puts_a_table_before_its_columns_and_pages_through_every_hit_once(browser, atlas_server):
+    # The longer an entity's text is, the lower the server ranks it.
+    comment = "One row for each invoice that was sent to a customer, with its amounts and its dates"
+    atlas_server.client.apply(hive.Table("dw.invoices", columns=dict(list(WIDE.items())[:60]), comment=comment))
+    browser.get(f"{atlas_server.url}/#search?text=dw.invoices")
+    see(browser, "table-first", "Entities: 62")
+    names = texts(browser, "td a")
+    assert names[0] == "dw.invoices@primary" and len(names) == 50
+    browser.find_element(By.LINK_TEXT, "Next").click()
+    see(browser, "second-page", "Previous")
+    names += texts(browser, "td a")
+    assert len(names) == len(set(names)) == 62
+
+
+MODEL_SQL = "select id,\n    email\nfrom shop.raw.customers"
+
+
+def run_dbt(server):
+    """The model `customers`, of whose two tests one fails, and a failed test of its source."""
+
+    def table(name, **tests):
+        results = [{"assertion": test, "column": "id", "success": success} for test, success in tests.items()]
+        facets = {"dataQualityAssertions": {"assertions": results}}
+        return {"namespace": "postgres://db:5432", "name": f"shop.{name}.customers", "facets": facets}
+
+    def event(number, state, kind, facets, **datasets):
+        facets = {"jobType": {"integration": "DBT", "processingType": "BATCH", "jobType": kind}, **facets}
+        job = {"namespace": "etl", "name": f"shop.mart.customers.{kind.lower()}", "facets": facets}
+        time = f"2026-01-01T00:00:0{number}Z"
+        return {"eventType": state, "eventTime": time, "run": {"runId": str(number)}, "job": job, **datasets}
+
+    model = {"sql": {"query": MODEL_SQL}, "dbt_node": {"unique_id": "model.shop.customers"}}
+    tested = [table("mart", unique=True, not_null=False), table("raw", unique=False)]
+    with Hook(server.config) as hook:
+        hook.emit(event(1, "COMPLETE", "MODEL", model, inputs=[table("raw")], outputs=[table("mart")]))
+        hook.emit(event(2, "FAIL", "TEST", {}, inputs=tested))
+        assert hook.flush(120)
+    assert server.wait_until_applied(120) and not server.failures()
+
+
+def open_named(browser, server, type_name, qualified_name):
+    guid = server.client.entity_header((type_name, qualified_name))["guid"]
+    browser.get(f"{server.url}/#entity?guid={guid}")
+    see(browser, "entity", guid, "Audit")
+
+
+def test_the_home_page_lists_tables_of_every_kind(browser, atlas_server):
+    atlas_server.client.apply(hive.Table("dw.invoices", columns={"id": "int"}))
+    run_dbt(atlas_server)
+    browser.get(atlas_server.url)
+    see(browser, "home", "Tables: 3", "dw.invoices@primary", "shop.mart.customers@db:5432")
+
+
+def test_a_table_shows_its_sql_and_its_failed_tests(browser, atlas_server):
+    run_dbt(atlas_server)
+    open_named(browser, atlas_server, "rdbms_table", "shop.mart.customers@db:5432")
+    see(browser, "model", MODEL_SQL, "test_not_null_id failed", "test_unique_id passed")
+    assert texts(browser, ".failed") == ["1 failed test in dbt customers", "failed"]
+
+    open_named(browser, atlas_server, "rdbms_table", "shop.raw.customers@db:5432")
+    see(browser, "source", "1 failed test in checks of", "test_unique_id failed")
+
+
+def test_a_process_has_its_short_name_in_lineage_and_keeps_the_lines_of_its_sql(browser, atlas_server):
+    run_dbt(atlas_server)
+    (process,) = atlas_server.client.search({"typeName": "Process", "query": "email"})["entities"]
+    open_named(browser, atlas_server, "Process", process["attributes"]["qualifiedName"])
+    see(browser, "process", MODEL_SQL)
+    assert texts(browser, "svg .process text") == ["dbt customers", "Process"]
+    assert "failed" in texts(browser, ".failed") and "passed" not in texts(browser, ".failed")
+
+
+def test_lineage_has_the_jobs_that_only_read_or_only_write(browser, atlas_server):
+    orders = Item("DataSet", "orders")
+    atlas_server.client.apply(Job("load", outputs=orders))
+    atlas_server.client.apply(Job("export", inputs=orders))
+    open_entity(browser, atlas_server, orders)
+    left = {name.removesuffix("@primary"): parts[0]["left"] for name, parts in boxes(browser).items()}
+    assert sorted(left, key=left.get) == ["load", "orders", "export"]
+
+
+def test_the_link_to_the_failed_messages_refreshes_them(browser, atlas_server):
+    browser.get(f"{atlas_server.url}/#failures")
+    see(browser, "no-failures", "None.")
+    atlas_server.client.request("POST", "v2/notification/topic/ATLAS_HOOK", ["not a message"])
+    assert atlas_server.wait_until_applied(120)
+    browser.find_element(By.ID, "failures").click()
+    see(browser, "one-failure", "1 to 1 of 1", "not a message")
+
+
+def test_a_long_type_leaves_room_for_the_notes(browser, atlas_server):
+    fields = ",".join(f"field_{number}:string" for number in range(40))
+    table = hive.Table("dw.events", columns={"id": "int", "body": f"struct<{fields}>"})
+    atlas_server.client.apply(table)
+    open_entity(browser, atlas_server, table)
+    assert browser.find_element(By.XPATH, "//th[.='Notes']").size["width"] > 150
