@@ -8,6 +8,7 @@ use crate::json::object;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
+pub const UNKNOWN_ENTITY_TYPE: &str = "400-00-014";
 pub const BAD_PARAMETERS: &str = "400-00-01A";
 pub const BAD_REQUEST: &str = "400-00-029";
 pub const UNKNOWN_TYPE: &str = "404-00-001";
@@ -16,6 +17,8 @@ pub const INVALID_ENTITY: &str = "404-00-007";
 pub const UNKNOWN_NAME: &str = "404-00-009";
 pub const UNKNOWN_REFERENCE: &str = "404-00-00A";
 pub const INTERNAL: &str = "500-00-001";
+/// For what Atlas has and this server lacks.
+pub const NOT_IMPLEMENTED: &str = "501-00-000";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fault {

@@ -41,6 +41,11 @@ pub fn items(value: &Value) -> &[Value] {
     }
 }
 
+/// The [`items`] under a key, or none if the key is absent.
+pub fn list<'a>(value: &'a Value, key: &str) -> &'a [Value] {
+    value.get(key).map_or(&[], items)
+}
+
 pub fn convert<T: Json>(value: &Value) -> Result<T, atlas_model::Error> {
     T::parse(value.to_string().as_bytes())
 }

@@ -14,8 +14,9 @@ impl Tx<'_> {
 
     /// `changes` is `None` if only a link to it was made or broken.
     pub(super) fn audit_update(&self, node: &Node, changes: Option<Entity>) -> Result<()> {
-        let is_only_custom =
-            changes.as_ref().is_some_and(|it| it.attributes.is_empty() && it.relationship_attributes.is_empty());
+        let is_only_custom = changes
+            .as_ref()
+            .is_some_and(|changes| changes.attributes.is_empty() && changes.relationship_attributes.is_empty());
         let entity = match (self.settings.has_differential_audits, changes) {
             (true, Some(changes)) => changes,
             (true, None) => return Ok(()),
@@ -23,9 +24,10 @@ impl Tx<'_> {
             (false, None) => self.view(node, false)?,
             (false, Some(_)) => self.view(node, true)?,
         };
-        match is_only_custom {
-            true => self.audit(node.guid(), "CUSTOM_ATTRIBUTE_UPDATE", format!("Updated custom attribute: {entity}")),
-            false => self.audit(node.guid(), "ENTITY_UPDATE", format!("Updated: {entity}")),
+        if is_only_custom {
+            self.audit(node.guid(), "CUSTOM_ATTRIBUTE_UPDATE", format!("Updated custom attribute: {entity}"))
+        } else {
+            self.audit(node.guid(), "ENTITY_UPDATE", format!("Updated: {entity}"))
         }
     }
 
@@ -41,8 +43,9 @@ impl Tx<'_> {
         let sql = "SELECT id, time_ms, user, action, details FROM audits
             WHERE guid = ? AND id <= ? AND action = coalesce(?, action) ORDER BY id DESC LIMIT ?";
         self.rows(sql, (guid, start, action, count.min(i32::MAX as usize)), |row| {
-            let ((id, time_ms), text) =
-                ((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?), |index| row.get::<_, String>(index));
+            let id: i64 = row.get(0)?;
+            let time_ms: i64 = row.get(1)?;
+            let text = |index| row.get::<_, String>(index);
             Ok(object! {
                 "entityId": guid, "timestamp": time_ms, "user": text(2)?, "action": text(3)?, "details": text(4)?,
                 "eventKey": format!("{guid}:{time_ms}:{id}"), "entity": Value::Null, "type": "ENTITY_AUDIT_V2",

@@ -1,13 +1,14 @@
 //! What a transaction has changed: for its reply, and for `ATLAS_ENTITIES`.
 
+use atlas_model::Value;
 use atlas_model::catalog::Mutation;
 
 use crate::fault::Result;
-use crate::json::{fields, object};
+use crate::json::{fields, is_true, object};
 use crate::store::{Node, Tx};
 
 impl Tx<'_> {
-    /// The first word on an entity counts, unless it is then deleted.
+    /// An entity keeps the first operation that is noted for it, unless it is then deleted.
     pub fn note(&mut self, id: i64, operation: &'static str) {
         let known = self.changes.operations.entry(id).or_insert(operation);
         if operation == "DELETE" {
@@ -54,11 +55,10 @@ impl Tx<'_> {
 
     pub fn publish(&self, node: &Node, operation: &str) -> Result<()> {
         let attributes = self.types.entity(&node.entity.type_name)?.attributes.values();
-        let marked = attributes.filter(|it| crate::json::is_true(it.extra.get("includeInNotification")));
-        let mut header = self.header(node, &marked.map(|attribute| attribute.name.clone()).collect::<Vec<_>>())?;
-        header
-            .attributes
-            .retain(|name, _| node.entity.attributes.get(name).is_some_and(|value| *value != atlas_model::Value::Null));
+        let marked = attributes.filter(|attribute| is_true(attribute.extra.get("includeInNotification")));
+        let marked_names: Vec<_> = marked.map(|attribute| attribute.name.clone()).collect();
+        let mut header = self.header(node, &marked_names)?;
+        header.attributes.retain(|name, _| node.entity.attributes.get(name).is_some_and(|value| *value != Value::Null));
         header.classifications = self.tags_of(node)?;
         let change = object! {
             "type": "ENTITY_NOTIFICATION_V2", "operationType": operation, "eventTime": self.now_ms, "entity": header,

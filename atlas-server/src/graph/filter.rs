@@ -5,20 +5,17 @@ use std::cmp::Ordering;
 use atlas_model::catalog::Filter;
 use atlas_model::{Object, Value};
 
-use crate::fault::{BAD_REQUEST, Result, refuse};
+use crate::fault::{BAD_REQUEST, NOT_IMPLEMENTED, Result, refuse};
 use crate::json::{items, plain};
 
 pub fn matches(filter: &Filter, attributes: &Object) -> Result<bool> {
     let Some(name) = &filter.attribute_name else {
         let results = filter.criterion.iter().map(|inner| matches(inner, attributes)).collect::<Result<Vec<_>>>()?;
-        return Ok(if filter.condition.as_deref() == Some("OR") {
-            results.contains(&true)
-        } else {
-            !results.contains(&false)
-        });
+        let is_or = filter.condition.as_deref() == Some("OR");
+        return Ok(if is_or { results.contains(&true) } else { !results.contains(&false) });
     };
-    let (value, wanted) =
-        (attributes.get(name).unwrap_or(&Value::Null), filter.attribute_value.as_deref().unwrap_or_default());
+    let value = attributes.get(name).unwrap_or(&Value::Null);
+    let wanted = filter.attribute_value.as_deref().unwrap_or_default();
     let any = |test: &dyn Fn(&Value) -> bool| items(value).iter().any(test);
     let is = |orders: &[Ordering]| any(&|item| orders.contains(&compare(item, wanted)));
     let has = |test: fn(&str, &str) -> bool| any(&|item| test(&plain(item).to_lowercase(), &wanted.to_lowercase()));
@@ -38,7 +35,7 @@ pub fn matches(filter: &Filter, attributes: &Object) -> Result<bool> {
         "notnull" => *value != Value::Null,
         "notempty" => any(&|item| !plain(item).is_empty()),
         "in" | "like" | "containsany" | "containsall" | "timerange" => {
-            refuse!("501-00-000", "the reference server does not have the operator {operator}");
+            refuse!(NOT_IMPLEMENTED, "the reference server does not have the operator {operator}");
         }
         _ => refuse!(BAD_REQUEST, "Invalid operator specified for attribute: {name}"),
     })

@@ -11,6 +11,16 @@ use crate::store::{Link, Node, Tx};
 const INPUTS: &str = "dataset_process_inputs";
 const OUTPUTS: &str = "process_dataset_outputs";
 
+/// The types of the two links that one step follows: from a data set to a process, and from there to the next data set.
+#[derive(Clone, Copy)]
+struct Way {
+    to_process: &'static str,
+    from_process: &'static str,
+}
+
+const UPSTREAM: Way = Way { to_process: OUTPUTS, from_process: INPUTS };
+const DOWNSTREAM: Way = Way { to_process: INPUTS, from_process: OUTPUTS };
+
 impl Tx<'_> {
     /// A depth of 0 or less has no limit.
     pub fn lineage(&self, base: &Node, direction: &str, depth: i64) -> Result<Value> {
@@ -23,41 +33,15 @@ impl Tx<'_> {
             );
         }
         let ways = match direction {
-            "INPUT" => &[(OUTPUTS, INPUTS)][..],
-            "OUTPUT" => &[(INPUTS, OUTPUTS)],
-            "BOTH" => &[(OUTPUTS, INPUTS), (INPUTS, OUTPUTS)],
+            "INPUT" => &[UPSTREAM][..],
+            "OUTPUT" => &[DOWNSTREAM],
+            "BOTH" => &[UPSTREAM, DOWNSTREAM],
             _ => refuse!(BAD_PARAMETERS, "invalid parameters: direction {direction}"),
         };
         let mut links = BTreeMap::new();
-        for (near, far) in ways {
-            let (mut level, mut seen) = (vec![base.id], HashSet::from([base.id]));
-            for step in 0..if depth > 0 { depth } else { i64::MAX } {
-                let mut next = Vec::new();
-                for id in level {
-                    // A process is end 1 of both kinds of link.
-                    let is_process = step == 0 && own_type.is_a("Process");
-                    let arrivals = if is_process {
-                        vec![None]
-                    } else {
-                        self.links(id, near, false)?.into_iter().map(Some).collect()
-                    };
-                    for arrival in arrivals {
-                        let onward = self.links(arrival.as_ref().map_or(id, |link| link.ends[0]), far, true)?;
-                        next.extend(onward.iter().map(|link| link.ends[1]).filter(|id| seen.insert(*id)));
-                        links.extend(
-                            arrival
-                                .filter(|_| !onward.is_empty())
-                                .into_iter()
-                                .chain(onward)
-                                .map(|link| (link.id, link)),
-                        );
-                    }
-                }
-                level = next;
-                if level.is_empty() {
-                    break;
-                }
-            }
+        for way in ways {
+            let walked = self.walk(base.id, own_type.is_a("Process"), *way, depth)?;
+            links.extend(walked.into_iter().map(|link| (link.id, link)));
         }
         let (entities, relations) = self.describe(links.into_values())?;
         Ok(object! {
@@ -66,10 +50,44 @@ impl Tx<'_> {
         })
     }
 
+    /// The links within `depth` steps, breadth first. A process is end 1 of both types of link.
+    fn walk(&self, base: i64, is_base_a_process: bool, way: Way, depth: i64) -> Result<Vec<Link>> {
+        let max_steps = if depth > 0 { depth } else { i64::MAX };
+        let mut walked = Vec::new();
+        let mut seen = HashSet::from([base]);
+        let mut level = vec![base];
+        for step in 0..max_steps {
+            let mut onward = Vec::new();
+            if step == 0 && is_base_a_process {
+                onward = self.links(base, way.from_process, true)?;
+            } else {
+                for data_set in level {
+                    for to_process in self.links(data_set, way.to_process, false)? {
+                        let from_process = self.links(to_process.ends[0], way.from_process, true)?;
+                        // As in Atlas, a process with nothing on its other side is left out.
+                        if !from_process.is_empty() {
+                            walked.push(to_process);
+                        }
+                        onward.extend(from_process);
+                    }
+                }
+            }
+            level = onward.iter().map(|link| link.ends[1]).filter(|data_set| seen.insert(*data_set)).collect();
+            walked.extend(onward);
+            if level.is_empty() {
+                break;
+            }
+        }
+        Ok(walked)
+    }
+
+    /// The headers of the linked entities by guid, and the relations.
     fn describe(&self, links: impl Iterator<Item = Link>) -> Result<(Object, Vec<Value>)> {
-        let (mut entities, mut relations) = (Object::new(), Vec::new());
+        let mut entities = Object::new();
+        let mut relations = Vec::new();
         for link in links {
-            let [process, data_set] = [self.node(link.ends[0])?, self.node(link.ends[1])?];
+            let process = self.node(link.ends[0])?;
+            let data_set = self.node(link.ends[1])?;
             let (from, to) = if link.type_name == INPUTS { (&data_set, &process) } else { (&process, &data_set) };
             relations
                 .push(object! { "fromEntityId": from.guid(), "toEntityId": to.guid(), "relationshipId": link.guid });

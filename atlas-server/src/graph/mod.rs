@@ -14,6 +14,7 @@ mod types;
 mod upsert;
 mod view;
 
+pub use delete::Removal;
 pub use filter::matches;
 pub use origin::Origin;
 pub use tags::LabelChange;

@@ -3,6 +3,17 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     Rest,
-    /// With the message's time, if it was spooled.
-    Hook(Option<i64>),
+    Hook {
+        /// The message's time, if it was spooled.
+        spooled_ms: Option<i64>,
+    },
+}
+
+impl Origin {
+    pub fn spooled_ms(self) -> Option<i64> {
+        match self {
+            Self::Rest => None,
+            Self::Hook { spooled_ms } => spooled_ms,
+        }
+    }
 }

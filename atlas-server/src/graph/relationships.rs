@@ -14,7 +14,8 @@ impl Tx<'_> {
         if let Some(guid) = id.guid.as_ref().filter(|guid| !guid.is_empty() && !guid.starts_with('-')) {
             return self.node_by_guid(guid);
         }
-        let (type_name, ids) = (&id.type_name, Value::from(id.unique_attributes.clone()));
+        let type_name = &id.type_name;
+        let ids = Value::from(id.unique_attributes.clone());
         let missing =
             || Fault::new(UNKNOWN_NAME, format!("Instance {type_name} with unique attribute {ids} does not exist"));
         self.find_by_attributes(self.types.entity(type_name)?, &id.unique_attributes)?.ok_or_else(missing)
@@ -29,24 +30,32 @@ impl Tx<'_> {
         }
         if !end.is_other_many && node.is_active() {
             let taken = self.links(far.id, &end.relationship, !end.is_first)?;
-            taken.into_iter().filter(|link| link.is_active).try_for_each(|link| self.unlink(link))?;
+            for link in taken.into_iter().filter(|link| link.is_active) {
+                self.unlink(link)?;
+            }
         }
         let guid = self.create_link(&end.relationship, pair)?;
-        pair.into_iter().try_for_each(|node| self.touch(node.id))?;
+        for node in pair {
+            self.touch(node.id)?;
+        }
         Ok(guid)
     }
 
     pub(super) fn unlink(&mut self, mut link: Link) -> Result<()> {
         link.is_active = false;
         self.save_link(&link)?;
-        link.ends.into_iter().try_for_each(|id| self.touch(id))
+        for id in link.ends {
+            self.touch(id)?;
+        }
+        Ok(())
     }
 
     pub fn create_relationship(&mut self, wanted: &Relationship) -> Result<Relationship> {
-        let (name, end) = (&wanted.type_name, |id: &Option<ObjectId>| self.node_by_id(&id.clone().unwrap_or_default()));
-        let (first, second) = (end(&wanted.end1)?, end(&wanted.end2)?);
-        let (own_type, other_type) =
-            (self.types.entity(&first.entity.type_name)?, self.types.entity(&second.entity.type_name)?);
+        let name = &wanted.type_name;
+        let first = self.node_by_id(&wanted.end1.clone().unwrap_or_default())?;
+        let second = self.node_by_id(&wanted.end2.clone().unwrap_or_default())?;
+        let own_type = self.types.entity(&first.entity.type_name)?;
+        let other_type = self.types.entity(&second.entity.type_name)?;
         let Some(end) = own_type.end(name, true).filter(|end| other_type.is_a(&end.other_type)) else {
             refuse!(
                 "400-00-036",
@@ -64,18 +73,20 @@ impl Tx<'_> {
             );
         }
         if !end.is_many {
-            self.active_links(first.id, end)?.into_iter().try_for_each(|link| self.unlink(link))?;
+            for link in self.active_links(first.id, end)? {
+                self.unlink(link)?;
+            }
         }
         let guid = self.link(&first, end, &second)?;
         self.update_relationship(&guid, wanted)
     }
 
     pub fn update_relationship(&self, guid: &str, wanted: &Relationship) -> Result<Relationship> {
-        let (mut link, mut faults) = (self.link_by_guid(guid)?, Vec::new());
-        let own_type = self.types.get(&link.type_name, TypeCategory::Relationship);
-        link.attributes.extend(
-            own_type.into_iter().flat_map(|it| self.types.coerce_all(it, &wanted.attributes, false, &mut faults)),
-        );
+        let mut link = self.link_by_guid(guid)?;
+        let mut faults = Vec::new();
+        if let Some(own_type) = self.types.get(&link.type_name, TypeCategory::Relationship) {
+            link.attributes.extend(self.types.coerce_all(own_type, &wanted.attributes, false, &mut faults));
+        }
         if !faults.is_empty() {
             refuse!(INVALID_ENTITY, "Invalid relationship parameters passed : {}", faults.join(", "));
         }
@@ -85,19 +96,18 @@ impl Tx<'_> {
     }
 
     pub fn delete_relationship(&mut self, guid: &str) -> Result<()> {
-        match self.link_by_guid(guid)? {
-            link if link.is_active => self.unlink(link),
-            _ => refuse!("404-00-00F", "Attempting to delete a relationship which is already deleted : {guid}"),
+        let link = self.link_by_guid(guid)?;
+        if !link.is_active {
+            refuse!("404-00-00F", "Attempting to delete a relationship which is already deleted : {guid}");
         }
+        self.unlink(link)
     }
 
     pub fn relationship(&self, link: &Link) -> Result<Relationship> {
-        let end = |id| {
-            let entity = self.node(id)?.entity;
-            Ok::<_, Fault>(entity.id())
-        };
+        let first = self.node(link.ends[0])?.entity.id();
+        let second = self.node(link.ends[1])?.entity.id();
         let mut view: Relationship = convert(&object! {
-            "typeName": &link.type_name, "guid": &link.guid, "end1": end(link.ends[0])?, "end2": end(link.ends[1])?,
+            "typeName": &link.type_name, "guid": &link.guid, "end1": first, "end2": second,
             "label": format!("r:{}", link.type_name), "propagateTags": &link.propagate_tags,
             "status": if link.is_active { "ACTIVE" } else { "DELETED" }, "provenanceType": 0, "version": 0,
             "createdBy": &self.settings.user, "updatedBy": &self.settings.user,

@@ -17,6 +17,10 @@ const TAG_SOURCES: &str = "
     )
     SELECT id, json FROM upstream JOIN tag_sources ON entity = id JOIN entities USING (id) WHERE id != ?1";
 
+const MAX_LABEL_CHARS: usize = 50;
+const MAX_CUSTOM_KEY_CHARS: usize = 50;
+const FIRST_CJK_CHAR: char = '\u{2E80}';
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LabelChange {
     Add,
@@ -61,7 +65,8 @@ impl Tx<'_> {
 
     pub fn update_tags(&self, node: &mut Node, tags: Vec<Classification>) -> Result<()> {
         for tag in tags {
-            let (attributes, at) = (self.check_tag(&tag, false)?, position(node, &tag.type_name)?);
+            let attributes = self.check_tag(&tag, false)?;
+            let at = position(node, &tag.type_name)?;
             let known = &mut node.entity.classifications[at];
             known.attributes.extend(attributes);
             known.propagate = tag.propagate.or(known.propagate);
@@ -91,10 +96,11 @@ impl Tx<'_> {
 
     fn save_tags(&self, node: &mut Node, action: &str, details: String) -> Result<()> {
         self.save(node)?;
-        match node.entity.classifications.iter().any(|tag| tag.propagate == Some(true)) {
-            true => self.execute("REPLACE INTO tag_sources VALUES (?)", [node.id])?,
-            false => self.execute("DELETE FROM tag_sources WHERE entity = ?", [node.id])?,
-        };
+        if node.entity.classifications.iter().any(|tag| tag.propagate == Some(true)) {
+            self.execute("REPLACE INTO tag_sources VALUES (?)", [node.id])?;
+        } else {
+            self.execute("DELETE FROM tag_sources WHERE entity = ?", [node.id])?;
+        }
         self.audit(node.guid(), action, details)?;
         self.publish(node, action)
     }
@@ -102,23 +108,25 @@ impl Tx<'_> {
     pub fn change_labels(&self, node: &mut Node, change: LabelChange, given: Vec<String>) -> Result<()> {
         check_labels(&given)?;
         let old = std::mem::take(&mut node.entity.labels);
-        let is_kept =
-            |label: &&String| change == LabelChange::Add || (change == LabelChange::Set) == given.contains(label);
-        let (kept, removed): (Vec<_>, Vec<_>) = old.iter().partition(is_kept);
-        let mut added: Vec<_> =
-            given.iter().filter(|label| change != LabelChange::Remove && !old.contains(label)).collect();
-        added.sort();
-        added.dedup();
-        node.entity.labels = kept.into_iter().chain(added.clone()).cloned().collect();
-        for (action, verb, labels) in [("LABEL_ADD", "Added", added), ("LABEL_DELETE", "Deleted", removed)] {
-            if !labels.is_empty() {
-                self.audit(
-                    node.guid(),
-                    action,
-                    format!("{verb} labels: {}", labels.into_iter().cloned().collect::<Vec<_>>().join(" ")),
-                )?;
-            }
+        let mut added = Vec::new();
+        if change != LabelChange::Remove {
+            added.extend(given.iter().filter(|label| !old.contains(label)).cloned());
+            added.sort();
+            added.dedup();
         }
+        let (kept, removed): (Vec<_>, Vec<_>) = old.into_iter().partition(|label| match change {
+            LabelChange::Add => true,
+            LabelChange::Set => given.contains(label),
+            LabelChange::Remove => !given.contains(label),
+        });
+        if !added.is_empty() {
+            self.audit(node.guid(), "LABEL_ADD", format!("Added labels: {}", added.join(" ")))?;
+        }
+        if !removed.is_empty() {
+            self.audit(node.guid(), "LABEL_DELETE", format!("Deleted labels: {}", removed.join(" ")))?;
+        }
+        node.entity.labels = kept;
+        node.entity.labels.extend(added);
         self.save(node)
     }
 }
@@ -135,13 +143,13 @@ fn position(node: &Node, name: &str) -> Result<usize> {
 
 /// Letters, digits, `_`, `-` and CJK.
 fn is_plain(text: &str) -> bool {
-    text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c) || (c >= '\u{2E80}' && c.is_alphabetic()))
+    text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c) || (c >= FIRST_CJK_CHAR && c.is_alphabetic()))
 }
 
 pub(super) fn check_labels(labels: &[String]) -> Result<()> {
     for label in labels {
-        if label.chars().count() > 50 {
-            refuse!("400-00-08F", "Invalid label: {label}, label size should not be greater than 50");
+        if label.chars().count() > MAX_LABEL_CHARS {
+            refuse!("400-00-08F", "Invalid label: {label}, label size should not be greater than {MAX_LABEL_CHARS}");
         } else if !is_plain(label) {
             refuse!("400-00-090", "Invalid label: {label}, label should contain alphanumeric characters, _ or -");
         }
@@ -151,8 +159,11 @@ pub(super) fn check_labels(labels: &[String]) -> Result<()> {
 
 pub(super) fn check_custom_attributes(attributes: &Object) -> Result<()> {
     for key in attributes.keys() {
-        if key.chars().count() > 50 {
-            refuse!("400-00-08C", "Invalid key: {key} in custom attribute, key size should not be greater than 50");
+        if key.chars().count() > MAX_CUSTOM_KEY_CHARS {
+            refuse!(
+                "400-00-08C",
+                "Invalid key: {key} in custom attribute, key size should not be greater than {MAX_CUSTOM_KEY_CHARS}"
+            );
         } else if !is_plain(key) {
             refuse!(
                 "400-00-08D",

@@ -1,10 +1,12 @@
 //! Creating, updating and deleting types.
 
-use atlas_model::catalog::{TypeDef, TypeDefs};
+use std::collections::HashSet;
 
-use crate::fault::{BAD_REQUEST, Fault, Result, refuse};
+use atlas_model::catalog::{TypeCategory, TypeDef, TypeDefs};
+
+use crate::fault::{BAD_REQUEST, Fault, Result, UNKNOWN_TYPE, refuse};
 use crate::store::Tx;
-use crate::types::{Registry, is_primitive, merge};
+use crate::types::{Defs, Registry, is_primitive, merge};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TypeChange {
@@ -16,26 +18,27 @@ pub enum TypeChange {
 impl Tx<'_> {
     /// The new types take effect with the commit.
     pub fn change_types(&mut self, change: TypeChange, given: &TypeDefs) -> Result<TypeDefs> {
-        let (mut defs, mut seen) = (self.types.defs.clone(), std::collections::HashSet::new());
+        let mut defs = self.types.defs.clone();
+        let mut created = HashSet::new();
         for (category, def) in given.iter() {
             let name = &def.name;
-            match (change, defs.get(name)) {
-                (TypeChange::Create, known) if known.is_some() || is_primitive(name) || !seen.insert(name) => {
-                    refuse!("409-00-001", "Given type {name} already exists");
+            match change {
+                TypeChange::Create => {
+                    if defs.contains_key(name) || is_primitive(name) || !created.insert(name) {
+                        refuse!("409-00-001", "Given type {name} already exists");
+                    }
+                    if !is_valid_name(name) {
+                        refuse!("400-00-019", "{name}: invalid name for a type");
+                    }
                 }
-                (TypeChange::Create, _)
-                    if !name.starts_with(char::is_alphabetic)
-                        || name.contains(|c: char| !c.is_alphanumeric() && !"_ .".contains(c)) =>
-                {
-                    refuse!("400-00-019", "{name}: invalid name for a type");
+                TypeChange::Update => check_update(existing(&defs, name, category)?, def)?,
+                TypeChange::Delete => {
+                    existing(&defs, name, category)?;
+                    if self.is_type_used(name)? {
+                        refuse!("409-00-002", "Given type {name} has references");
+                    }
+                    defs.remove(name);
                 }
-                (TypeChange::Create, _) => {}
-                (_, Some((known_category, known))) if *known_category == category => match change {
-                    TypeChange::Update => check_update(known, def)?,
-                    _ if self.is_type_used(name)? => refuse!("409-00-002", "Given type {name} has references"),
-                    _ => drop(defs.remove(name)),
-                },
-                _ => refuse!(crate::fault::UNKNOWN_TYPE, "Given typename {name} was invalid"),
             }
         }
         if change != TypeChange::Delete {
@@ -45,28 +48,39 @@ impl Tx<'_> {
             TypeChange::Delete => Fault::new("409-00-002", format!("Given type has references: {}", fault.message)),
             _ => fault,
         })?;
-        given.iter().try_for_each(|(_, def)| self.save_type(&def.name, registry.defs.get(&def.name)))?;
+        for (_, def) in given.iter() {
+            self.save_type(&def.name, registry.defs.get(&def.name))?;
+        }
         let views = registry.views(given.iter().map(|(_, def)| &def.name))?;
         self.new_types = Some(registry);
         Ok(views)
     }
 }
 
+fn is_valid_name(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || "_ .".contains(c))
+}
+
+fn existing<'a>(defs: &'a Defs, name: &str, category: TypeCategory) -> Result<&'a TypeDef> {
+    match defs.get(name) {
+        Some((known_category, known)) if *known_category == category => Ok(known),
+        _ => refuse!(UNKNOWN_TYPE, "Given typename {name} was invalid"),
+    }
+}
+
 fn check_update(old: &TypeDef, new: &TypeDef) -> Result<()> {
-    let (name, find) =
-        (&old.name, |def: &TypeDef, name: &str| def.attribute_defs.iter().find(|it| it.name == name).cloned());
+    let name = &old.name;
     for attribute in &old.attribute_defs {
-        match find(new, &attribute.name) {
-            None => refuse!("400-00-00D", "{name}.{} : attribute delete not supported", attribute.name),
-            Some(new) if new.type_name != attribute.type_name => {
-                refuse!(BAD_REQUEST, "{name}.{}: its type cannot change", new.name)
-            }
-            Some(_) => {}
+        let Some(updated) = new.attribute_defs.iter().find(|updated| updated.name == attribute.name) else {
+            refuse!("400-00-00D", "{name}.{} : attribute delete not supported", attribute.name);
+        };
+        if updated.type_name != attribute.type_name {
+            refuse!(BAD_REQUEST, "{name}.{}: its type cannot change", attribute.name);
         }
     }
-    if let Some(added) =
-        new.attribute_defs.iter().find(|it| it.is_optional != Some(true) && find(old, &it.name).is_none())
-    {
+    let is_new = |name: &str| old.attribute_defs.iter().all(|attribute| attribute.name != name);
+    let mut mandatory = new.attribute_defs.iter().filter(|attribute| attribute.is_optional != Some(true));
+    if let Some(added) = mandatory.find(|attribute| is_new(&attribute.name)) {
         refuse!("400-00-00C", "{name}.{} : can not add mandatory attribute", added.name);
     }
     if old.super_types.iter().any(|supertype| !new.super_types.contains(supertype)) {

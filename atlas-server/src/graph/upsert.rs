@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use atlas_model::{Entity, EntityList, EntityWithReferred, Object, Value, diff};
+use atlas_model::catalog::TypeCategory;
+use atlas_model::{Entity, EntityList, EntityWithReferred, Value, diff};
 
 use super::origin::Origin;
 use crate::fault::{INVALID_ENTITY, Result, UNKNOWN_REFERENCE, refuse};
-use crate::json::{fields, items, text};
+use crate::json::{fields, fill, items, text};
 use crate::store::{Node, Tx};
-use crate::types::End;
+use crate::types::{End, Type};
 
 /// One entity of a request.
 struct Write {
@@ -17,6 +18,14 @@ struct Write {
     operation: &'static str,
     /// It is new, or a shell, so all of it counts.
     is_first: bool,
+}
+
+/// A link that a request asks for.
+struct WantedLink<'a> {
+    /// Its place in the request's list.
+    order: usize,
+    end: &'a End,
+    far: Node,
 }
 
 impl Tx<'_> {
@@ -39,21 +48,24 @@ impl Tx<'_> {
     }
 
     fn write_all(&mut self, mut entities: Vec<Entity>, origin: Origin, is_partial: bool) -> Result<()> {
-        entities.iter_mut().try_for_each(|entity| self.resolve_names(entity, origin))?;
+        for entity in &mut entities {
+            self.resolve_names(entity, origin)?;
+        }
         let mut writes = Vec::new();
         for entity in entities {
             let update = if is_partial && writes.is_empty() { "PARTIAL_UPDATE" } else { "UPDATE" };
             writes.push(self.identify(entity, update)?);
         }
         // All are compared before any is written, since writing one changes the links of others.
-        let mut differences = Vec::new();
-        for write in &mut writes {
+        let mut changed = Vec::new();
+        for mut write in writes {
             self.resolve_guids(&mut write.entity)?;
-            differences.push(if write.is_first { Some(write.entity.clone()) } else { self.difference(write)? });
+            let changes = if write.is_first { Some(write.entity.clone()) } else { self.difference(&write)? };
+            if let Some(changes) = changes {
+                self.note(write.id, write.operation);
+                changed.push((write, changes));
+            }
         }
-        let changed: Vec<_> =
-            writes.iter().zip(differences).filter_map(|(write, changes)| Some((write, changes?))).collect();
-        changed.iter().for_each(|(write, _)| self.note(write.id, write.operation));
         let mut orphans = Vec::new();
         for (write, changes) in &changed {
             let node = self.write_attributes(write, changes, origin)?;
@@ -62,13 +74,12 @@ impl Tx<'_> {
             }
         }
         for (write, changes) in changed {
-            match write.operation {
-                "CREATE" => self.audit(
-                    write.entity.guid.as_deref().unwrap_or_default(),
-                    "ENTITY_CREATE",
-                    format!("Created: {}", self.as_sent(changes)?),
-                )?,
-                _ => self.audit_update(&self.node(write.id)?, Some(self.as_sent(changes)?))?,
+            let changes = self.as_sent(changes)?;
+            if write.operation == "CREATE" {
+                let guid = write.entity.guid.as_deref().unwrap_or_default();
+                self.audit(guid, "ENTITY_CREATE", format!("Created: {changes}"))?;
+            } else {
+                self.audit_update(&self.node(write.id)?, Some(changes))?;
             }
         }
         self.delete_orphans(orphans)
@@ -76,10 +87,12 @@ impl Tx<'_> {
 
     /// Finds its node, or makes one.
     fn identify(&mut self, mut entity: Entity, update: &'static str) -> Result<Write> {
-        let (own_type, guid) = (self.types.entity(&entity.type_name)?, entity.guid.clone().unwrap_or_default());
-        let by_guid = self.find_by_guid(&guid)?.filter(|node| node.entity.type_name == entity.type_name);
-        let found =
-            by_guid.map_or_else(|| self.find_by_attributes(own_type, &entity.attributes), |node| Ok(Some(node)))?;
+        let own_type = self.types.entity(&entity.type_name)?;
+        let guid = entity.guid.clone().unwrap_or_default();
+        let found = match self.find_by_guid(&guid)? {
+            Some(node) if node.entity.type_name == entity.type_name => Some(node),
+            _ => self.find_by_attributes(own_type, &entity.attributes)?,
+        };
         let (node, operation) = match found {
             Some(node) => (node, update),
             None if !guid.starts_with('-') => refuse!(UNKNOWN_REFERENCE, "Referenced entity {guid} is not found"),
@@ -87,7 +100,7 @@ impl Tx<'_> {
                 let ids = own_type
                     .unique_attributes()
                     .filter_map(|name| Some((name.clone(), entity.attributes.get(name)?.clone())));
-                (self.create_node(&entity.type_name, ids.collect(), true)?, "CREATE")
+                (self.create_node(&entity.type_name, ids.collect())?, "CREATE")
             }
         };
         if guid != node.guid() {
@@ -97,7 +110,7 @@ impl Tx<'_> {
         Ok(Write { entity, id: node.id, operation, is_first: node.is_shell() })
     }
 
-    /// Leaves each reference as a real guid, its entity's type, and for a link the relationship.
+    /// Rewrites each reference to hold only a real guid, its entity's type, and the relationship type if it gave one.
     fn resolve_guids(&self, entity: &mut Entity) -> Result<()> {
         for reference in self.references(entity)? {
             let given = text(reference, "guid");
@@ -106,44 +119,44 @@ impl Tx<'_> {
             else {
                 refuse!(UNKNOWN_REFERENCE, "Referenced entity {guid} is not found");
             };
-            let relationship =
-                reference.get("relationshipType").filter(|name| name.as_str().is_some_and(|name| !name.is_empty()));
-            let fields = fields! { "guid": guid, "typeName": type_name }.into_iter();
-            *reference = fields
-                .chain(relationship.map(|name| ("relationshipType".into(), name.clone())))
-                .collect::<Object>()
-                .into();
+            let mut resolved = fields! { "guid": guid, "typeName": type_name };
+            let relationship = text(reference, "relationshipType");
+            if !relationship.is_empty() {
+                resolved.insert("relationshipType".into(), relationship.into());
+            }
+            *reference = resolved.into();
         }
         Ok(())
     }
 
+    /// What the write changes, if anything.
     fn difference(&self, write: &Write) -> Result<Option<Entity>> {
-        let (mut old, mut new) = (self.node(write.id)?.entity, write.entity.clone());
+        let mut old = self.node(write.id)?.entity;
+        let mut new = write.entity.clone();
         let own_type = self.types.entity(&old.type_name)?;
         for (name, value) in &mut new.attributes {
-            let (Some(attribute), stored) = (own_type.attributes.get(name), old.attributes.get(name)) else { continue };
-            let is_same_set =
-                |stored: &&Value| attribute.cardinality.as_deref() == Some("SET") && as_set(stored) == as_set(value);
-            let is_struct =
-                self.types.category(&attribute.type_name) == Some(atlas_model::catalog::TypeCategory::Struct);
-            match stored.filter(|stored| is_same_set(stored) || (is_struct && *value == Value::Null)) {
-                Some(stored) => value.clone_from(stored),
-                None if *value == Value::Null => *value = self.types.default_of(attribute),
-                None => {}
+            let Some(attribute) = own_type.attributes.get(name) else { continue };
+            let is_set = attribute.cardinality.as_deref() == Some("SET");
+            let is_struct = self.types.category(&attribute.type_name) == Some(TypeCategory::Struct);
+            let is_null = *value == Value::Null;
+            // A set in another order is no change, and neither is a null for a struct.
+            if let Some(stored) = old.attributes.get(name)
+                && ((is_set && as_set(stored) == as_set(value)) || (is_struct && is_null))
+            {
+                value.clone_from(stored);
+            } else if is_null {
+                *value = self.types.default_of(attribute);
             }
         }
         // Links are sets, so where they are the same, the request's own list stands for the stored one.
         for (name, references) in &new.relationship_attributes {
             let mut linked = HashSet::new();
-            for end in own_type.ends.get(name).into_iter().flatten() {
-                let sql = format!(
-                    "SELECT e.guid FROM links JOIN entities e ON e.id = end{} WHERE end{} = ? AND links.type = ? AND links.is_active",
-                    1 + usize::from(end.is_first),
-                    2 - usize::from(end.is_first)
-                );
-                linked.extend(self.column::<String>(&sql, (write.id, &end.relationship))?);
+            for end in own_type.ends_named(name) {
+                linked.extend(self.linked_guids(write.id, end)?);
             }
-            if linked == items(references).iter().map(|reference| text(reference, "guid").into()).collect() {
+            let wanted: HashSet<String> =
+                items(references).iter().map(|reference| text(reference, "guid").into()).collect();
+            if linked == wanted {
                 old.relationship_attributes.insert(name.clone(), references.clone());
             }
         }
@@ -152,14 +165,16 @@ impl Tx<'_> {
 
     fn write_attributes(&mut self, write: &Write, changes: &Entity, origin: Origin) -> Result<Node> {
         let mut node = self.node(write.id)?;
-        let (stored, own_type) = (&mut node.entity, self.types.entity(&write.entity.type_name)?);
+        let own_type = self.types.entity(&write.entity.type_name)?;
+        let stored = &mut node.entity;
         stored.attributes.extend(changes.attributes.clone());
-        stored.custom_attributes = changes.custom_attributes.clone().or(stored.custom_attributes.take());
+        if changes.custom_attributes.is_some() {
+            stored.custom_attributes.clone_from(&changes.custom_attributes);
+        }
         if write.is_first {
-            crate::json::fill(
-                &mut stored.attributes,
-                own_type.attributes.iter().map(|(name, it)| (name.clone(), self.types.default_of(it))).collect(),
-            );
+            let defaults =
+                own_type.attributes.iter().map(|(name, attribute)| (name.clone(), self.types.default_of(attribute)));
+            fill(&mut stored.attributes, defaults.collect());
             stored.extra.insert("isIncomplete".into(), false.into());
         }
         if write.operation == "CREATE" {
@@ -175,42 +190,67 @@ impl Tx<'_> {
 
     /// Replaces the links under one attribute. Returns the owned children that were left out.
     fn set_links(&mut self, node: &Node, name: &str, references: &[Value]) -> Result<Vec<i64>> {
-        let (own_type, mut orphans) = (self.types.entity(&node.entity.type_name)?, Vec::new());
-        let (ends, mut wanted) = (own_type.ends.get(name).map_or(&[][..], Vec::as_slice), HashMap::new());
-        for (reference, order) in references.iter().zip(0..) {
-            let (far, relationship) =
-                (self.node_by_guid(text(reference, "guid"))?, text(reference, "relationshipType"));
-            let far_type = self.types.entity(&far.entity.type_name)?;
-            let mut fitting = ends.iter().filter(|end| far_type.is_a(&end.other_type));
-            let is_linked = |end: &&End| {
-                self.active_links(node.id, end).is_ok_and(|links| links.iter().any(|link| link.far(end) == far.id))
-            };
-            let named = fitting.clone().find(|end| end.relationship == relationship);
-            let Some(end) = named
-                .or_else(|| fitting.clone().find(|end| ends.len() > 1 && is_linked(end)))
-                .or_else(|| fitting.next())
-            else {
-                refuse!(
-                    INVALID_ENTITY,
-                    "Invalid instance creation/updation parameters passed : {}.{name} cannot be a {}",
-                    own_type.name,
-                    far_type.name
-                );
-            };
-            wanted.insert((&end.relationship, far.id), (order, end, far));
+        let own_type = self.types.entity(&node.entity.type_name)?;
+        let mut wanted = HashMap::new();
+        for (order, reference) in references.iter().enumerate() {
+            let far = self.node_by_guid(text(reference, "guid"))?;
+            let end = self.choose_end(node, own_type, name, &far, text(reference, "relationshipType"))?;
+            wanted.insert((&end.relationship, far.id), WantedLink { order, end, far });
         }
-        for end in ends {
+        let mut orphans = Vec::new();
+        for end in own_type.ends_named(name) {
             for link in self.active_links(node.id, end)? {
-                if wanted.remove(&(&end.relationship, link.far(end))).is_none() {
-                    orphans.extend(end.owns.then(|| link.far(end)));
-                    self.unlink(link)?;
+                let is_wanted = wanted.remove(&(&end.relationship, link.far(end))).is_some();
+                if is_wanted {
+                    continue;
                 }
+                if end.owns {
+                    orphans.push(link.far(end));
+                }
+                self.unlink(link)?;
             }
         }
         let mut missing: Vec<_> = wanted.into_values().collect();
-        missing.sort_by_key(|(order, ..)| *order);
-        missing.into_iter().try_for_each(|(_, end, far)| self.link(node, end, &far).map(drop))?;
+        missing.sort_by_key(|link| link.order);
+        for WantedLink { end, far, .. } in missing {
+            self.link(node, end, &far)?;
+        }
         Ok(orphans)
+    }
+
+    /// One attribute can serve several relationships. Of those that fit `far`, this takes the one that the reference
+    /// names, or else the one that already links the two, or else the first.
+    fn choose_end<'t>(
+        &self,
+        node: &Node,
+        own_type: &'t Type,
+        name: &str,
+        far: &Node,
+        relationship: &str,
+    ) -> Result<&'t End> {
+        let ends = own_type.ends_named(name);
+        let far_type = self.types.entity(&far.entity.type_name)?;
+        let fitting = || ends.iter().filter(|end| far_type.is_a(&end.other_type));
+        if let Some(named) = fitting().find(|end| end.relationship == relationship) {
+            return Ok(named);
+        }
+        let is_linked = |end: &End| {
+            self.active_links(node.id, end).is_ok_and(|links| links.iter().any(|link| link.far(end) == far.id))
+        };
+        if ends.len() > 1
+            && let Some(linked) = fitting().find(|end| is_linked(end))
+        {
+            return Ok(linked);
+        }
+        let Some(first) = fitting().next() else {
+            refuse!(
+                INVALID_ENTITY,
+                "Invalid instance creation/updation parameters passed : {}.{name} cannot be a {}",
+                own_type.name,
+                far_type.name
+            );
+        };
+        Ok(first)
     }
 
     /// With a single reference as itself, and not as a list of one.

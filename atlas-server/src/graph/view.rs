@@ -8,20 +8,31 @@ use atlas_model::{Entity, Value};
 use crate::fault::Result;
 use crate::json::{NO_LIST, fields, fill, object};
 use crate::store::{Link, Node, Tx};
+use crate::types::End;
+
+/// A header has these, and the unique attributes.
+const HEADER_ATTRIBUTES: [&str; 4] = ["name", "description", "owner", "createTime"];
+
+/// An entity at the far end of a link.
+struct Linked {
+    far: Node,
+    link: Link,
+}
 
 impl Tx<'_> {
     pub fn header(&self, node: &Node, more_attributes: &[String]) -> Result<Header> {
-        let (entity, own_type, mut header) =
-            (&node.entity, self.types.entity(&node.entity.type_name)?, Header::default());
-        let usual = ["name", "description", "owner", "createTime"]
-            .into_iter()
-            .chain(own_type.unique_attributes().map(String::as_str));
-        for attribute in
-            usual.chain(more_attributes.iter().map(String::as_str)).filter_map(|name| own_type.attributes.get(name))
-        {
-            let value = entity.attributes.get(&attribute.name).filter(|value| **value != Value::Null).cloned();
-            let blank = || (attribute.type_name == "string").then(|| "".into());
-            header.attributes.extend(value.or_else(blank).map(|value| (attribute.name.clone(), value)));
+        let entity = &node.entity;
+        let own_type = self.types.entity(&entity.type_name)?;
+        let mut header = Header::default();
+        let names = own_type.unique_attributes().chain(more_attributes).map(String::as_str);
+        for name in HEADER_ATTRIBUTES.into_iter().chain(names) {
+            let Some(attribute) = own_type.attributes.get(name) else { continue };
+            let value = match entity.attributes.get(&attribute.name) {
+                Some(value) if *value != Value::Null => value.clone(),
+                _ if attribute.type_name == "string" => "".into(),
+                _ => continue,
+            };
+            header.attributes.insert(attribute.name.clone(), value);
         }
         header.type_name = entity.type_name.clone();
         header.guid = node.guid().into();
@@ -37,30 +48,25 @@ impl Tx<'_> {
 
     /// With every attribute, and with `has_links` every link, deleted ones too.
     pub fn view(&self, node: &Node, has_links: bool) -> Result<Entity> {
-        let (mut entity, own_type) = (node.entity.clone(), self.types.entity(&node.entity.type_name)?);
+        let mut entity = node.entity.clone();
+        let own_type = self.types.entity(&node.entity.type_name)?;
         fill(&mut entity.attributes, own_type.attributes.keys().map(|name| (name.clone(), Value::Null)).collect());
         entity.classifications = self.tags_of(node)?;
         entity.extra.insert("labels".into(), NO_LIST);
-        for (name, ends) in own_type.ends.iter().filter(|_| has_links) {
+        if !has_links {
+            return Ok(entity);
+        }
+        for (name, ends) in &own_type.ends {
             let mut linked = Vec::new();
             for end in ends {
                 for link in self.links(node.id, &end.relationship, end.is_first)? {
-                    linked.push((self.node(link.far(end))?, link));
+                    linked.push(Linked { far: self.node(link.far(end))?, link });
                 }
             }
-            let shape = |describe: fn(&(Node, Link)) -> Value| match ends.iter().any(|end| end.is_many) {
-                true => Value::Array(linked.iter().map(describe).collect()),
-                false => {
-                    linked.iter().max_by_key(|(_, link)| (link.is_active, link.id)).map(describe).unwrap_or_default()
-                }
-            };
             if ends.iter().any(|end| end.is_legacy) {
-                entity.attributes.insert(
-                    name.clone(),
-                    shape(|(far, _)| object! { "guid": far.guid(), "typeName": &far.entity.type_name }),
-                );
+                entity.attributes.insert(name.clone(), list_or_single(ends, &linked, object_id));
             }
-            entity.relationship_attributes.insert(name.clone(), shape(related));
+            entity.relationship_attributes.insert(name.clone(), list_or_single(ends, &linked, related_object_id));
         }
         Ok(entity)
     }
@@ -68,9 +74,8 @@ impl Tx<'_> {
     /// The entities that it holds under `attributes` and owns, by guid.
     pub fn referred(&self, node: &Node, is_brief: bool) -> Result<BTreeMap<String, Entity>> {
         let mut referred = BTreeMap::new();
-        for end in
-            self.types.entity(&node.entity.type_name)?.ends.values().flatten().filter(|end| end.owns && end.is_legacy)
-        {
+        let ends = self.types.entity(&node.entity.type_name)?.ends.values().flatten();
+        for end in ends.filter(|end| end.owns && end.is_legacy) {
             for link in self.links(node.id, &end.relationship, end.is_first)? {
                 let child = self.node(link.far(end))?;
                 referred.insert(child.guid().into(), self.view(&child, !is_brief)?);
@@ -80,9 +85,23 @@ impl Tx<'_> {
     }
 }
 
-fn related((far, link): &(Node, Link)) -> Value {
+/// An attribute for a single link shows the active one, or else the newest.
+fn list_or_single(ends: &[End], linked: &[Linked], describe: fn(&Linked) -> Value) -> Value {
+    if ends.iter().any(|end| end.is_many) {
+        return Value::Array(linked.iter().map(describe).collect());
+    }
+    linked.iter().max_by_key(|Linked { link, .. }| (link.is_active, link.id)).map(describe).unwrap_or_default()
+}
+
+fn object_id(Linked { far, .. }: &Linked) -> Value {
+    object! { "guid": far.guid(), "typeName": &far.entity.type_name }
+}
+
+fn related_object_id(Linked { far, link }: &Linked) -> Value {
     let mut own = fields! { "typeName": &link.type_name };
-    own.extend((!link.attributes.is_empty()).then(|| ("attributes".into(), link.attributes.clone().into())));
+    if !link.attributes.is_empty() {
+        own.insert("attributes".into(), link.attributes.clone().into());
+    }
     object! {
         "guid": far.guid(), "typeName": &far.entity.type_name, "entityStatus": far.entity.status.clone(),
         "displayText": far.display_text(), "qualifiedName": far.entity.qualified_name(),

@@ -35,22 +35,33 @@ impl Link {
 
     /// The entity at the other end from `end`.
     pub fn far(&self, end: &End) -> i64 {
-        self.ends[usize::from(end.is_first)]
+        let [first, second] = self.ends;
+        if end.is_first { second } else { first }
     }
 }
 
 impl Tx<'_> {
     /// Those that an entity has at one end, with the deleted ones, oldest first.
     pub fn links(&self, node: i64, relationship: &str, is_first: bool) -> Result<Vec<Link>> {
-        let sql = match is_first {
-            true => "SELECT * FROM links WHERE end1 = ? AND type = ? ORDER BY id",
-            false => "SELECT * FROM links WHERE end2 = ? AND type = ? ORDER BY id",
+        let sql = if is_first {
+            "SELECT * FROM links WHERE end1 = ? AND type = ? ORDER BY id"
+        } else {
+            "SELECT * FROM links WHERE end2 = ? AND type = ? ORDER BY id"
         };
         self.rows(sql, (node, relationship), Link::read)
     }
 
     pub fn active_links(&self, node: i64, end: &End) -> Result<Vec<Link>> {
         Ok(self.links(node, &end.relationship, end.is_first)?.into_iter().filter(|link| link.is_active).collect())
+    }
+
+    /// The guids at the far end of its active links.
+    pub fn linked_guids(&self, node: i64, end: &End) -> Result<Vec<String>> {
+        let (near, far) = if end.is_first { ("end1", "end2") } else { ("end2", "end1") };
+        let sql = format!(
+            "SELECT e.guid FROM links JOIN entities e ON e.id = {far} WHERE {near} = ? AND links.type = ? AND links.is_active"
+        );
+        self.column(&sql, (node, &end.relationship))
     }
 
     pub fn links_between(&self, relationship: &str, [first, second]: [i64; 2]) -> Result<Vec<Link>> {
@@ -66,10 +77,11 @@ impl Tx<'_> {
         found.ok_or_else(|| Fault::new("404-00-00C", format!("Given relationship guid {guid} is invalid/not found")))
     }
 
-    /// One to a deleted entity is deleted from the start.
+    /// Returns its guid. A link to a deleted entity is deleted from the start.
     pub fn create_link(&self, relationship: &str, [first, second]: [&Node; 2]) -> Result<String> {
         let flow = self.types.defs.get(relationship).and_then(|(_, def)| def.extra.get("propagateTags")?.as_str());
-        let (guid, is_active) = (uuid::Uuid::new_v4().to_string(), first.is_active() && second.is_active());
+        let guid = uuid::Uuid::new_v4().to_string();
+        let is_active = first.is_active() && second.is_active();
         let values = (&guid, relationship, first.id, second.id, is_active, flow.unwrap_or("NONE"), self.now_ms);
         self.execute("INSERT INTO links VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, '{}')", values)?;
         Ok(guid)

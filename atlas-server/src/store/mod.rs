@@ -1,5 +1,6 @@
 //! SQLite, as the graph store, the text index and the queues. One transaction runs at a time.
 
+mod database;
 mod links;
 mod nodes;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use atlas_model::Json;
 use atlas_model::catalog::{TypeCategory, TypeDef};
+use database::Database;
 pub use links::Link;
 pub use nodes::Node;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -19,10 +21,7 @@ use rusqlite::{Connection, Params, Row};
 
 use crate::fault::{Cause, Fault, Result};
 use crate::settings::Settings;
-use crate::types::{CATEGORIES, Defs, Registry};
-
-const VERSION: i64 = 1;
-const FILE: &str = "atlas.sqlite";
+use crate::types::{Defs, Registry};
 
 pub struct Store {
     pub settings: Settings,
@@ -30,16 +29,18 @@ pub struct Store {
     dir: Option<PathBuf>,
     before_commit: BeforeCommit,
     /// `None` once it is closed.
-    inner: Mutex<Option<(Connection, Registry)>>,
+    database: Mutex<Option<Database>>,
     /// Counts the commits that changed something, for the threads that wait for work.
-    commits: (Mutex<u64>, Condvar),
+    commits: Mutex<u64>,
+    on_commit: Condvar,
 }
 
 /// What a transaction has changed.
 #[derive(Default)]
 pub struct Changes {
-    /// Such as `CREATE`, by entity. Each is under one.
+    /// The one operation, such as `CREATE`, of each changed entity.
     pub operations: BTreeMap<i64, &'static str>,
+    /// The real guid for each other one that the request used.
     pub guids: BTreeMap<String, String>,
 }
 
@@ -65,76 +66,24 @@ impl Store {
     pub fn open(
         dir: Option<&Path>,
         settings: Settings,
-        mut defs: Defs,
+        defs: Defs,
         before_commit: BeforeCommit,
     ) -> Result<Self, String> {
-        let place = dir.map_or("memory".into(), |dir| dir.join(FILE).display().to_string());
-        let fault = |error: rusqlite::Error| match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DatabaseBusy) => format!("another server is using {place}"),
-            _ => format!("cannot open {place}: {error}"),
-        };
-        dir.map(std::fs::create_dir_all)
-            .transpose()
-            .map_err(|error| format!("cannot make the folder of {place}: {error}"))?;
-        let sql = dir.map_or_else(Connection::open_in_memory, |dir| Connection::open(dir.join(FILE))).map_err(fault)?;
-        sql.set_prepared_statement_cache_capacity(100);
-        sql.busy_timeout(Duration::from_millis(200)).map_err(fault)?;
-        // A commit is written, and so survives a kill, but is not synced.
-        let pragmas = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-            PRAGMA foreign_keys = ON; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; BEGIN EXCLUSIVE; COMMIT";
-        sql.execute_batch(pragmas).map_err(fault)?;
-        match sql.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(fault)? {
-            0 => sql
-                .execute_batch(&format!(
-                    "BEGIN; {} PRAGMA user_version = {VERSION}; COMMIT",
-                    include_str!("schema.sql")
-                ))
-                .map_err(fault)?,
-            VERSION => {}
-            newer => {
-                return Err(format!(
-                    "{place} has schema version {newer}, and this release reads up to {VERSION}; upgrade it"
-                ));
-            }
-        }
-        let read_types = || {
-            let mut stored = sql.prepare("SELECT name, json FROM types")?;
-            stored
-                .query_map([], |row| Ok((row.get(0)?, json_column::<Option<TypeDef>>(row, 1).unwrap_or_default())))?
-                .collect()
-        };
-        let stored: rusqlite::Result<Vec<(String, _)>> = read_types();
-        for (name, def) in stored.map_err(fault)? {
-            let category = |def: &TypeDef| {
-                CATEGORIES.iter().find(|known| def.category.as_deref() == Some(known.1)).map(|known| known.0)
-            };
-            match def.and_then(|def| Some((category(&def)?, def))) {
-                Some(def) => defs.insert(name, def),
-                None => defs.remove(&name),
-            };
-        }
-        let types = Registry::new(defs).map_err(|fault| format!("the types do not fit together: {}", fault.message))?;
-        let used = sql
-            .prepare("SELECT DISTINCT type FROM entities")
-            .and_then(|mut it| it.query_map([], |row| row.get(0))?.collect());
-        let used: Vec<String> = used.map_err(fault)?;
-        if let Some(missing) = used.iter().find(|name| types.category(name).is_none()) {
-            return Err(format!("{place} has entities of the type {missing}; start it with the same models as before"));
-        }
-        let (is_stopping, commits) = Default::default();
+        let database = Database::open(dir, defs)?;
         Ok(Self {
-            before_commit,
             settings,
-            is_stopping,
+            is_stopping: AtomicBool::new(false),
             dir: dir.map(Into::into),
-            inner: Mutex::new(Some((sql, types))),
-            commits,
+            before_commit,
+            database: Mutex::new(Some(database)),
+            commits: Mutex::new(0),
+            on_commit: Condvar::new(),
         })
     }
 
     /// One transaction, which is rolled back if `work` fails.
     pub fn run<T>(&self, user: &str, work: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
-        self.run_with(self.inner.lock(), user, work)
+        self.run_with(self.database.lock(), user, work)
     }
 
     /// The same, but a long wait for another transaction is a lock conflict.
@@ -145,48 +94,60 @@ impl Store {
         work: impl FnOnce(&mut Tx<'_>) -> Result<T>,
     ) -> Result<T> {
         let conflict = || Fault::internal(Cause::LockConflict, "another transaction holds the lock");
-        self.run_with(self.inner.try_lock_for(timeout).ok_or_else(conflict)?, user, work)
+        self.run_with(self.database.try_lock_for(timeout).ok_or_else(conflict)?, user, work)
     }
 
     fn run_with<T>(
         &self,
-        mut inner: MutexGuard<'_, Option<(Connection, Registry)>>,
+        mut database: MutexGuard<'_, Option<Database>>,
         user: &str,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (sql, types) = inner.as_mut().ok_or_else(|| Fault::internal(Cause::Storage, "the server has stopped"))?;
-        let (before, transaction) = (sql.total_changes(), sql.transaction()?);
-        let (settings, changes) = (&self.settings, Changes::default());
-        let mut tx = Tx { sql: &transaction, types, settings, user, now_ms: now_ms(), changes, new_types: None };
+        let Some(Database { sql, types }) = database.as_mut() else {
+            return Err(Fault::internal(Cause::Storage, "the server has stopped"));
+        };
+        let changes_before = sql.total_changes();
+        let transaction = sql.transaction()?;
+        let mut tx = Tx {
+            sql: &transaction,
+            types,
+            settings: &self.settings,
+            user,
+            now_ms: now_ms(),
+            changes: Changes::default(),
+            new_types: None,
+        };
         let result = work(&mut tx)?;
         (self.before_commit)(&mut tx)?;
         let new_types = tx.new_types;
         transaction.commit()?;
-        new_types.into_iter().for_each(|new| *types = new);
-        if sql.total_changes() != before {
+        if let Some(new_types) = new_types {
+            *types = new_types;
+        }
+        if sql.total_changes() != changes_before {
             self.wake();
         }
-        // Or a busy thread could take the lock again and again.
-        MutexGuard::unlock_fair(inner);
+        // Without a fair unlock, a busy thread could take the lock again and again.
+        MutexGuard::unlock_fair(database);
         Ok(result)
     }
 
     pub fn wake(&self) {
-        *self.commits.0.lock() += 1;
-        self.commits.1.notify_all();
+        *self.commits.lock() += 1;
+        self.on_commit.notify_all();
     }
 
     /// Waits for a commit after the one that was `seen`, and notes it there. False means stop.
     pub fn wait(&self, seen: &mut u64, timeout: Duration) -> bool {
-        let mut commits = self.commits.0.lock();
-        self.commits.1.wait_while_for(&mut commits, |commits| commits == seen && self.is_running(), timeout);
+        let mut commits = self.commits.lock();
+        self.on_commit.wait_while_for(&mut commits, |commits| commits == seen && self.is_running(), timeout);
         *seen = *commits;
         self.is_running()
     }
 
-    /// Ends early at the stop, and is then false.
+    /// Ends early if the server stops, and then returns false.
     pub fn sleep(&self, time: Duration) -> bool {
-        self.commits.1.wait_while_for(&mut self.commits.0.lock(), |_| self.is_running(), time);
+        self.on_commit.wait_while_for(&mut self.commits.lock(), |_| self.is_running(), time);
         self.is_running()
     }
 
@@ -196,19 +157,15 @@ impl Store {
 
     /// Frees the data folder for another server, whichever threads are still ending.
     pub fn close(&self) {
-        *self.inner.lock() = None;
+        *self.database.lock() = None;
     }
 
     /// Adds a line to a log in the data folder, if there is one.
     pub fn log(&self, file: &str, line: &str) {
         let Some(path) = self.dir.as_ref().map(|dir| dir.join(file)) else { return };
         let line = format!("{} {}\n", chrono::Utc::now().format("%F %T,%3f"), line.replace(['\n', '\r'], " "));
-        if let Err(error) = std::fs::File::options()
-            .create(true)
-            .append(true)
-            .open(&path)
-            .and_then(|mut log| log.write_all(line.as_bytes()))
-        {
+        let opened = std::fs::File::options().create(true).append(true).open(&path);
+        if let Err(error) = opened.and_then(|mut log| log.write_all(line.as_bytes())) {
             tracing::error!("cannot write to {}: {error}", path.display());
         }
     }

@@ -58,28 +58,28 @@ impl Tx<'_> {
     /// The active entity of the type, or else of a subtype, that has one of these unique attributes.
     /// With none among them there is no match, where Atlas would pick any.
     pub fn find_by_attributes(&self, of_type: &Type, attributes: &Object) -> Result<Option<Node>> {
-        for (name, value) in of_type.unique_attributes().filter_map(|name| Some((name, attributes.get(name)?))) {
+        for name in of_type.unique_attributes() {
+            let Some(value) = attributes.get(name).filter(|value| **value != Value::Null) else { continue };
             let sql = "SELECT entity, type FROM unique_keys WHERE attribute = ? AND value = ? ORDER BY type != ?";
-            let holders =
-                self.rows(sql, (name, plain(value), &of_type.name), |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))?;
-            let is_of_type = |type_name: &str| self.types.entity(type_name).is_ok_and(|it| it.is_a(&of_type.name));
-            if let Some((id, _)) =
-                holders.into_iter().find(|(_, type_name)| *value != Value::Null && is_of_type(type_name))
-            {
-                return self.node(id).map(Some);
+            let holders: Vec<(i64, String)> =
+                self.rows(sql, (name, plain(value), &of_type.name), |row| Ok((row.get(0)?, row.get(1)?)))?;
+            for (id, type_name) in holders {
+                if self.types.entity(&type_name).is_ok_and(|own_type| own_type.is_a(&of_type.name)) {
+                    return self.node(id).map(Some);
+                }
             }
         }
         Ok(None)
     }
 
-    /// A new, active entity with these attributes alone.
-    pub fn create_node(&self, type_name: &str, attributes: Object, is_shell: bool) -> Result<Node> {
+    /// A new, active entity with these attributes alone. It is a shell until it is written.
+    pub fn create_node(&self, type_name: &str, attributes: Object) -> Result<Node> {
         let mut entity = Entity::new(type_name);
         entity.guid = Some(uuid::Uuid::new_v4().to_string());
         entity.status = Some("ACTIVE".into());
         entity.attributes = attributes;
         entity.extra =
-            fields! { "isIncomplete": is_shell, "createdBy": self.user, "createTime": self.now_ms, "version": 0 };
+            fields! { "isIncomplete": true, "createdBy": self.user, "createTime": self.now_ms, "version": 0 };
         self.execute("INSERT INTO entities VALUES (NULL, ?, ?, NULL, 1, 0, NULL, '{}')", (&entity.guid, type_name))?;
         let mut node = Node { id: self.sql.last_insert_rowid(), entity };
         self.save_and_index(&mut node)?;
@@ -99,25 +99,30 @@ impl Tx<'_> {
 
     pub fn save_and_index(&self, node: &mut Node) -> Result<()> {
         self.save(node)?;
-        let (entity, mut text) = (&node.entity, node.entity.type_name.clone());
         self.execute("DELETE FROM unique_keys WHERE entity = ?", [node.id])?;
-        for name in self.types.entity(&entity.type_name)?.unique_attributes().filter(|_| node.is_active()) {
-            let Some(value) = entity.attributes.get(name).filter(|value| **value != Value::Null).map(plain) else {
-                continue;
-            };
-            if self.execute(
-                "INSERT OR IGNORE INTO unique_keys VALUES (?, ?, ?, ?)",
-                (name, &value, &entity.type_name, node.id),
-            )? == 0
-            {
-                return Err(Fault::internal(
-                    Cause::NameClash,
-                    format!("an active {} has the {name} {value} already", entity.type_name),
-                ));
+        let own_type = self.types.entity(&node.entity.type_name)?;
+        if node.is_active() {
+            self.add_unique_keys(node, own_type)?;
+        }
+        let mut text = node.entity.type_name.clone();
+        for value in node.entity.attributes.values() {
+            add_text(value, &mut text);
+        }
+        self.execute("REPLACE INTO entity_text (rowid, text) VALUES (?, ?)", (node.id, text)).map(drop)
+    }
+
+    fn add_unique_keys(&self, node: &Node, own_type: &Type) -> Result<()> {
+        let Entity { type_name, attributes, .. } = &node.entity;
+        for name in own_type.unique_attributes() {
+            let Some(value) = attributes.get(name).filter(|value| **value != Value::Null).map(plain) else { continue };
+            let sql = "INSERT OR IGNORE INTO unique_keys VALUES (?, ?, ?, ?)";
+            let inserted = self.execute(sql, (name, &value, type_name, node.id))?;
+            if inserted == 0 {
+                let message = format!("an active {type_name} has the {name} {value} already");
+                return Err(Fault::internal(Cause::NameClash, message));
             }
         }
-        entity.attributes.values().for_each(|value| add_text(value, &mut text));
-        self.execute("REPLACE INTO entity_text (rowid, text) VALUES (?, ?)", (node.id, text)).map(drop)
+        Ok(())
     }
 
     /// With its links.
@@ -129,9 +134,20 @@ impl Tx<'_> {
 
 fn add_text(value: &Value, text: &mut String) {
     match value {
-        Value::String(more) => text.extend([' '].into_iter().chain(more.chars().take(MAX_INDEXED_CHARS))),
-        Value::Array(items) => items.iter().for_each(|item| add_text(item, text)),
-        Value::Object(fields) => fields.values().for_each(|value| add_text(value, text)),
+        Value::String(more) => {
+            text.push(' ');
+            text.extend(more.chars().take(MAX_INDEXED_CHARS));
+        }
+        Value::Array(items) => {
+            for item in items {
+                add_text(item, text);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                add_text(field, text);
+            }
+        }
         _ => {}
     }
 }

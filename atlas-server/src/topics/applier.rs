@@ -8,7 +8,7 @@ use atlas_model::{Event, Json, Notification, Value};
 
 use super::preprocess::preprocess;
 use super::progress::Progress;
-use crate::fault::{Cause, Fault, Result, UNKNOWN_NAME, UNKNOWN_REFERENCE, refuse};
+use crate::fault::{Cause, Fault, NOT_IMPLEMENTED, Result, UNKNOWN_GUID, UNKNOWN_NAME, UNKNOWN_REFERENCE, refuse};
 use crate::graph::Origin;
 use crate::json::text;
 use crate::store::{Store, Tx, now_ms};
@@ -16,6 +16,10 @@ use crate::store::{Store, Tx, now_ms};
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// As in Atlas, a split message that lacks parts for this long is given up on.
 const SPLIT_TIMEOUT_MS: i64 = 900_000;
+const IDLE_WAIT: Duration = Duration::from_secs(60);
+const STORE_RETRY_DELAY: Duration = Duration::from_secs(1);
+/// The pause between tries grows with each, up to this many times its first length.
+const MAX_PAUSE_FACTOR: u32 = 100;
 
 /// A hook message that could not be applied.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,44 +36,58 @@ pub struct Failure {
     pub is_in_failed_log: bool,
 }
 
+struct InboxRow {
+    id: i64,
+    time_ms: i64,
+    record: Vec<u8>,
+}
+
+/// The rows of the inbox that hold one message, or as much of it as has come.
+struct Parts {
+    since_ms: i64,
+    rows: Vec<i64>,
+}
+
 pub fn is_inbox_applied(store: &Store, progress: &Progress) -> bool {
     store.run("", |tx| tx.last_inbox_row()).is_ok_and(|last| last <= progress.row())
 }
 
 /// Returns when the store stops.
 pub fn apply_inbox(store: &Store, progress: &Progress) {
-    let (mut decoder, mut seen) = (Decoder::new(MAX_MESSAGE_BYTES), 0);
-    // By message id: when it began, and its rows.
-    let mut unfinished = HashMap::<String, (i64, Vec<i64>)>::new();
+    let mut decoder = Decoder::new(MAX_MESSAGE_BYTES);
+    let mut seen_commits = 0;
+    // The split messages that lack parts, by message id.
+    let mut unfinished = HashMap::<String, Parts>::new();
     while store.is_running() {
-        let sql = "SELECT id, time_ms, record FROM inbox WHERE id > ? ORDER BY id LIMIT 1";
-        let next = store.run("", |tx| {
-            tx.rows(sql, [progress.row()], |row| Ok((row.get(0)?, row.get(1)?, row.get::<_, Vec<u8>>(2)?)))
-        });
-        let Some((row, time_ms, record)) = next.unwrap_or_default().pop() else {
-            for (id, (_, rows)) in unfinished.extract_if(|_, (since_ms, _)| now_ms() - *since_ms > SPLIT_TIMEOUT_MS) {
-                give_up(store, &rows, &format!("the last parts of the split message {id} never came"), "", false);
+        let Ok(Some(row)) = store.run("", |tx| tx.inbox_row_after(progress.row())) else {
+            for (id, parts) in unfinished.extract_if(|_, parts| now_ms() - parts.since_ms > SPLIT_TIMEOUT_MS) {
+                give_up(store, &parts.rows, &format!("the last parts of the split message {id} never came"), "", false);
             }
-            store.wait(&mut seen, Duration::from_secs(60));
+            store.wait(&mut seen_commits, IDLE_WAIT);
             continue;
         };
-        let (start, pushed) = (Instant::now(), decoder.push(&record));
-        let is_part = !matches!(pushed, Ok(Some(_))) || !unfinished.is_empty();
-        let id = is_part
-            .then(|| Value::parse(&record).ok())
-            .flatten()
-            .map(|it| text(&it, "msgId").to_owned())
-            .unwrap_or_default();
-        let (since_ms, mut rows) = unfinished.remove(&id).unwrap_or((time_ms, Vec::new()));
-        rows.push(row);
-        match pushed {
-            Ok(None) => drop(unfinished.insert(id, (since_ms, rows))),
-            Ok(Some(message)) => apply(store, &message, &rows),
-            Err(error) => give_up(store, &rows, &error.to_string(), &String::from_utf8_lossy(&record), false),
+        let start = Instant::now();
+        let decoded = decoder.push(&row.record);
+        // Finding the id means parsing the record again, which a message of one record can do without.
+        let is_alone = matches!(decoded, Ok(Some(_))) && unfinished.is_empty();
+        let id = if is_alone { String::new() } else { message_id(&row.record) };
+        let mut parts = unfinished.remove(&id).unwrap_or(Parts { since_ms: row.time_ms, rows: Vec::new() });
+        parts.rows.push(row.id);
+        match decoded {
+            Ok(None) => {
+                unfinished.insert(id, parts);
+            }
+            Ok(Some(message)) => apply(store, &message, &parts.rows),
+            Err(error) => give_up(store, &parts.rows, &error.to_string(), &String::from_utf8_lossy(&row.record), false),
         }
-        progress.finish(row, start.elapsed());
+        progress.finish(row.id, start.elapsed());
         store.wake();
     }
+}
+
+/// Empty if the record has none.
+fn message_id(record: &[u8]) -> String {
+    Value::parse(record).map(|envelope| text(&envelope, "msgId").to_owned()).unwrap_or_default()
 }
 
 fn apply(store: &Store, message: &Message, rows: &[i64]) {
@@ -78,8 +96,8 @@ fn apply(store: &Store, message: &Message, rows: &[i64]) {
         Err(error) => return give_up(store, rows, &error.to_string(), &message.json, false),
         Ok(notification) => notification,
     };
-    let (user, origin) =
-        (author(&notification), Origin::Hook(message.stamp.spooled.then_some(message.stamp.created_ms)));
+    let user = author(&notification);
+    let origin = Origin::Hook { spooled_ms: message.stamp.spooled.then_some(message.stamp.created_ms) };
     let mut tries = 1;
     let try_once = |tx: &mut Tx<'_>| {
         tx.types.check_message(&json)?;
@@ -93,7 +111,7 @@ fn apply(store: &Store, message: &Message, rows: &[i64]) {
         } else if is_dropped || tries >= store.settings.hook_tries {
             return give_up(store, rows, &fault.to_string(), &message.json, !is_dropped);
         }
-        if !store.sleep(store.settings.hook_pause * tries.min(100)) {
+        if !store.sleep(store.settings.hook_pause * tries.min(MAX_PAUSE_FACTOR)) {
             return;
         }
         tries += 1;
@@ -104,11 +122,19 @@ fn give_up(store: &Store, rows: &[i64], reason: &str, message: &str, is_in_faile
     if is_in_failed_log {
         store.log("failed.log", &format!("[{}-DROPPED_NOTIFICATION] {message}", store.settings.hook_topic));
     }
-    persist(store, |tx| tx.add_failure(reason, message, is_in_failed_log).and_then(|()| tx.remove_from_inbox(rows)));
+    persist(store, |tx| {
+        tx.add_failure(reason, message, is_in_failed_log)?;
+        tx.remove_from_inbox(rows)
+    });
 }
 
+/// Retries until the transaction succeeds or the store stops.
 fn persist(store: &Store, work: impl Fn(&mut Tx<'_>) -> Result<()>) {
-    while store.run("", &work).is_err() && store.sleep(Duration::from_secs(1)) {}
+    while store.run("", &work).is_err() {
+        if !store.sleep(STORE_RETRY_DELAY) {
+            return;
+        }
+    }
 }
 
 fn author(notification: &Notification) -> &str {
@@ -129,38 +155,42 @@ fn without_dummies(json: &str) -> Option<String> {
         parts.next() == Some("_dummy_database")
             || parts.next().is_some_and(|table| table == "_dummy_table" || table.starts_with("values__tmp__table__"))
     };
-    let has_any = json.contains("_dummy_") || json.contains("alues__");
-    match has_any.then(|| Event::parse(json.as_bytes(), usize::MAX).and_then(|event| event.without(is_dummy))) {
-        Some(Ok(kept)) => kept.map(|event| event.json().into()),
-        _ => Some(json.into()),
+    let may_have_any = json.contains("_dummy_") || json.contains("alues__");
+    if may_have_any
+        && let Ok(kept) = Event::parse(json.as_bytes(), usize::MAX).and_then(|event| event.without(is_dummy))
+    {
+        return kept.map(|event| event.json().into());
     }
+    Some(json.into())
 }
 
 impl Tx<'_> {
     fn apply(&mut self, notification: Notification, origin: Origin) -> Result<()> {
         match notification {
             Notification::Create(mut fields) | Notification::FullUpdate(mut fields) => {
-                let list = &mut fields.entities;
-                preprocess(list, self.now_ms);
-                if list.entities.is_empty() { Ok(()) } else { self.upsert(fields.entities, origin) }
+                preprocess(&mut fields.entities, self.now_ms);
+                if fields.entities.entities.is_empty() {
+                    return Ok(());
+                }
+                self.upsert(fields.entities, origin)
             }
             Notification::PartialUpdate(fields) => {
-                let by_guid = |fault: Fault| {
-                    if fault.code == crate::fault::UNKNOWN_GUID {
-                        Fault { code: UNKNOWN_REFERENCE, ..fault }
-                    } else {
-                        fault
-                    }
+                let target = match self.node_by_id(&fields.entity_id) {
+                    Err(fault) if fault.code == UNKNOWN_GUID => return Err(Fault { code: UNKNOWN_REFERENCE, ..fault }),
+                    found => found?,
                 };
-                self.update_partly(&self.node_by_id(&fields.entity_id).map_err(by_guid)?, fields.entity, origin)
+                self.update_partly(&target, fields.entity, origin)
             }
-            Notification::Delete(fields) => fields.entities.iter().try_for_each(|id| {
-                let found = self.find_by_attributes(self.types.entity(&id.type_name)?, &id.unique_attributes)?;
-                found.map_or(Ok(()), |node| {
-                    self.delete(node, if let Origin::Hook(time_ms) = origin { time_ms } else { None })
-                })
-            }),
-            _ => refuse!("501-00-000", "the reference server does not apply V1 notifications"),
+            Notification::Delete(fields) => {
+                for id in &fields.entities {
+                    let own_type = self.types.entity(&id.type_name)?;
+                    if let Some(node) = self.find_by_attributes(own_type, &id.unique_attributes)? {
+                        self.delete(node, origin.spooled_ms())?;
+                    }
+                }
+                Ok(())
+            }
+            _ => refuse!(NOT_IMPLEMENTED, "the reference server does not apply V1 notifications"),
         }
     }
 
@@ -168,12 +198,22 @@ impl Tx<'_> {
         self.execute("INSERT INTO inbox VALUES (NULL, ?, ?)", (self.now_ms, record)).map(drop)
     }
 
+    fn inbox_row_after(&self, id: i64) -> Result<Option<InboxRow>> {
+        let sql = "SELECT id, time_ms, record FROM inbox WHERE id > ? ORDER BY id LIMIT 1";
+        let mut rows =
+            self.rows(sql, [id], |row| Ok(InboxRow { id: row.get(0)?, time_ms: row.get(1)?, record: row.get(2)? }))?;
+        Ok(rows.pop())
+    }
+
     pub fn last_inbox_row(&self) -> Result<i64> {
         Ok(self.column::<Option<i64>>("SELECT max(id) FROM inbox", [])?.pop().flatten().unwrap_or(0))
     }
 
     fn remove_from_inbox(&self, rows: &[i64]) -> Result<()> {
-        rows.iter().try_for_each(|row| self.execute("DELETE FROM inbox WHERE id = ?", [row]).map(drop))
+        for row in rows {
+            self.execute("DELETE FROM inbox WHERE id = ?", [row])?;
+        }
+        Ok(())
     }
 
     pub fn add_failure(&self, reason: &str, message: &str, is_in_failed_log: bool) -> Result<()> {

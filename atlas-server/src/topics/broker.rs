@@ -7,6 +7,7 @@
 use std::ffi::CString;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -17,6 +18,9 @@ use super::Connection;
 use super::connection::CLIENT_ID;
 use crate::store::Store;
 
+// A request starts with its length, its API key and version, a correlation id, and the client's id behind its length.
+const API_KEY_BYTES: Range<usize> = 4..6;
+const CLIENT_ID_START: usize = 14;
 const PRODUCE: [u8; 2] = [0, 0];
 const MAX_FRAME_BYTES: u64 = 256 << 20;
 
@@ -32,13 +36,16 @@ pub struct Broker {
 impl Broker {
     pub fn new(listener: &TcpListener, topics: [&str; 2]) -> Result<Self, Box<dyn std::error::Error>> {
         let address = listener.local_addr()?;
-        // Or librdkafka would have OpenSSL free itself at exit, under threads that still use it.
+        // Otherwise librdkafka would have OpenSSL free itself at exit, under threads that still use it.
         openssl::init();
         let owner: BaseProducer =
             ClientConfig::new().set("test.mock.num.brokers", "1").set("log_level", "0").create()?;
         let cluster = owner.client().mock_cluster().ok_or("librdkafka has no mock cluster")?;
-        topics.iter().try_for_each(|topic| cluster.create_topic(topic, 1, 1))?;
-        let (mock_address, host) = (cluster.bootstrap_servers(), CString::new(address.ip().to_string())?);
+        for topic in topics {
+            cluster.create_topic(topic, 1, 1)?;
+        }
+        let mock_address = cluster.bootstrap_servers();
+        let host = CString::new(address.ip().to_string())?;
         drop(cluster);
         // SAFETY: the client is alive and has a mock cluster, with a broker 1. The host name is copied.
         unsafe {
@@ -50,9 +57,12 @@ impl Broker {
 
     pub fn set_running(&self, is_running: bool) {
         let mut clients = self.clients.lock();
-        if is_running != clients.is_some() {
-            let open = std::mem::replace(&mut *clients, is_running.then(Vec::new));
-            open.iter().flatten().filter_map(Weak::upgrade).for_each(|client| drop(client.shutdown(Shutdown::Both)));
+        if is_running {
+            clients.get_or_insert_default();
+        } else if let Some(open) = clients.take() {
+            for client in open.iter().filter_map(Weak::upgrade) {
+                drop(client.shutdown(Shutdown::Both));
+            }
         }
     }
 
@@ -62,12 +72,18 @@ impl Broker {
 
     /// Ends at the first connection after the store has stopped.
     pub fn serve(self: Arc<Self>, listener: &TcpListener, store: &Arc<Store>, connection: &Arc<Connection>) {
-        for client in listener.incoming().take_while(|_| store.is_running()).flatten().map(Arc::new) {
+        for accepted in listener.incoming() {
+            if !store.is_running() {
+                return;
+            }
+            let Ok(client) = accepted.map(Arc::new) else { continue };
             let mut clients = self.clients.lock();
             let Some(clients) = clients.as_mut() else { continue };
             clients.retain(|client| client.strong_count() > 0);
             clients.push(Arc::downgrade(&client));
-            let (broker, store, connection) = (self.clone(), store.clone(), connection.clone());
+            let broker = self.clone();
+            let store = store.clone();
+            let connection = connection.clone();
             drop(std::thread::Builder::new().spawn(move || broker.forward(&client, &store, &connection)));
         }
     }
@@ -75,15 +91,17 @@ impl Broker {
     /// A request, then its answer, as a real broker takes them.
     fn forward(&self, mut client: &TcpStream, store: &Store, connection: &Connection) -> io::Result<()> {
         let mut mock = TcpStream::connect(&self.mock_address)?;
-        client.set_nodelay(true).and(mock.set_nodelay(true))?;
+        client.set_nodelay(true)?;
+        mock.set_nodelay(true)?;
         loop {
             let request = read_frame(client)?;
-            // After the length: the kind, its version, a number, and the client's name with its length.
-            let is_ours = request.get(14..).is_some_and(|rest| rest.starts_with(CLIENT_ID.as_bytes()));
-            let turn = (request.get(4..6) == Some(&PRODUCE) && !is_ours).then(|| self.writing.lock());
+            let is_produce = request.get(API_KEY_BYTES) == Some(&PRODUCE);
+            let is_ours = request.get(CLIENT_ID_START..).is_some_and(|rest| rest.starts_with(CLIENT_ID.as_bytes()));
+            let must_be_stored = is_produce && !is_ours;
+            let turn = must_be_stored.then(|| self.writing.lock());
             mock.write_all(&request)?;
             let answer = read_frame(&mock)?;
-            while turn.is_some() && !connection.has_stored_all(store) {
+            while must_be_stored && !connection.has_stored_all(store) {
                 if !store.is_running() || !self.is_running() {
                     return Ok(());
                 }
@@ -97,7 +115,14 @@ impl Broker {
 fn read_frame(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
     let mut length = [0; 4];
     stream.read_exact(&mut length)?;
-    let (wanted, mut frame) = (u64::from(u32::from_be_bytes(length)), length.to_vec());
-    let is_whole = wanted <= MAX_FRAME_BYTES && stream.take(wanted).read_to_end(&mut frame)? as u64 == wanted;
-    if is_whole { Ok(frame) } else { Err(io::ErrorKind::InvalidData.into()) }
+    let wanted = u64::from(u32::from_be_bytes(length));
+    if wanted > MAX_FRAME_BYTES {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut frame = length.to_vec();
+    let read = stream.take(wanted).read_to_end(&mut frame)?;
+    if read as u64 != wanted {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    Ok(frame)
 }

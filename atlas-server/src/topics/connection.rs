@@ -1,6 +1,5 @@
 //! The server as a client of its broker: reading the hook topic, and publishing changes.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -21,6 +20,16 @@ pub const CLIENT_ID: &str = "atlas-reference-server";
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const TIMEOUT: Duration = Duration::from_millis(500);
 const BATCH_BYTES: usize = 4 << 20;
+/// Counted for each record of a batch, so that empty records fill it too.
+const RECORD_OVERHEAD_BYTES: usize = 100;
+/// How often a broker other than the embedded one is asked for new partitions.
+const ASSIGN_INTERVAL: Duration = Duration::from_secs(5);
+const WATERMARK_RETRY_DELAY: Duration = Duration::from_millis(5);
+const STORE_RETRY_DELAY: Duration = Duration::from_secs(1);
+const RECEIPT_POLL_INTERVAL: Duration = Duration::from_millis(2);
+const IDLE_WAIT: Duration = Duration::from_secs(60);
+/// A longer change is compressed or split.
+const MAX_RECORD_BYTES: usize = 1_000_000;
 
 pub struct Connection {
     pub progress: Progress,
@@ -34,7 +43,16 @@ pub struct Connection {
 
 /// How many records were acknowledged, and how many failed.
 #[derive(Default)]
-struct Receipts([AtomicUsize; 2]);
+struct Receipts {
+    acknowledged: AtomicUsize,
+    failed: AtomicUsize,
+}
+
+/// A row of the outbox.
+struct Change {
+    id: i64,
+    json: String,
+}
 
 impl ClientContext for Receipts {}
 
@@ -42,7 +60,8 @@ impl ProducerContext for Receipts {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        self.0[usize::from(result.is_err())].fetch_add(1, SeqCst);
+        let count = if result.is_ok() { &self.acknowledged } else { &self.failed };
+        count.fetch_add(1, SeqCst);
     }
 }
 
@@ -62,82 +81,108 @@ impl Connection {
             .set("queued.max.messages.kbytes", "4096")
             .set("fetch.queue.backoff.ms", "10")
             .set("allow.auto.create.topics", "true");
-        let (stored, has_dropped_changes, progress) = Default::default();
-        Ok(Self { consumer: config.create()?, producer, is_embedded, stored, has_dropped_changes, progress })
+        Ok(Self {
+            progress: Progress::default(),
+            consumer: config.create()?,
+            producer,
+            is_embedded,
+            stored: Mutex::default(),
+            has_dropped_changes: AtomicBool::new(false),
+        })
     }
 
     /// Whether all that the hook topic has now is in the inbox, or gets there in a moment.
     pub fn has_stored_all(&self, store: &Store) -> bool {
-        let (partitions, start, mut seen) = (self.stored.lock().clone(), Instant::now(), 0);
-        let end = |partition: &i32| {
-            Some((
-                *partition,
-                self.producer.client().fetch_watermarks(&store.settings.hook_topic, *partition, TIMEOUT).ok()?.1,
-            ))
-        };
-        let Some(ends) = partitions.keys().map(end).collect::<Option<Vec<_>>>().filter(|ends| !ends.is_empty()) else {
-            store.sleep(Duration::from_millis(5));
+        let start = Instant::now();
+        let Some(ends) = self.end_offsets(&store.settings.hook_topic) else {
+            store.sleep(WATERMARK_RETRY_DELAY);
             return false;
         };
+        let mut seen_commits = 0;
         loop {
             if ends.iter().all(|(partition, end)| self.stored.lock().get(partition) >= Some(end)) {
                 return true;
-            } else if start.elapsed() > TIMEOUT || !store.wait(&mut seen, POLL_INTERVAL) {
+            }
+            if start.elapsed() > TIMEOUT || !store.wait(&mut seen_commits, POLL_INTERVAL) {
                 return false;
             }
         }
     }
 
+    /// `None` if no partition is assigned yet, or if the broker does not answer.
+    fn end_offsets(&self, topic: &str) -> Option<Offsets> {
+        let mut offsets = self.stored.lock().clone();
+        if offsets.is_empty() {
+            return None;
+        }
+        for (partition, offset) in &mut offsets {
+            let (_, end) = self.producer.client().fetch_watermarks(topic, *partition, TIMEOUT).ok()?;
+            *offset = end;
+        }
+        Some(offsets)
+    }
+
     /// Moves records to the inbox until the store stops.
     pub fn consume(&self, store: &Store) {
-        let (mut cluster, mut looked, mut committed) = (None, Instant::now(), Offsets::new());
+        let mut cluster = None;
+        let mut assigned_at = Instant::now();
+        let mut committed = Offsets::new();
         while store.is_running() {
             // On another broker, the group may be a real Atlas's.
             let applied = self.progress.applied();
             if self.is_embedded && applied != committed && self.commit(&store.settings.hook_topic, &applied).is_ok() {
                 committed = applied;
             }
-            if cluster.is_none() || (!self.is_embedded && looked.elapsed() > Duration::from_secs(5)) {
+            if cluster.is_none() || (!self.is_embedded && assigned_at.elapsed() > ASSIGN_INTERVAL) {
                 cluster = self.assign(store).or(cluster);
-                looked = Instant::now();
+                assigned_at = Instant::now();
             }
-            let (mut records, mut bytes) = (Vec::new(), 0);
-            while let Some(Ok(record)) =
-                self.consumer.poll(if records.is_empty() { POLL_INTERVAL } else { Duration::ZERO })
-            {
-                bytes += record.payload_len() + 100;
-                records.push(record.detach());
-                if bytes > BATCH_BYTES {
-                    break;
-                }
+            let records = self.poll_batch();
+            if records.is_empty() {
+                continue;
             }
-            while let Some(Err(fault)) =
-                (!records.is_empty() && store.is_running()).then(|| self.store(store, cluster.as_deref(), &records))
+            while store.is_running()
+                && let Err(fault) = self.store(store, cluster.as_deref(), &records)
             {
                 tracing::error!("hook messages cannot be stored, and wait: {fault}");
-                store.sleep(Duration::from_secs(1));
+                store.sleep(STORE_RETRY_DELAY);
             }
         }
     }
 
+    /// Waits only for the first record.
+    fn poll_batch(&self) -> Vec<OwnedMessage> {
+        let mut records = Vec::new();
+        let mut bytes = 0;
+        while bytes <= BATCH_BYTES {
+            let timeout = if records.is_empty() { POLL_INTERVAL } else { Duration::ZERO };
+            let Some(Ok(record)) = self.consumer.poll(timeout) else { break };
+            bytes += record.payload_len() + RECORD_OVERHEAD_BYTES;
+            records.push(record.detach());
+        }
+        records
+    }
+
     fn commit(&self, topic: &str, offsets: &Offsets) -> KafkaResult<()> {
         let mut list = TopicPartitionList::new();
-        offsets.iter().try_for_each(|(partition, offset)| {
-            list.add_partition_offset(topic, *partition, Offset::Offset(*offset))
-        })?;
+        for (partition, offset) in offsets {
+            list.add_partition_offset(topic, *partition, Offset::Offset(*offset))?;
+        }
         self.consumer.commit(&list, CommitMode::Async)
     }
 
     /// Starts on the partitions that are new. Returns the cluster's id, under which offsets are kept.
     fn assign(&self, store: &Store) -> Option<String> {
-        let (topic, mut new) = (&store.settings.hook_topic, TopicPartitionList::new());
+        let topic = &store.settings.hook_topic;
         let metadata = self.consumer.fetch_metadata(Some(topic), TIMEOUT).ok()?;
-        let (partitions, cluster) =
-            (metadata.topics().first()?.partitions(), self.consumer.client().fetch_cluster_id(TIMEOUT)?);
-        let mut starts = BTreeMap::new();
-        for partition in
-            partitions.iter().map(|partition| partition.id()).filter(|id| !self.stored.lock().contains_key(id))
-        {
+        let partitions = metadata.topics().first()?.partitions();
+        let cluster = self.consumer.client().fetch_cluster_id(TIMEOUT)?;
+        let mut new = TopicPartitionList::new();
+        let mut starts = Offsets::new();
+        for partition in partitions.iter().map(|partition| partition.id()) {
+            if self.stored.lock().contains_key(&partition) {
+                continue;
+            }
             let (oldest, end) = self.consumer.fetch_watermarks(topic, partition, TIMEOUT).ok()?;
             let saved = store.run("", |tx| tx.meta(&offset_key(&cluster, topic, partition))).ok()?;
             // An offset past the end is of an earlier topic of this name.
@@ -146,7 +191,8 @@ impl Connection {
             starts.insert(partition, start);
         }
         if !starts.is_empty() {
-            self.progress.mark(store.run("", |tx| tx.last_inbox_row()).ok()?, starts.clone());
+            let last_row = store.run("", |tx| tx.last_inbox_row()).ok()?;
+            self.progress.mark(last_row, starts.clone());
             self.consumer.incremental_assign(&new).ok()?;
             self.stored.lock().extend(starts);
         }
@@ -154,31 +200,34 @@ impl Connection {
     }
 
     fn store(&self, store: &Store, cluster: Option<&str>, records: &[OwnedMessage]) -> Result<()> {
-        let (topic, mut next) = (&store.settings.hook_topic, self.stored.lock().clone());
+        let topic = &store.settings.hook_topic;
+        let mut next = self.stored.lock().clone();
         let mut gaps = Vec::new();
         for record in records {
             let expected = next.insert(record.partition(), record.offset() + 1).unwrap_or(0);
-            // Offsets also jump over a transaction's markers.
-            let is_dropped = || {
-                self.consumer
-                    .fetch_watermarks(topic, record.partition(), TIMEOUT)
-                    .is_ok_and(|(oldest, _)| oldest > expected)
-            };
-            gaps.extend((record.offset() > expected && is_dropped()).then(|| record.offset() - expected));
+            // Offsets also jump over a transaction's markers, so a jump alone is no loss.
+            if record.offset() > expected
+                && let Ok((oldest, _)) = self.consumer.fetch_watermarks(topic, record.partition(), TIMEOUT)
+                && oldest > expected
+            {
+                gaps.push(record.offset() - expected);
+            }
         }
         let last_row = store.run("", |tx| {
             for count in gaps {
-                tx.add_failure(
-                    &format!("{count} records of {topic} are lost: the broker dropped them before they were read"),
-                    "",
-                    false,
-                )?;
+                let reason =
+                    format!("{count} records of {topic} are lost: the broker dropped them before they were read");
+                tx.add_failure(&reason, "", false)?;
             }
-            records.iter().try_for_each(|record| tx.add_to_inbox(record.payload().unwrap_or_default()))?;
-            let mut saved = next.iter().filter(|_| !self.is_embedded);
-            saved.try_for_each(|(partition, offset)| {
-                tx.set_meta(&offset_key(cluster.unwrap_or_default(), topic, *partition), *offset)
-            })?;
+            for record in records {
+                tx.add_to_inbox(record.payload().unwrap_or_default())?;
+            }
+            // The embedded broker starts empty each time, so its offsets are not worth keeping.
+            if !self.is_embedded {
+                for (partition, offset) in &next {
+                    tx.set_meta(&offset_key(cluster.unwrap_or_default(), topic, *partition), *offset)?;
+                }
+            }
             tx.last_inbox_row()
         })?;
         self.progress.mark(last_row, next.clone());
@@ -189,33 +238,34 @@ impl Connection {
 
     /// Sends the outbox until the store stops.
     pub fn publish(&self, store: &Store) {
-        let mut seen = 0;
+        let mut seen_commits = 0;
         loop {
-            let sql = "SELECT id, json FROM outbox ORDER BY id LIMIT 1000";
-            let changes = store
-                .run("", |tx| tx.rows(sql, [], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?))))
-                .unwrap_or_default();
-            let goes_on = match changes.last() {
-                None => store.wait(&mut seen, Duration::from_secs(60)),
-                Some((last, _)) if self.send(store, &changes) => {
-                    store.run("", |tx| tx.execute("DELETE FROM outbox WHERE id <= ?", [last])).is_ok()
-                        || store.sleep(TIMEOUT)
+            let changes = oldest_changes(store).unwrap_or_default();
+            if let Some(last) = changes.last() {
+                let is_sent = self.send(store, &changes);
+                if !is_sent || remove_changes(store, last.id).is_err() {
+                    store.sleep(TIMEOUT);
                 }
-                Some(_) => store.sleep(TIMEOUT),
-            };
-            if !goes_on || !store.is_running() {
+            } else {
+                store.wait(&mut seen_commits, IDLE_WAIT);
+            }
+            if !store.is_running() {
                 return;
             }
         }
     }
 
-    fn send(&self, store: &Store, changes: &[(i64, String)]) -> bool {
-        let (topic, [acknowledged, failed], mut sent) = (&store.settings.entities_topic, &self.producer.context().0, 0);
-        [acknowledged, failed].iter().for_each(|count| count.store(0, SeqCst));
-        for (id, json) in changes {
-            let parts =
-                Encoder::new(1_000_000, true)
-                    .encode(json.as_bytes(), &Stamp::new(now_ms(), false, None), || format!("{}_{id}", now_ms()));
+    /// Says whether the broker acknowledged them all.
+    fn send(&self, store: &Store, changes: &[Change]) -> bool {
+        let topic = &store.settings.entities_topic;
+        let Receipts { acknowledged, failed } = &**self.producer.context();
+        acknowledged.store(0, SeqCst);
+        failed.store(0, SeqCst);
+        let mut sent = 0;
+        for Change { id, json } in changes {
+            let stamp = Stamp::new(now_ms(), false, None);
+            let message_id = || format!("{}_{id}", now_ms());
+            let parts = Encoder::new(MAX_RECORD_BYTES, true).encode(json.as_bytes(), &stamp, message_id);
             for part in parts.into_iter().flatten() {
                 sent += 1;
                 if self.producer.send(BaseRecord::to(topic).key("atlas").payload(&part)).is_err() {
@@ -224,18 +274,34 @@ impl Connection {
             }
         }
         while acknowledged.load(SeqCst) + failed.load(SeqCst) < sent && store.is_running() {
-            self.producer.poll(Duration::from_millis(2));
+            self.producer.poll(RECEIPT_POLL_INTERVAL);
         }
-        let has_dropped =
-            || self.producer.client().fetch_watermarks(topic, 0, TIMEOUT).is_ok_and(|(oldest, _)| oldest > 0);
-        if self.is_embedded && !self.has_dropped_changes.load(SeqCst) && has_dropped() {
+        if self.is_embedded {
+            self.warn_once_of_dropped_changes(topic);
+        }
+        acknowledged.load(SeqCst) == sent
+    }
+
+    fn warn_once_of_dropped_changes(&self, topic: &str) {
+        if !self.has_dropped_changes.load(SeqCst)
+            && let Ok((oldest, _)) = self.producer.client().fetch_watermarks(topic, 0, TIMEOUT)
+            && oldest > 0
+        {
             self.has_dropped_changes.store(true, SeqCst);
             tracing::warn!(
                 "the embedded broker keeps only 5 MiB of {topic}; a subscriber that is further behind misses changes"
             );
         }
-        acknowledged.load(SeqCst) == sent
     }
+}
+
+fn oldest_changes(store: &Store) -> Result<Vec<Change>> {
+    let sql = "SELECT id, json FROM outbox ORDER BY id LIMIT 1000";
+    store.run("", |tx| tx.rows(sql, [], |row| Ok(Change { id: row.get(0)?, json: row.get(1)? })))
+}
+
+fn remove_changes(store: &Store, last_id: i64) -> Result<()> {
+    store.run("", |tx| tx.execute("DELETE FROM outbox WHERE id <= ?", [last_id])).map(drop)
 }
 
 fn offset_key(cluster: &str, topic: &str, partition: i32) -> String {

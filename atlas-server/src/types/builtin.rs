@@ -7,9 +7,12 @@ use crate::fault::Result;
 use crate::json::{convert, object};
 
 pub fn defs() -> Result<TypeDefs> {
-    let (text, mut defs) = (include_str!("builtin.types").replace("\n    ", " "), TypeDefs::default());
+    // An indented line continues the one above it.
+    let text = include_str!("builtin.types").replace("\n    ", " ");
+    let mut defs = TypeDefs::default();
     for line in text.lines().filter(|line| !line.starts_with('#')) {
-        let [kind, head, rest @ ..] = &line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
+        let words: Vec<_> = line.split_whitespace().collect();
+        let [kind, head, rest @ ..] = words.as_slice() else { continue };
         let (name, supertypes) = head.split_once('<').unwrap_or((head, ""));
         let attributes: Vec<_> = rest.iter().map(|word| attribute(word)).collect();
         let (category, def) = match (*kind, rest) {

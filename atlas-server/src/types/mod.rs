@@ -13,7 +13,7 @@ use atlas_model::schema::Schema;
 use uuid::Uuid;
 pub use values::{is_primitive, is_reference};
 
-use crate::fault::{BAD_REQUEST, Fault, INVALID_ENTITY, Result, UNKNOWN_TYPE, refuse};
+use crate::fault::{BAD_REQUEST, Fault, INVALID_ENTITY, Result, UNKNOWN_ENTITY_TYPE, UNKNOWN_TYPE, refuse};
 use crate::json::{NO_LIST, convert, fields, fill, is_true, object, text};
 
 /// By name.
@@ -53,37 +53,44 @@ pub struct End {
     pub is_owned: bool,
 }
 
-pub const CATEGORIES: [(TypeCategory, &str, &str); 6] = [
-    (TypeCategory::Enum, "ENUM", "enumDefs"),
-    (TypeCategory::Struct, "STRUCT", "structDefs"),
-    (TypeCategory::Classification, "CLASSIFICATION", "classificationDefs"),
-    (TypeCategory::Entity, "ENTITY", "entityDefs"),
-    (TypeCategory::Relationship, "RELATIONSHIP", "relationshipDefs"),
-    (TypeCategory::BusinessMetadata, "BUSINESS_METADATA", "businessMetadataDefs"),
+pub struct CategoryNames {
+    pub category: TypeCategory,
+    /// The value of a definition's `category`.
+    pub name: &'static str,
+    /// The key of the list that holds such definitions.
+    list_key: &'static str,
+}
+
+pub const CATEGORIES: [CategoryNames; 6] = [
+    CategoryNames { category: TypeCategory::Enum, name: "ENUM", list_key: "enumDefs" },
+    CategoryNames { category: TypeCategory::Struct, name: "STRUCT", list_key: "structDefs" },
+    CategoryNames { category: TypeCategory::Classification, name: "CLASSIFICATION", list_key: "classificationDefs" },
+    CategoryNames { category: TypeCategory::Entity, name: "ENTITY", list_key: "entityDefs" },
+    CategoryNames { category: TypeCategory::Relationship, name: "RELATIONSHIP", list_key: "relationshipDefs" },
+    CategoryNames {
+        category: TypeCategory::BusinessMetadata,
+        name: "BUSINESS_METADATA",
+        list_key: "businessMetadataDefs",
+    },
 ];
 
 /// Adds or replaces definitions, with what Atlas fills in.
 pub fn merge(defs: &mut Defs, more: &TypeDefs, now_ms: i64) {
     for (category, def) in more.iter() {
-        let (mut def, known) = (def.clone(), defs.get(&def.name).map(|(_, known)| known));
-        let stamp = |key: &str| known.and_then(|known| known.extra.get(key)).cloned();
-        let version = stamp("version").and_then(|version| version.to_string().parse::<i64>().ok()).unwrap_or(0) + 1;
+        let old_field = |key: &str| defs.get(&def.name).and_then(|(_, old)| old.extra.get(key));
+        let old_version = old_field("version").and_then(|version| version.to_string().parse::<i64>().ok());
+        let version = old_version.unwrap_or(0) + 1;
+        let create_time = old_field("createTime").cloned().unwrap_or(now_ms.into());
+
+        let mut def = def.clone();
         def.guid = Some(Uuid::new_v5(&Uuid::NAMESPACE_OID, def.name.as_bytes()).to_string());
-        def.category = CATEGORIES.iter().find(|known| known.0 == category).map(|known| known.1.into());
+        def.category = CATEGORIES.iter().find(|names| names.category == category).map(|names| names.name.into());
         def.description.get_or_insert_with(|| def.name.clone());
         def.relationship_attribute_defs.clear();
-        def.extra.extend(fields! { "createTime": stamp("createTime").unwrap_or(now_ms.into()), "updateTime": now_ms, "version": version });
+        def.extra.extend(fields! { "createTime": create_time, "updateTime": now_ms, "version": version });
         fill(&mut def.extra, fields! { "typeVersion": "1.0", "createdBy": "admin", "updatedBy": "admin" });
         for attribute in &mut def.attribute_defs {
-            let is_single = attribute.cardinality.get_or_insert("SINGLE".into()) == "SINGLE";
-            let least = i64::from(!*attribute.is_optional.get_or_insert(false));
-            attribute.is_unique.get_or_insert(false);
-            let counts = fields! { "valuesMinCount": least, "valuesMaxCount": if is_single { 1 } else { i32::MAX } };
-            fill(&mut attribute.extra, counts);
-            fill(
-                &mut attribute.extra,
-                fields! { "isIndexable": false, "includeInNotification": false, "searchWeight": -1 },
-            );
+            fill_in_attribute(attribute);
         }
         for (_, end) in def.extra.iter_mut().filter(|(key, _)| key.starts_with("endDef")) {
             let Value::Object(end) = end else { continue };
@@ -94,26 +101,46 @@ pub fn merge(defs: &mut Defs, more: &TypeDefs, now_ms: i64) {
     }
 }
 
+fn fill_in_attribute(attribute: &mut AttributeDef) {
+    attribute.cardinality.get_or_insert("SINGLE".into());
+    attribute.is_optional.get_or_insert(false);
+    attribute.is_unique.get_or_insert(false);
+    let min_count = if attribute.is_optional == Some(true) { 0 } else { 1 };
+    let max_count = if attribute.cardinality.as_deref() == Some("SINGLE") { 1 } else { i32::MAX };
+    let defaults = fields! {
+        "valuesMinCount": min_count, "valuesMaxCount": max_count,
+        "isIndexable": false, "includeInNotification": false, "searchWeight": -1,
+    };
+    fill(&mut attribute.extra, defaults);
+}
+
 impl Registry {
     /// Fails if a definition names a type that is not there.
     pub fn new(defs: Defs) -> Result<Self> {
         let mut registry = Self { defs, types: BTreeMap::new(), schema: OnceLock::new() };
         for (name, (_, def)) in &registry.defs {
-            def.attribute_defs.iter().try_for_each(|attribute| registry.require_value_type(&attribute.type_name))?;
+            for attribute in &def.attribute_defs {
+                registry.require_value_type(&attribute.type_name)?;
+            }
             registry.types.insert(name.clone(), registry.inherit(name)?);
         }
-        for (name, (_, def)) in
-            registry.defs.iter().filter(|(_, (category, _))| *category == TypeCategory::Relationship)
-        {
-            let ends = ["endDef1", "endDef2"].map(|key| def.extra.get(key).unwrap_or(&Value::Null));
+        registry.add_relationship_ends()?;
+        Ok(registry)
+    }
+
+    /// Gives each end of each relationship to the type that it names, and to that type's subtypes.
+    fn add_relationship_ends(&mut self) -> Result<()> {
+        for (name, (category, def)) in &self.defs {
+            if *category != TypeCategory::Relationship {
+                continue;
+            }
+            let [first, second] = ["endDef1", "endDef2"].map(|key| def.extra.get(key).unwrap_or(&Value::Null));
             let is_composition = def.extra.get("relationshipCategory") == Some(&"COMPOSITION".into());
-            for (own, other, is_first) in [(ends[0], ends[1], true), (ends[1], ends[0], false)] {
-                if registry.category(text(own, "type")) != Some(TypeCategory::Entity) || text(own, "name").is_empty() {
-                    refuse!(
-                        UNKNOWN_TYPE,
-                        "Given typename {} was invalid, or its end of {name} has no name",
-                        text(own, "type")
-                    );
+            for (own, other, is_first) in [(first, second, true), (second, first, false)] {
+                let type_name = text(own, "type");
+                let attribute = text(own, "name");
+                if self.category(type_name) != Some(TypeCategory::Entity) || attribute.is_empty() {
+                    refuse!(UNKNOWN_TYPE, "Given typename {type_name} was invalid, or its end of {name} has no name");
                 }
                 let end = End {
                     relationship: name.clone(),
@@ -125,29 +152,30 @@ impl Registry {
                     owns: is_composition && is_true(own.get("isContainer")),
                     is_owned: is_composition && is_true(other.get("isContainer")),
                 };
-                for holder in registry.types.values_mut().filter(|it| it.is_a(text(own, "type"))) {
-                    holder.attributes.remove(text(own, "name"));
-                    holder.ends.entry(text(own, "name").into()).or_default().push(end.clone());
+                for holder in self.types.values_mut().filter(|holder| holder.is_a(type_name)) {
+                    holder.attributes.remove(attribute);
+                    holder.ends.entry(attribute.into()).or_default().push(end.clone());
                 }
             }
         }
-        Ok(registry)
+        Ok(())
     }
 
     fn inherit(&self, name: &str) -> Result<Type> {
-        let (mut resolved, mut unread) = (Type { name: name.into(), ..Type::default() }, vec![name]);
+        let own_category = self.category(name);
+        let mut resolved = Type { name: name.into(), ..Type::default() };
+        let mut unread = vec![name];
         while let Some(next) = unread.pop() {
-            let Some((_, def)) = self.defs.get(next).filter(|(category, _)| Some(*category) == self.category(name))
-            else {
+            let Some((_, def)) = self.defs.get(next).filter(|(category, _)| Some(*category) == own_category) else {
                 refuse!(UNKNOWN_TYPE, "Given typename {next} was invalid");
             };
             if def.super_types.iter().any(|supertype| supertype == name) {
                 refuse!(BAD_REQUEST, "{name} inherits from itself");
             }
             if resolved.supertypes.insert(next.into()) {
-                def.attribute_defs
-                    .iter()
-                    .for_each(|it| _ = resolved.attributes.entry(it.name.clone()).or_insert_with(|| it.clone()));
+                for attribute in &def.attribute_defs {
+                    resolved.attributes.entry(attribute.name.clone()).or_insert_with(|| attribute.clone());
+                }
                 unread.extend(def.super_types.iter().map(String::as_str));
             }
         }
@@ -156,15 +184,19 @@ impl Registry {
 
     /// Fails if Atlas's hook consumer would discard the message for what these types say.
     pub fn check_message(&self, json: &str) -> Result<()> {
-        let invalid = |why: String| Fault::new(INVALID_ENTITY, why);
-        if self.schema.get().is_none() {
-            let defs = self.views(self.defs.keys())?.to_string();
-            let _ = self.schema.set(Schema::parse(defs.as_bytes()).map_err(|error| invalid(error.to_string()))?);
-        }
-        let checked = self.schema.get().map_or(Ok(()), |schema| schema.check_received(json.as_bytes()));
-        checked.map_err(|fault| {
-            Fault::new(if fault.unknown_type.is_some() { "400-00-014" } else { INVALID_ENTITY }, fault)
+        self.schema()?.check_received(json.as_bytes()).map_err(|fault| {
+            let code = if fault.unknown_type.is_some() { UNKNOWN_ENTITY_TYPE } else { INVALID_ENTITY };
+            Fault::new(code, fault)
         })
+    }
+
+    fn schema(&self) -> Result<&Schema> {
+        if let Some(schema) = self.schema.get() {
+            return Ok(schema);
+        }
+        let defs = self.views(self.defs.keys())?.to_string();
+        let schema = Schema::parse(defs.as_bytes()).map_err(|error| Fault::new(INVALID_ENTITY, error))?;
+        Ok(self.schema.get_or_init(|| schema))
     }
 
     pub fn category(&self, name: &str) -> Option<TypeCategory> {
@@ -172,17 +204,18 @@ impl Registry {
     }
 
     pub fn get(&self, name: &str, category: TypeCategory) -> Option<&Type> {
-        self.types.get(name).filter(|_| self.category(name) == Some(category))
+        if self.category(name) == Some(category) { self.types.get(name) } else { None }
     }
 
     pub fn entity(&self, name: &str) -> Result<&Type> {
         self.get(name, TypeCategory::Entity)
-            .ok_or_else(|| Fault::new("400-00-014", format!("Type ENTITY with name {name} does not exist")))
+            .ok_or_else(|| Fault::new(UNKNOWN_ENTITY_TYPE, format!("Type ENTITY with name {name} does not exist")))
     }
 
     /// With the type itself, which comes first.
     pub fn subtypes<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Type> {
-        self.types.get(name).into_iter().chain(self.types.values().filter(move |it| it.is_a(name) && it.name != name))
+        let others = self.types.values().filter(move |other| other.is_a(name) && other.name != name);
+        self.types.get(name).into_iter().chain(others)
     }
 
     /// A definition as the REST API gives it.
@@ -197,22 +230,18 @@ impl Registry {
         if matches!(category, TypeCategory::Entity | TypeCategory::Classification) {
             let subtypes = self.defs.iter().filter(|(_, (_, other))| other.super_types.contains(&def.name));
             def.extra.insert("subTypes".into(), subtypes.map(|(name, _)| name).collect::<Vec<_>>().into());
-            let own = match category {
-                TypeCategory::Entity => {
-                    fields! { "relationshipAttributeDefs": NO_LIST, "businessAttributeDefs": fields! {} }
-                }
-                _ => fields! { "entityTypes": NO_LIST },
+            fill(&mut def.extra, fields! { "superTypes": NO_LIST });
+            let defaults = if *category == TypeCategory::Entity {
+                fields! { "relationshipAttributeDefs": NO_LIST, "businessAttributeDefs": fields! {} }
+            } else {
+                fields! { "entityTypes": NO_LIST }
             };
-            fill(&mut def.extra, own.into_iter().chain(fields! { "superTypes": NO_LIST }).collect());
+            fill(&mut def.extra, defaults);
         }
-        for (name, end) in resolved.ends.iter().flat_map(|(name, ends)| ends.iter().map(move |end| (name, end))) {
-            def.relationship_attribute_defs.push(convert(&object! {
-                "name": name, "relationshipTypeName": &end.relationship, "isLegacyAttribute": end.is_legacy,
-                "typeName": if end.is_many { format!("array<{}>", end.other_type) } else { end.other_type.clone() },
-                "cardinality": if end.is_many { "SET" } else { "SINGLE" }, "isOptional": !end.is_owned,
-                "valuesMinCount": -1, "valuesMaxCount": -1, "searchWeight": -1,
-                "isUnique": false, "isIndexable": false, "includeInNotification": false,
-            })?);
+        for (name, ends) in &resolved.ends {
+            for end in ends {
+                def.relationship_attribute_defs.push(convert(&end.attribute_def(name))?);
+            }
         }
         Ok(def)
     }
@@ -220,11 +249,25 @@ impl Registry {
     /// With every list, even if it is empty.
     pub fn views<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<TypeDefs> {
         let mut views = TypeDefs::default();
-        views.extra = CATEGORIES.iter().map(|(_, _, key)| (key.to_string(), NO_LIST)).collect();
-        for (name, category) in names.into_iter().filter_map(|name| Some((name, self.category(name)?))) {
-            views.push(category, self.view(name)?);
+        views.extra = CATEGORIES.iter().map(|names| (names.list_key.to_string(), NO_LIST)).collect();
+        for name in names {
+            if let Some(category) = self.category(name) {
+                views.push(category, self.view(name)?);
+            }
         }
         Ok(views)
+    }
+}
+
+impl End {
+    fn attribute_def(&self, name: &str) -> Value {
+        object! {
+            "name": name, "relationshipTypeName": &self.relationship, "isLegacyAttribute": self.is_legacy,
+            "typeName": if self.is_many { format!("array<{}>", self.other_type) } else { self.other_type.clone() },
+            "cardinality": if self.is_many { "SET" } else { "SINGLE" }, "isOptional": !self.is_owned,
+            "valuesMinCount": -1, "valuesMaxCount": -1, "searchWeight": -1,
+            "isUnique": false, "isIndexable": false, "includeInNotification": false,
+        }
     }
 }
 
@@ -235,6 +278,10 @@ impl Type {
 
     pub fn unique_attributes(&self) -> impl Iterator<Item = &String> {
         self.attributes.values().filter(|attribute| attribute.is_unique == Some(true)).map(|attribute| &attribute.name)
+    }
+
+    pub fn ends_named(&self, attribute: &str) -> &[End] {
+        self.ends.get(attribute).map_or(&[], Vec::as_slice)
     }
 
     pub fn end(&self, relationship: &str, is_first: bool) -> Option<&End> {

@@ -3,12 +3,12 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use atlas_model::catalog::TypeDefs;
+use atlas_model::catalog::{TypeDef, TypeDefs};
 use atlas_model::text::Utf8;
 use atlas_model::{Json, Value};
 
 use super::{Defs, merge};
-use crate::json::{convert, is_true, items, text};
+use crate::json::{convert, is_true, list, text};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -21,13 +21,13 @@ pub fn load(dir: &Path) -> Result<Defs, String> {
             merge(&mut defs, &TypeDefs::parse(json)?, 0);
             Ok(())
         })?;
-        if folder.join("patches").is_dir() {
-            for_each_file(&folder.join("patches"), |json| {
-                Value::parse(json)?
-                    .get("patches")
-                    .map_or(&[][..], items)
-                    .iter()
-                    .try_for_each(|one| patch(&mut defs, one))
+        let patches = folder.join("patches");
+        if patches.is_dir() {
+            for_each_file(&patches, |json| {
+                for patch in list(&Value::parse(json)?, "patches") {
+                    apply_patch(&mut defs, patch)?;
+                }
+                Ok(())
             })?;
         }
     }
@@ -43,57 +43,74 @@ fn entries(dir: &Path) -> Result<Vec<PathBuf>, String> {
 }
 
 fn for_each_file(dir: &Path, mut take: impl FnMut(&[u8]) -> Result<(), atlas_model::Error>) -> Result<(), String> {
-    for path in entries(dir)?.iter().filter(|path| path.is_file() && path.extension().is_some_and(|end| end == "json"))
-    {
-        let (mut json, fault) = (Vec::new(), |error: &dyn std::fmt::Display| format!("{}: {error}", path.display()));
-        let read =
-            std::fs::File::open(path).and_then(|file| Utf8::new(file).take(MAX_FILE_BYTES).read_to_end(&mut json));
-        read.map_err(|error| fault(&error))?;
-        take(&json).map_err(|error| fault(&error))?;
+    for path in entries(dir)? {
+        let is_json_file = path.is_file() && path.extension().is_some_and(|extension| extension == "json");
+        if is_json_file {
+            let json = read(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+            take(&json).map_err(|error| format!("{}: {error}", path.display()))?;
+        }
     }
     Ok(())
 }
 
-/// A patch is for one version of its type. Those that only tune search or propagation just move that on.
-fn patch(defs: &mut Defs, patch: &Value) -> Result<(), atlas_model::Error> {
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut json = Vec::new();
+    Utf8::new(std::fs::File::open(path)?).take(MAX_FILE_BYTES).read_to_end(&mut json)?;
+    Ok(json)
+}
+
+/// A patch is for one version of its type. One that only tunes search or propagation changes nothing but the version.
+fn apply_patch(defs: &mut Defs, patch: &Value) -> Result<(), atlas_model::Error> {
     let Some((_, def)) = defs.get_mut(text(patch, "typeName")) else { return Ok(()) };
-    let (version, wanted) =
-        (def.extra.get("typeVersion").and_then(Value::as_str).unwrap_or_default(), text(patch, "applyToVersion"));
+    let version = def.extra.get("typeVersion").and_then(Value::as_str).unwrap_or_default();
+    let wanted = text(patch, "applyToVersion");
     if !wanted.is_empty() && version != wanted && !version.starts_with(&format!("{wanted}.")) {
         return Ok(());
     }
     def.extra.insert("typeVersion".into(), text(patch, "updateToVersion").into());
-    let (list, mut legacy) = (|key| patch.get(key).map_or(&[][..], items), Vec::new());
     match text(patch, "action") {
         "ADD_ATTRIBUTE" | "UPDATE_ATTRIBUTE" | "ADD_MANDATORY_ATTRIBUTE" => {
-            for attribute in list("attributeDefs") {
+            for attribute in list(patch, "attributeDefs") {
                 def.attribute_defs.retain(|known| known.name != text(attribute, "name"));
                 def.attribute_defs.push(convert(attribute)?);
             }
         }
         "ADD_SUPER_TYPES" => {
-            def.super_types.extend(list("superTypes").iter().filter_map(Value::as_str).map(Into::into))
+            def.super_types.extend(list(patch, "superTypes").iter().filter_map(Value::as_str).map(Into::into));
         }
         "UPDATE_ENUMDEF" => {
-            def.element_defs.extend(list("elementDefs").iter().map(convert).collect::<Result<Vec<_>, _>>()?)
+            for element in list(patch, "elementDefs") {
+                def.element_defs.push(convert(element)?);
+            }
         }
-        "SET_SERVICE_TYPE" => drop(def.extra.insert("serviceType".into(), text(patch, "serviceType").into())),
+        "SET_SERVICE_TYPE" => {
+            def.extra.insert("serviceType".into(), text(patch, "serviceType").into());
+        }
         "REMOVE_LEGACY_REF_ATTRIBUTES" => {
-            for end in def.extra.iter_mut().filter(|(key, _)| key.starts_with("endDef")).map(|(_, end)| end) {
-                legacy.extend(is_true(end.get("isLegacyAttribute")).then(|| end.clone()));
-                if let Value::Object(end) = end {
-                    end.insert("isLegacyAttribute".into(), false.into());
+            if let Some(category) = patch.get("params").and_then(|params| params.get("relationshipCategory")) {
+                def.extra.insert("relationshipCategory".into(), category.clone());
+            }
+            for end in clear_legacy_flags(def) {
+                if let Some((_, holder)) = defs.get_mut(text(&end, "type")) {
+                    holder.attribute_defs.retain(|attribute| attribute.name != text(&end, "name"));
                 }
             }
-            let category = patch.get("params").and_then(|params| params.get("relationshipCategory"));
-            def.extra.extend(category.map(|category| ("relationshipCategory".into(), category.clone())));
         }
         _ => {}
     }
-    for end in &legacy {
-        defs.get_mut(text(end, "type"))
-            .into_iter()
-            .for_each(|(_, def)| def.attribute_defs.retain(|it| it.name != text(end, "name")));
-    }
     Ok(())
+}
+
+/// Returns the ends that had `isLegacyAttribute` set.
+fn clear_legacy_flags(relationship: &mut TypeDef) -> Vec<Value> {
+    let mut legacy_ends = Vec::new();
+    for (_, end) in relationship.extra.iter_mut().filter(|(key, _)| key.starts_with("endDef")) {
+        if is_true(end.get("isLegacyAttribute")) {
+            legacy_ends.push(end.clone());
+        }
+        if let Value::Object(end) = end {
+            end.insert("isLegacyAttribute".into(), false.into());
+        }
+    }
+    legacy_ends
 }

@@ -9,6 +9,9 @@ use crate::fault::{Result, UNKNOWN_TYPE, refuse};
 use crate::json::{object, plain};
 
 const NUMBERS: [&str; 9] = ["byte", "short", "int", "long", "biginteger", "float", "double", "bigdecimal", "date"];
+/// Of a bad value, in the message that refuses it.
+const MAX_SHOWN_CHARS: usize = 100;
+/// Of lists and maps in the name of a type.
 const MAX_NESTING: usize = 16;
 /// A stored value is wrapped in an entity, an audit or a notification, which must still parse.
 const MAX_VALUE_DEPTH: usize = 32;
@@ -61,43 +64,50 @@ impl Registry {
 
     /// Whether any type has it.
     pub fn has_attribute(&self, name: &str) -> bool {
-        self.types.values().any(|it| it.attributes.contains_key(name))
+        self.types.values().any(|own_type| own_type.attributes.contains_key(name))
     }
 
     /// What an attribute is when it is absent or null.
     pub fn default_of(&self, attribute: &AttributeDef) -> Value {
         let declared = attribute.extra.get("defaultValue").and_then(|value| self.coerce(&attribute.type_name, value));
-        declared.filter(|value| *value != Value::Null).unwrap_or_else(|| match attribute.type_name.as_str() {
+        if let Some(declared) = declared
+            && declared != Value::Null
+        {
+            return declared;
+        }
+        match attribute.type_name.as_str() {
             "boolean" => false.into(),
             number if is_number(number) => 0.into(),
             _ => Value::Null,
-        })
+        }
     }
 
     /// The attributes that `owner` has, coerced. Each fault is added as `type.attribute: reason`.
     pub fn coerce_all(&self, owner: &Type, given: &Object, is_whole: bool, faults: &mut Vec<String>) -> Object {
         let mut values = Object::new();
+        let type_name = &owner.name;
         for (name, attribute) in &owner.attributes {
-            let value = given.get(name).map(|value| self.coerce(&attribute.type_name, value).ok_or(value));
             let has_default = attribute.extra.get("defaultValue").is_some_and(|value| *value != Value::Null);
             let is_needed = attribute.is_optional != Some(true) && !has_default;
-            match value {
-                Some(Err(bad)) => {
-                    let shown: String = plain(bad).chars().take(100).collect();
-                    faults
-                        .push(format!("{}.{name}={shown}: invalid value for type {}", owner.name, attribute.type_name));
+            let missing = || format!("{type_name}.{name}: mandatory attribute value missing in type {type_name}");
+            let Some(value) = given.get(name) else {
+                if is_needed && is_whole {
+                    faults.push(missing());
                 }
-                Some(Ok(Value::Null)) | None if is_needed && (is_whole || value.is_some()) => {
-                    faults.push(format!(
-                        "{}.{name}: mandatory attribute value missing in type {}",
-                        owner.name, owner.name
-                    ));
+                continue;
+            };
+            match self.coerce(&attribute.type_name, value) {
+                None => {
+                    let shown: String = plain(value).chars().take(MAX_SHOWN_CHARS).collect();
+                    faults.push(format!("{type_name}.{name}={shown}: invalid value for type {}", attribute.type_name));
                 }
-                Some(Ok(value)) if depth(&value) > MAX_VALUE_DEPTH => {
-                    faults.push(format!("{}.{name}: is nested over {MAX_VALUE_DEPTH} deep", owner.name));
+                Some(Value::Null) if is_needed => faults.push(missing()),
+                Some(coerced) if depth(&coerced) > MAX_VALUE_DEPTH => {
+                    faults.push(format!("{type_name}.{name}: is nested over {MAX_VALUE_DEPTH} deep"));
                 }
-                Some(Ok(value)) => drop(values.insert(name.clone(), value)),
-                None => {}
+                Some(coerced) => {
+                    values.insert(name.clone(), coerced);
+                }
             }
         }
         values
@@ -109,36 +119,34 @@ impl Registry {
             return Some(Value::Null);
         }
         if let Some(item_type) = item_type(type_name) {
-            return value
-                .as_array()?
-                .iter()
-                .map(|item| self.coerce(item_type, item))
-                .collect::<Option<_>>()
-                .map(Value::Array);
+            let items = value.as_array()?.iter().map(|item| self.coerce(item_type, item));
+            return Some(Value::Array(items.collect::<Option<_>>()?));
         }
         if let Some(value_type) = map_value_type(type_name) {
             let Value::Object(map) = value else { return None };
-            return map
-                .iter()
-                .map(|(key, value)| Some((key.clone(), self.coerce(value_type, value)?)))
-                .collect::<Option<_>>()
-                .map(Value::Object);
+            let entries = map.iter().map(|(key, value)| Some((key.clone(), self.coerce(value_type, value)?)));
+            return Some(Value::Object(entries.collect::<Option<_>>()?));
         }
-        let text = || plain(value);
-        match (type_name, self.defs.get(type_name)) {
-            ("string", _) => Some(text().into()),
-            (_, Some((TypeCategory::Enum, def))) => {
-                def.element_defs.iter().find(|it| it.value.eq_ignore_ascii_case(&text())).map(|it| (&it.value).into())
-            }
-            (_, Some((TypeCategory::Struct, _))) => {
-                let (Value::Object(given), mut faults) = (value.get("attributes").unwrap_or(value), Vec::new()) else {
-                    return None;
-                };
-                let attributes = self.coerce_all(self.types.get(type_name)?, given, true, &mut faults);
-                faults.is_empty().then(|| object! { "typeName": type_name, "attributes": attributes })
-            }
-            ("objectid", _) | (_, Some(_)) => is_reference(value).then(|| value.clone()),
-            _ => stored_primitive(type_name, value),
+        if type_name == "string" {
+            return Some(plain(value).into());
         }
+        match self.defs.get(type_name) {
+            Some((TypeCategory::Enum, def)) => {
+                let given = plain(value);
+                let element = def.element_defs.iter().find(|element| element.value.eq_ignore_ascii_case(&given))?;
+                Some((&element.value).into())
+            }
+            Some((TypeCategory::Struct, _)) => self.coerce_struct(type_name, value),
+            None if type_name != "objectid" => stored_primitive(type_name, value),
+            _ => is_reference(value).then(|| value.clone()),
+        }
+    }
+
+    /// Its values may be under `attributes`, or bare.
+    fn coerce_struct(&self, type_name: &str, value: &Value) -> Option<Value> {
+        let Value::Object(given) = value.get("attributes").unwrap_or(value) else { return None };
+        let mut faults = Vec::new();
+        let attributes = self.coerce_all(self.types.get(type_name)?, given, true, &mut faults);
+        faults.is_empty().then(|| object! { "typeName": type_name, "attributes": attributes })
     }
 }
