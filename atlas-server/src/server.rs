@@ -35,7 +35,7 @@ pub enum PurgeFault {
 impl Server {
     /// The base URL of its REST API, and of its page.
     pub fn url(&self) -> String {
-        let ip = Some(self.address.ip()).filter(|ip| !ip.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into());
+        let ip = if self.address.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { self.address.ip() };
         format!("http://{}", SocketAddr::new(ip, self.address.port()))
     }
 
@@ -64,7 +64,9 @@ impl Server {
 
     /// Stops or starts the embedded broker. While it is stopped, the notification endpoint fails too.
     pub fn set_broker_running(&self, is_running: bool) {
-        self.shared.broker.iter().for_each(|broker| broker.set_running(is_running));
+        if let Some(broker) = &self.shared.broker {
+            broker.set_running(is_running);
+        }
     }
 
     /// Has the REST API answer 503, or stop doing so.
@@ -81,16 +83,18 @@ impl Server {
     /// Waits until every hook message that was delivered is applied, or has failed. Says whether that
     /// was in time. What still waits in a hook's spool is not delivered, so flush first.
     pub fn wait_until_applied(&self, timeout: Duration) -> bool {
-        let (start, mut seen, Shared { store, connection, .. }) = (Instant::now(), 0, &*self.shared);
+        let start = Instant::now();
+        let Shared { store, connection, .. } = &*self.shared;
         // The embedded broker acknowledges only what is stored.
         while self.shared.broker.is_none() && !connection.has_stored_all(store) {
             if start.elapsed() > timeout {
                 return false;
             }
         }
+        let mut seen_commits = 0;
         while !is_inbox_applied(store, &connection.progress) {
             let Some(left) = timeout.checked_sub(start.elapsed()) else { return false };
-            store.wait(&mut seen, left.min(Duration::from_secs(1)));
+            store.wait(&mut seen_commits, left.min(Duration::from_secs(1)));
         }
         true
     }
@@ -105,9 +109,8 @@ impl Server {
 
     pub(crate) fn spawn(&mut self, work: impl FnOnce(Arc<Shared>) + Send + 'static) -> Result<(), Error> {
         let shared = self.shared.clone();
-        self.threads.push(
-            std::thread::Builder::new().name("atlas-server".into()).spawn(|| work(shared)).map_err(Error::failed)?,
-        );
+        let thread = std::thread::Builder::new().name("atlas-server".into()).spawn(|| work(shared));
+        self.threads.push(thread.map_err(Error::failed)?);
         Ok(())
     }
 }
@@ -119,10 +122,12 @@ impl Drop for Server {
         self.stop = None;
         if let Some(broker) = &self.shared.broker {
             broker.set_running(false);
-            // Its thread waits for a connection.
+            // The broker's thread notices the stop only when a connection comes.
             drop(TcpStream::connect(broker.address));
         }
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        for thread in self.threads.drain(..) {
+            drop(thread.join());
+        }
         self.shared.store.close();
     }
 }

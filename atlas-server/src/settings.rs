@@ -16,6 +16,8 @@ const PURGE_BATCH: Key = Key::new("atlas.purge.worker.batch.size").default("100"
 const PURGE_SCHEDULE: Key = Key::new("atlas.purge.cron.expression");
 const RETENTION_DAYS: Key = Key::new("atlas.purge.deleted.entity.retention.days").default("30");
 
+const DAY_SECS: u64 = 86_400;
+
 pub struct Settings {
     pub user: String,
     pub password: String,
@@ -47,7 +49,7 @@ impl Settings {
             purge_workers: values.number(PURGE_WORKERS, 1..=64)? as usize,
             purge_batch: values.number(PURGE_BATCH, 1..=1_000_000)? as usize,
             purge_schedule: values.get(PURGE_SCHEDULE).map(schedule).transpose()?,
-            retention: Duration::from_secs(86_400 * values.number(RETENTION_DAYS, 0..=36_500)?),
+            retention: Duration::from_secs(DAY_SECS * values.number(RETENTION_DAYS, 0..=36_500)?),
         })
     }
 

@@ -11,6 +11,9 @@ use crate::json::{convert, object, plain};
 use crate::shared::Shared;
 use crate::store::{Tx, now_ms};
 
+const DEFAULT_AUDITS_LIMIT: usize = 100;
+const DEFAULT_DETAILS_LIMIT: usize = 10;
+
 /// These open their own transactions.
 type Route = (MethodFilter, &'static str, fn(&Shared, &Request) -> Answer);
 
@@ -58,23 +61,29 @@ fn audits(shared: &Shared, request: &Request) -> Answer {
     let number =
         |key| body.get(key).and_then(|number| plain(number).parse::<usize>().ok()).filter(|number| *number > 0);
     let rows = read(shared, |tx| tx.admin_audits(&filter.unwrap_or_default()))?;
-    some(rows.into_iter().skip(number("offset").unwrap_or(0)).take(number("limit").unwrap_or(100)).collect::<Vec<_>>())
+    let offset = number("offset").unwrap_or(0);
+    let limit = number("limit").unwrap_or(DEFAULT_AUDITS_LIMIT);
+    some(rows.into_iter().skip(offset).take(limit).collect::<Vec<_>>())
 }
 
 fn purge_details(shared: &Shared, request: &Request) -> Answer {
-    let (offset, limit) = (request.number("offset")?.unwrap_or(0), request.number("limit")?.unwrap_or(10));
+    let offset = request.number("offset")?.unwrap_or(0);
+    let limit = request.number("limit")?.unwrap_or(DEFAULT_DETAILS_LIMIT);
     some(read(shared, |tx| tx.purge_details(request.path("guid"), offset, limit))?)
 }
 
-/// As in Atlas, nothing is checked here. The records go straight to where those of the topic do.
+/// As in Atlas, nothing is checked here. The records go straight to the inbox, without the broker.
 fn notify(shared: &Shared, topic: &str, body: &[u8]) -> Answer {
     if topic != shared.store.settings.hook_topic {
         refuse!("400-00-101", "Unsupported topic name : {topic}");
     }
-    let records = Vec::<Value>::parse(body)
-        .map_or_else(|_| vec![body.into()], |list| list.iter().map(|it| plain(it).into_bytes()).collect());
+    let records: Vec<Vec<u8>> = match Vec::<Value>::parse(body) {
+        Ok(list) => list.iter().map(|record| plain(record).into_bytes()).collect(),
+        Err(_) => vec![body.into()],
+    };
     if !records.is_empty() && shared.broker.as_ref().is_some_and(|broker| !broker.is_running()) {
         refuse!("500-00-018", "Error in sending notification: the broker is stopped");
     }
-    shared.store.run("", |tx| records.iter().try_for_each(|record| tx.add_to_inbox(record))).map(|()| None)
+    shared.store.run("", |tx| records.iter().try_for_each(|record| tx.add_to_inbox(record)))?;
+    Ok(None)
 }

@@ -9,15 +9,16 @@ use super::reply::{Answer, some};
 use super::request::{DELETE, GET, POST, PUT, Request, Route};
 use crate::fault::{BAD_PARAMETERS, Result, UNKNOWN_GUID, UNKNOWN_NAME, refuse};
 use crate::graph::{LabelChange, Origin};
-use crate::json::{convert, fields, items, object, plain, text};
+use crate::json::{convert, fields, list, object, plain, text};
 use crate::store::{Node, Tx};
+
+const DEFAULT_AUDIT_COUNT: u16 = 100;
+const DEFAULT_LINEAGE_DEPTH: i64 = 3;
 
 pub const ROUTES: &[Route] = &[
     (POST, "", upsert_one),
     (POST, "/bulk", |tx, request| upsert(tx, request.json()?)),
-    (GET, "/bulk", |tx, request| {
-        many(tx, request, guids(request)?.map(|guid| tx.node_by_guid(guid)).collect::<Result<_>>()?)
-    }),
+    (GET, "/bulk", many_by_guid),
     (DELETE, "/bulk", delete_many),
     (GET, "/bulk/uniqueAttribute/type/{type}", many_by_name),
     (POST, "/bulk/classification", |tx, request| classify(tx, &request.json()?)),
@@ -31,14 +32,10 @@ pub const ROUTES_OF_ONE: &[Route] = &[
     (DELETE, "", delete_one),
     (GET, "/header", header),
     (GET, "/classifications", tags),
-    (POST, "/classifications", |tx, request| {
-        tx.add_tags(&mut target(tx, request)?, request.json()?, Origin::Rest).map(|()| None)
-    }),
-    (PUT, "/classifications", |tx, request| tx.update_tags(&mut target(tx, request)?, request.json()?).map(|()| None)),
+    (POST, "/classifications", add_tags),
+    (PUT, "/classifications", update_tags),
     (GET, "/classification/{name}", tag),
-    (DELETE, "/classification/{name}", |tx, request| {
-        tx.remove_tag(&mut target(tx, request)?, request.path("name")).map(|()| None)
-    }),
+    (DELETE, "/classification/{name}", remove_tag),
     (PUT, "/labels", |tx, request| change_labels(tx, request, LabelChange::Add)),
     (POST, "/labels", |tx, request| change_labels(tx, request, LabelChange::Set)),
     (DELETE, "/labels", |tx, request| change_labels(tx, request, LabelChange::Remove)),
@@ -81,19 +78,34 @@ fn upsert(tx: &mut Tx<'_>, list: EntityList) -> Answer {
 }
 
 fn delete_one(tx: &mut Tx<'_>, request: &Request) -> Answer {
-    if_found(target(tx, request))?.map_or(Ok(()), |node| tx.delete(node, None))?;
+    if let Some(node) = if_found(target(tx, request))? {
+        tx.delete(node, None)?;
+    }
     some(tx.mutation()?)
 }
 
 fn delete_many(tx: &mut Tx<'_>, request: &Request) -> Answer {
-    guids(request)?.try_for_each(|guid| tx.find_by_guid(guid)?.map_or(Ok(()), |node| tx.delete(node, None)))?;
+    for guid in guids(request)? {
+        if let Some(node) = tx.find_by_guid(guid)? {
+            tx.delete(node, None)?;
+        }
+    }
     some(tx.mutation()?)
 }
 
+fn many_by_guid(tx: &mut Tx<'_>, request: &Request) -> Answer {
+    let nodes = guids(request)?.map(|guid| tx.node_by_guid(guid)).collect::<Result<_>>()?;
+    many(tx, request, nodes)
+}
+
+/// Each entity's attributes have a prefix of their own, as in `attr_0:qualifiedName=…`.
 fn many_by_name(tx: &mut Tx<'_>, request: &Request) -> Answer {
-    let groups: BTreeSet<_> = request.query.iter().filter_map(|(key, _)| Some(key.split_once(':')?.0)).collect();
-    let found = groups.into_iter().map(|group| if_found(by_name(tx, request.path("type"), request.attributes(group))));
-    many(tx, request, found.filter_map(Result::transpose).collect::<Result<_>>()?)
+    let prefixes: BTreeSet<_> = request.query.iter().filter_map(|(key, _)| Some(key.split_once(':')?.0)).collect();
+    let mut nodes = Vec::new();
+    for prefix in prefixes {
+        nodes.extend(if_found(by_name(tx, request.path("type"), request.attributes(prefix)))?);
+    }
+    many(tx, request, nodes)
 }
 
 fn one(tx: &mut Tx<'_>, request: &Request) -> Answer {
@@ -133,8 +145,28 @@ fn tag(tx: &mut Tx<'_>, request: &Request) -> Answer {
     }
 }
 
+fn add_tags(tx: &mut Tx<'_>, request: &Request) -> Answer {
+    let mut node = target(tx, request)?;
+    tx.add_tags(&mut node, request.json()?, Origin::Rest)?;
+    Ok(None)
+}
+
+fn update_tags(tx: &mut Tx<'_>, request: &Request) -> Answer {
+    let mut node = target(tx, request)?;
+    tx.update_tags(&mut node, request.json()?)?;
+    Ok(None)
+}
+
+fn remove_tag(tx: &mut Tx<'_>, request: &Request) -> Answer {
+    let mut node = target(tx, request)?;
+    tx.remove_tag(&mut node, request.path("name"))?;
+    Ok(None)
+}
+
 fn change_labels(tx: &Tx<'_>, request: &Request, change: LabelChange) -> Answer {
-    tx.change_labels(&mut target(tx, request)?, change, request.json()?).map(|()| None)
+    let mut node = target(tx, request)?;
+    tx.change_labels(&mut node, change, request.json()?)?;
+    Ok(None)
 }
 
 fn by_name(tx: &Tx<'_>, type_name: &str, attributes: Object) -> Result<Node> {
@@ -153,25 +185,36 @@ fn by_name(tx: &Tx<'_>, type_name: &str, attributes: Object) -> Result<Node> {
 }
 
 fn if_found(node: Result<Node>) -> Result<Option<Node>> {
-    node.map(Some)
-        .or_else(|fault| if [UNKNOWN_NAME, UNKNOWN_GUID].contains(&fault.code) { Ok(None) } else { Err(fault) })
+    match node {
+        Ok(node) => Ok(Some(node)),
+        Err(fault) if [UNKNOWN_NAME, UNKNOWN_GUID].contains(&fault.code) => Ok(None),
+        Err(fault) => Err(fault),
+    }
 }
 
 fn with_referred(tx: &Tx<'_>, request: &Request, node: &Node) -> Result<(Entity, Object)> {
     let has_links = !request.flag("ignoreRelationships");
-    let referred = has_links.then(|| tx.referred(node, request.flag("minExtInfo"))).transpose()?.unwrap_or_default();
-    Ok((tx.view(node, has_links)?, referred.into_iter().map(|(guid, entity)| (guid, entity.into())).collect()))
+    let mut referred = Object::new();
+    if has_links {
+        for (guid, entity) in tx.referred(node, request.flag("minExtInfo"))? {
+            referred.insert(guid, entity.into());
+        }
+    }
+    Ok((tx.view(node, has_links)?, referred))
 }
 
 fn many(tx: &Tx<'_>, request: &Request, nodes: Vec<Node>) -> Answer {
-    let (entities, referred): (Vec<_>, Vec<_>) =
-        nodes.iter().map(|node| with_referred(tx, request, node)).collect::<Result<_>>()?;
-    match entities.is_empty() {
-        true => some(object! {}),
-        false => some(
-            object! { "entities": entities, "referredEntities": referred.into_iter().flatten().collect::<Object>() },
-        ),
+    if nodes.is_empty() {
+        return some(object! {});
     }
+    let mut entities = Vec::new();
+    let mut all_referred = Object::new();
+    for node in &nodes {
+        let (entity, referred) = with_referred(tx, request, node)?;
+        entities.push(entity);
+        all_referred.extend(referred);
+    }
+    some(object! { "entities": entities, "referredEntities": all_referred })
 }
 
 fn one_attribute(tx: &Tx<'_>, node: &Node, name: &str, value: Value) -> Result<EntityWithReferred> {
@@ -184,19 +227,27 @@ fn one_attribute(tx: &Tx<'_>, node: &Node, name: &str, value: Value) -> Result<E
 
 fn classify(tx: &Tx<'_>, body: &Value) -> Answer {
     let tag: Classification = convert(body.get("classification").unwrap_or(&Value::Null))?;
-    let list = |key| body.get(key).map_or(&[][..], items).iter();
-    let named = list("entitiesUniqueAttributes").map(|ids| by_name(tx, text(body, "entityTypeName"), convert(ids)?));
-    let nodes =
-        list("entityGuids").map(|guid| tx.node_by_guid(&plain(guid))).chain(named).collect::<Result<Vec<_>>>()?;
+    let mut nodes = Vec::new();
+    for guid in list(body, "entityGuids") {
+        nodes.push(tx.node_by_guid(&plain(guid))?);
+    }
+    for attributes in list(body, "entitiesUniqueAttributes") {
+        nodes.push(by_name(tx, text(body, "entityTypeName"), convert(attributes)?)?);
+    }
     if nodes.is_empty() {
         refuse!(BAD_PARAMETERS, "invalid parameters: empty guid list");
     }
-    nodes.into_iter().try_for_each(|mut node| tx.add_tags(&mut node, vec![tag.clone()], Origin::Rest)).map(|()| None)
+    for mut node in nodes {
+        tx.add_tags(&mut node, vec![tag.clone()], Origin::Rest)?;
+    }
+    Ok(None)
 }
 
 fn audits(tx: &Tx<'_>, request: &Request, guid: &str) -> Answer {
-    let (count, action) = (request.number::<u16>("count")?.unwrap_or(100).into(), request.text("auditAction"));
+    let count = usize::from(request.number("count")?.unwrap_or(DEFAULT_AUDIT_COUNT));
+    let action = request.text("auditAction");
     let offset = request.number::<i64>("offset")?.and_then(|offset| usize::try_from(offset).ok());
+    // A purged entity still has its audits, so a guid is unknown only if it has none.
     if tx.audits(guid, None, None, 1)?.is_empty() {
         tx.node_by_guid(guid)?;
     }
@@ -223,5 +274,7 @@ fn relationship(tx: &mut Tx<'_>, request: &Request) -> Answer {
 
 fn lineage(tx: &mut Tx<'_>, request: &Request) -> Answer {
     let base = target(tx, request)?;
-    some(tx.lineage(&base, request.text("direction").unwrap_or("BOTH"), request.number("depth")?.unwrap_or(3))?)
+    let direction = request.text("direction").unwrap_or("BOTH");
+    let depth = request.number("depth")?.unwrap_or(DEFAULT_LINEAGE_DEPTH);
+    some(tx.lineage(&base, direction, depth)?)
 }

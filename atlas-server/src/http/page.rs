@@ -18,16 +18,20 @@ const MAX_EDGES: usize = 1000;
 
 /// The newest first. Each has its `number`, from 1, so the newest tells how many there are.
 pub fn failures(shared: &Shared, request: &Request) -> Answer {
-    let (offset, limit) = (request.number::<u32>("offset")?.unwrap_or(0), request.number("limit")?.unwrap_or(FAILURES));
+    let offset = request.number::<u32>("offset")?.unwrap_or(0);
+    let limit = request.number("limit")?.unwrap_or(FAILURES);
     let shown_chars = if limit == 1 { usize::MAX } else { SHOWN_CHARS };
     let sql = "SELECT time_ms, reason, message, (SELECT count(*) FROM failures) FROM failures ORDER BY id DESC LIMIT ? OFFSET ?";
-    let mut newer = i64::from(offset)..;
+    let mut newer_count = i64::from(offset);
     some(shared.store.run("", |tx| {
         tx.rows(sql, (limit.min(FAILURES), offset), |row| {
             let message: String = row.get(2)?;
+            let total: i64 = row.get(3)?;
+            let number = total - newer_count;
+            newer_count += 1;
             Ok(object! {
                 "time": row.get::<_, i64>(0)?, "reason": row.get::<_, String>(1)?,
-                "number": row.get::<_, i64>(3)? - newer.next().unwrap_or(0),
+                "number": number,
                 "message": message.chars().take(shown_chars).collect::<String>(),
                 "length": message.chars().count() as i64,
             })
@@ -58,13 +62,7 @@ pub fn history(shared: &Shared, request: &Request) -> Answer {
 /// From `sizes`, as `[width, height]`, and `edges` between their indexes, to each box's centre and each edge's points.
 pub fn layout(_: &Shared, request: &Request) -> Answer {
     let body: Value = request.json()?;
-    let pairs = |key, most| {
-        let pair = |item: &Value| {
-            items(item).iter().map(|it| plain(it).parse().ok()).collect::<Option<Vec<u16>>>()?.try_into().ok()
-        };
-        body.get(key).map(items).filter(|all| all.len() <= most)?.iter().map(pair).collect::<Option<Vec<[u16; 2]>>>()
-    };
-    let (Some(sizes), Some(edges)) = (pairs("sizes", MAX_NODES), pairs("edges", MAX_EDGES)) else {
+    let (Some(sizes), Some(edges)) = (pairs(&body, "sizes", MAX_NODES), pairs(&body, "edges", MAX_EDGES)) else {
         refuse!(BAD_REQUEST, "a layout takes up to {MAX_NODES} sizes and {MAX_EDGES} edges, each a pair of numbers");
     };
     if edges.iter().flatten().any(|index| usize::from(*index) >= sizes.len()) {
@@ -89,11 +87,28 @@ pub fn layout(_: &Shared, request: &Request) -> Answer {
     };
     dagre::layout(&mut graph, Some(options));
     let point = |x: f64, y: f64| Value::from(vec![x as i64, y as i64]);
-    let centre = |index: usize| graph.node(&index.to_string()).and_then(|it| Some(point(it.x?, it.y?)));
-    let route = |[from, to]: &[String; 2]| {
-        graph.edge(from, to, None).iter().flat_map(|it| &it.points).map(|it| point(it.x, it.y)).collect::<Vec<_>>()
+    let centre = |index: usize| {
+        let node = graph.node(&index.to_string())?;
+        Some(point(node.x?, node.y?))
     };
-    some(
-        object! { "centres": (0..sizes.len()).map(centre).collect::<Vec<_>>(), "routes": edges.iter().map(route).collect::<Vec<_>>() },
-    )
+    let route = |[from, to]: &[String; 2]| match graph.edge(from, to, None) {
+        Some(edge) => edge.points.iter().map(|bend| point(bend.x, bend.y)).collect(),
+        None => Vec::new(),
+    };
+    let centres: Vec<_> = (0..sizes.len()).map(centre).collect();
+    let routes: Vec<_> = edges.iter().map(route).collect();
+    some(object! { "centres": centres, "routes": routes })
+}
+
+/// `None` unless the key holds at most `max_count` pairs of numbers.
+fn pairs(body: &Value, key: &str, max_count: usize) -> Option<Vec<[u16; 2]>> {
+    let all = items(body.get(key)?);
+    if all.len() > max_count {
+        return None;
+    }
+    let pair = |item: &Value| {
+        let [first, second] = items(item) else { return None };
+        Some([plain(first).parse().ok()?, plain(second).parse().ok()?])
+    };
+    all.iter().map(pair).collect()
 }

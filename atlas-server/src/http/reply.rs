@@ -4,7 +4,7 @@ use atlas_model::Value;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, NOT_IMPLEMENTED, Result};
 
 /// `None` is a 204.
 pub type Answer = Result<Option<Value>>;
@@ -14,7 +14,7 @@ pub fn some(value: impl Into<Value>) -> Answer {
 }
 
 pub fn no_route(method: &str, path: &str) -> Answer {
-    Err(Fault::new("501-00-000", format!("the reference server does not have {method} {path}")))
+    Err(Fault::new(NOT_IMPLEMENTED, format!("the reference server does not have {method} {path}")))
 }
 
 pub fn respond(answer: Answer) -> Response {

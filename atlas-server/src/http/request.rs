@@ -65,8 +65,12 @@ impl Request {
 
     /// Those given as `<prefix>:name=value`. The first of a repeated name counts.
     pub fn attributes(&self, prefix: &str) -> Object {
-        let named =
-            |(key, value): &(String, String)| Some((key.strip_prefix(prefix)?.strip_prefix(':')?.into(), value.into()));
-        self.query.iter().rev().filter_map(named).collect()
+        let mut attributes = Object::new();
+        for (key, value) in &self.query {
+            if let Some(name) = key.strip_prefix(prefix).and_then(|rest| rest.strip_prefix(':')) {
+                attributes.entry(name.into()).or_insert_with(|| value.into());
+            }
+        }
+        attributes
     }
 }

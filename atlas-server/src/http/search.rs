@@ -24,8 +24,9 @@ pub const ROUTES: &[Route] = &[
 
 fn by_attribute(tx: &mut Tx<'_>, request: &Request) -> Answer {
     let mut parameters = from_query(request)?;
-    let (name, prefix) = (request.text("attrName").unwrap_or("qualifiedName"), request.text("attrValuePrefix"));
-    parameters.entity_filters = Some(Filter::new(name, "startsWith", prefix.unwrap_or_default()));
+    let name = request.text("attrName").unwrap_or("qualifiedName");
+    let prefix = request.text("attrValuePrefix").unwrap_or_default();
+    parameters.entity_filters = Some(Filter::new(name, "startsWith", prefix));
     some(basic(tx, parameters)?)
 }
 
@@ -47,55 +48,74 @@ fn full_text(tx: &mut Tx<'_>, request: &Request) -> Answer {
 
 /// Microsoft Purview's search, which is the only one that `pyapacheatlas` has.
 fn purview(tx: &mut Tx<'_>, request: &Request) -> Answer {
-    let (mut parameters, body): (SearchParameters, Value) = (request.json()?, request.json()?);
-    parameters.query = Some(Some(text(&body, "keywords")).filter(|words| !words.is_empty()).unwrap_or("*").into());
+    let mut parameters: SearchParameters = request.json()?;
+    let body: Value = request.json()?;
+    let keywords = text(&body, "keywords");
+    parameters.query = Some(if keywords.is_empty() { "*" } else { keywords }.into());
     let filter = body.get("filter").unwrap_or(&Value::Null);
     parameters.type_name = ["typeName", "entityType"].iter().find_map(|key| filter.get(key)?.as_str().map(Into::into));
     parameters.exclude_deleted_entities = Some(true);
     let hits = tx.search(&parameters)?;
-    let brief = |it: &Header| object! { "id": &it.guid, "entityType": &it.type_name, "name": it.display_text.clone(), "qualifiedName": it.qualified_name() };
+    let brief = |hit: &Header| {
+        object! {
+            "id": &hit.guid, "entityType": &hit.type_name,
+            "name": hit.display_text.clone(), "qualifiedName": hit.qualified_name(),
+        }
+    };
     some(object! { "@search.count": hits.total, "value": hits.page.iter().map(brief).collect::<Vec<_>>() })
 }
 
 fn from_query(request: &Request) -> Result<SearchParameters> {
-    let (mut parameters, text) = (SearchParameters::default(), |name| request.text(name).map(String::from));
+    let text = |name| request.text(name).map(String::from);
+    let mut parameters = SearchParameters::default();
     parameters.query = text("query");
     parameters.type_name = text("typeName");
     parameters.classification = text("classification");
     parameters.sort_by = text("sortBy");
     parameters.sort_order = text("sortOrder");
     parameters.marker = text("marker");
-    let positive = |name| Ok::<_, crate::fault::Fault>(request.number::<i64>(name)?.filter(|number| *number > 0));
-    parameters.limit = positive("limit")?;
-    parameters.offset = positive("offset")?;
+    parameters.limit = request.number("limit")?.filter(|limit| *limit > 0);
+    parameters.offset = request.number("offset")?.filter(|offset| *offset > 0);
     parameters.exclude_deleted_entities = Some(request.flag("excludeDeletedEntities"));
     Ok(parameters)
 }
 
 fn basic(tx: &Tx<'_>, mut parameters: SearchParameters) -> Result<Object> {
-    let (Value::Object(mut echo), marker) = (parameters.clone().into(), parameters.marker.take()) else {
-        return Ok(Object::new());
-    };
-    // A marker is an offset, tied to the other parameters.
-    let mut hasher = DefaultHasher::new();
-    parameters.to_string().hash(&mut hasher);
-    let tie = format!("{:x}-", hasher.finish());
-    match marker.as_deref().map(|marker| (marker, marker.strip_prefix(&tie).and_then(|offset| offset.parse().ok()))) {
-        None | Some(("*" | "", _)) => {}
-        Some((_, Some(offset))) => parameters.offset = Some(offset),
-        Some((marker, None)) => refuse!(BAD_REQUEST, "Invalid marker: {marker}"),
+    let Value::Object(mut echo) = parameters.clone().into() else { return Ok(Object::new()) };
+    let marker = parameters.marker.take();
+    let marker_prefix = marker_prefix(&parameters);
+    if let Some(marker) = &marker
+        && !matches!(marker.as_str(), "*" | "")
+    {
+        let Some(offset) = marker.strip_prefix(&marker_prefix).and_then(|offset| offset.parse().ok()) else {
+            refuse!(BAD_REQUEST, "Invalid marker: {marker}");
+        };
+        parameters.offset = Some(offset);
     }
     let hits = tx.search(&parameters)?;
-    fill(&mut echo, fields! { "limit": 100, "offset": 0, "includeSubTypes": true, "includeSubClassifications": true });
-    fill(
-        &mut echo,
-        fields! { "excludeDeletedEntities": false, "includeClassificationAttributes": false, "excludeHeaderAttributes": false },
-    );
+
+    let defaults = fields! {
+        "limit": 100, "offset": 0, "includeSubTypes": true, "includeSubClassifications": true,
+        "excludeDeletedEntities": false, "includeClassificationAttributes": false, "excludeHeaderAttributes": false,
+    };
+    fill(&mut echo, defaults);
     let mut result = fields! { "queryType": "BASIC", "searchParameters": echo, "approximateCount": hits.total };
-    result.extend(parameters.query.map(|query| ("queryText".into(), query.into())));
-    result.extend(
-        marker.map(|_| ("nextMarker".into(), hits.next.map_or("-1".into(), |next| format!("{tie}{next}")).into())),
-    );
-    result.extend((!hits.page.is_empty()).then(|| ("entities".into(), hits.page.into())));
+    if let Some(query) = parameters.query {
+        result.insert("queryText".into(), query.into());
+    }
+    if marker.is_some() {
+        let next_marker = hits.next.map_or("-1".into(), |offset| format!("{marker_prefix}{offset}"));
+        result.insert("nextMarker".into(), next_marker.into());
+    }
+    if !hits.page.is_empty() {
+        result.insert("entities".into(), hits.page.into());
+    }
     Ok(result)
+}
+
+/// A marker is an offset behind a hash of the other parameters, so that it fits no other search.
+fn marker_prefix(parameters: &SearchParameters) -> String {
+    let mut hasher = DefaultHasher::new();
+    parameters.to_string().hash(&mut hasher);
+    format!("{:x}-", hasher.finish())
 }

@@ -33,7 +33,8 @@ fn headers(tx: &mut Tx<'_>, request: &Request) -> Answer {
 
 /// By name or by guid.
 fn one(tx: &mut Tx<'_>, request: &Request) -> Answer {
-    let (name, guid) = (request.path("name"), request.path("guid"));
+    let name = request.path("name");
+    let guid = request.path("guid");
     let Some(kind) = request.path("kind").strip_suffix("def") else { return no_route("GET", request.uri.path()) };
     let mut defs = tx.types.defs.values().map(|(_, def)| def);
     let found = defs.find(|def| def.name == name || def.guid.as_deref() == Some(guid));
@@ -48,7 +49,8 @@ fn delete_one(tx: &mut Tx<'_>, request: &Request) -> Answer {
     if request.path("kind") != "typedef" {
         return no_route("DELETE", request.uri.path());
     }
-    let (def, mut one) = (tx.types.view(request.path("name"))?, TypeDefs::default());
+    let def = tx.types.view(request.path("name"))?;
+    let mut one = TypeDefs::default();
     if let Some(category) = tx.types.category(&def.name) {
         one.push(category, def);
     }
@@ -59,16 +61,17 @@ fn is_kind(def: &TypeDef, kind: &str) -> bool {
     def.category.as_ref().is_some_and(|own| own.replace('_', "").eq_ignore_ascii_case(&kind.replace('_', "")))
 }
 
+/// Each parameter is a condition, which `not` in front of its key negates. An unknown key is ignored.
 fn is_chosen(def: &TypeDef, request: &Request, types: &Registry) -> bool {
     request.query.iter().all(|(key, value)| {
-        let (is_negated, key) = key.strip_prefix("not").map_or((false, key.as_str()), |key| (true, key));
-        is_negated
-            != match key {
-                "type" => is_kind(def, value),
-                "name" => def.name == *value,
-                "supertype" => def.name != *value && types.subtypes(value).any(|subtype| subtype.name == def.name),
-                "servicetype" => def.extra.get("serviceType") == Some(&value.into()),
-                _ => !is_negated,
-            }
+        let negated_key = key.strip_prefix("not");
+        let is_match = match negated_key.unwrap_or(key) {
+            "type" => is_kind(def, value),
+            "name" => def.name == *value,
+            "supertype" => def.name != *value && types.subtypes(value).any(|subtype| subtype.name == def.name),
+            "servicetype" => def.extra.get("serviceType") == Some(&value.into()),
+            _ => return true,
+        };
+        if negated_key.is_some() { !is_match } else { is_match }
     })
 }
