@@ -1,11 +1,14 @@
 //! Running a call to its end on the caller's thread.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle};
 
 use crate::driver::Driver;
 use crate::{Client, Error, ErrorKind, lock};
+
+const INTERRUPTION_POLL: Duration = Duration::from_millis(100);
 
 impl Client {
     pub(crate) fn block_on<T: Send, F>(&self, start: impl FnOnce(Client) -> F + Send) -> Result<T, Error>
@@ -16,7 +19,7 @@ impl Client {
         let Some((runtime, http)) = &driver.parts else { return Err(no_runtime("it is shut down")) };
         let run = || {
             runtime.block_on(async {
-                // Nothing has watched the idle connections, and the server may have closed them.
+                // The runtime has not run since the last call. Let it notice the connections that the server has closed.
                 tokio::task::yield_now().await;
                 tokio::task::yield_now().await;
                 tokio::select! {
@@ -46,7 +49,7 @@ impl Client {
             return std::future::pending().await;
         };
         loop {
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            tokio::time::sleep(INTERRUPTION_POLL).await;
             if is_interrupted() {
                 return;
             }
@@ -59,15 +62,16 @@ impl Client {
             return Ok(driver.clone());
         }
         let runtime = Builder::new_current_thread().enable_all().build().map_err(no_runtime)?;
-        let mut driver = Driver { process, parts: None };
-        match self.shared.settings.http(&self.shared.servers) {
-            Ok(http) => driver.parts = Some((runtime, http)),
+        let http = match self.shared.settings.http(&self.shared.servers) {
+            Ok(http) => http,
             Err(error) => {
                 runtime.shutdown_background();
                 return Err(error);
             }
-        }
-        Ok(lock(&self.shared.driver).insert(Arc::new(driver)).clone())
+        };
+        let driver = Arc::new(Driver { process, parts: Some((runtime, http)) });
+        *lock(&self.shared.driver) = Some(driver.clone());
+        Ok(driver)
     }
 }
 

@@ -19,8 +19,7 @@ pub struct Builder {
     pub(crate) addresses: Vec<String>,
     ca_file: Option<PathBuf>,
     trusted_pem: Option<String>,
-    /// The chain and the key.
-    identity_pem: Option<[String; 2]>,
+    identity_pem: Option<IdentityPem>,
     connect_timeout: Duration,
     pub(crate) login: Option<Login>,
     pub(crate) timeout: Duration,
@@ -30,19 +29,24 @@ pub struct Builder {
     pub(crate) is_interrupted: std::sync::OnceLock<fn() -> bool>,
 }
 
+#[derive(Clone)]
+struct IdentityPem {
+    chain: String,
+    key: String,
+}
+
 impl Builder {
     pub(crate) fn new(addresses: Vec<String>) -> Self {
-        let [connect_timeout, timeout, max_delay] = [10, 60, 5].map(Duration::from_secs);
         Self {
             addresses,
             ca_file: None,
             trusted_pem: None,
             identity_pem: None,
-            connect_timeout,
+            connect_timeout: Duration::from_secs(10),
             login: None,
-            timeout,
+            timeout: Duration::from_secs(60),
             tries: 4,
-            max_delay,
+            max_delay: Duration::from_secs(5),
             collection: None,
             is_interrupted: Default::default(),
         }
@@ -65,7 +69,7 @@ impl Builder {
 
     /// For mutual TLS: the client's certificates and its PKCS#8 key, both in PEM.
     pub fn identity(self, chain: impl Into<String>, key: impl Into<String>) -> Self {
-        Self { identity_pem: Some([chain.into(), key.into()]), ..self }
+        Self { identity_pem: Some(IdentityPem { chain: chain.into(), key: key.into() }), ..self }
     }
 
     /// For making a connection; 10 s by default.
@@ -91,14 +95,16 @@ impl Builder {
     }
 
     pub(crate) fn http(&self, servers: &Servers) -> Result<reqwest::Client, Error> {
-        let http = reqwest::Client::builder()
+        let mut http = reqwest::Client::builder()
             // Not like a browser's, which would make Atlas ask for a CSRF token.
             .user_agent(concat!("atlas-hook/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(self.connect_timeout)
             .pool_idle_timeout(KEEP_IDLE)
             .tls_certs_merge(self.certificates()?);
-        let http = if servers.are_on_loopback() { http.no_proxy() } else { http };
+        if servers.are_on_loopback() {
+            http = http.no_proxy();
+        }
         self.with_stores(http)
             .and_then(ClientBuilder::build)
             .map_err(|error| Error::new(ErrorKind::Settings, Error::from(error)))
@@ -108,13 +114,13 @@ impl Builder {
         if let Some(pem) = &self.trusted_pem {
             http = http.tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes())?);
         }
-        if let Some([chain, key]) = &self.identity_pem {
+        if let Some(IdentityPem { chain, key }) = &self.identity_pem {
             http = http.identity(Identity::from_pkcs8_pem(chain.as_bytes(), key.as_bytes())?);
         }
         Ok(http)
     }
 
-    /// All that were given to trust.
+    /// The certificates of both `ca_file` and `trust_only`.
     pub(crate) fn all_certificates(&self) -> Result<Vec<Certificate>, Error> {
         let stored = Certificate::from_pem_bundle(self.trusted_pem.as_deref().unwrap_or_default().as_bytes())?;
         Ok([self.certificates()?, stored].concat())
@@ -122,9 +128,11 @@ impl Builder {
 
     pub(crate) fn certificates(&self) -> Result<Vec<Certificate>, Error> {
         let Some(path) = &self.ca_file else { return Ok(Vec::new()) };
-        let found = Certificate::from_pem_bundle(crate::login::read_small_file(path)?.as_bytes()).ok();
-        let none = || Error::new(ErrorKind::Settings, format!("{} holds no PEM certificate", path.display()));
-        found.filter(|found| !found.is_empty()).ok_or_else(none)
+        let pem = crate::login::read_small_file(path)?;
+        match Certificate::from_pem_bundle(pem.as_bytes()) {
+            Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+            _ => Err(Error::new(ErrorKind::Settings, format!("{} holds no PEM certificate", path.display()))),
+        }
     }
 }
 

@@ -3,13 +3,12 @@
 use std::fmt;
 
 use atlas_model::{Json, Value};
-use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use reqwest::Method;
 
-use crate::request::{Body, Request, pair};
-use crate::{Client, Error, Reply};
+use crate::request::{Body, FormPart, Request, pair};
+use crate::{Client, Error, Reply, codes};
 
 /// Atlas takes 16 KB for a request's line and headers together, and a token can be long.
 const MAX_QUERY_BYTES: usize = 6000;
@@ -31,7 +30,7 @@ pub struct Call<T> {
 struct Chunks<T> {
     queries: Vec<String>,
     join: fn(T, T) -> T,
-    nothing: fn() -> T,
+    empty: fn() -> T,
 }
 
 impl<T: Send + 'static> Call<T> {
@@ -57,7 +56,7 @@ impl<T: Send + 'static> Call<T> {
         self.body(&Value::Array(items.iter().map(Json::write).collect()))
     }
 
-    pub(crate) fn form(self, parts: Vec<(&'static str, Option<String>, Bytes)>) -> Self {
+    pub(crate) fn form(self, parts: Vec<FormPart>) -> Self {
         self.change(|request| request.body = Body::Form(parts)).slow()
     }
 
@@ -78,7 +77,9 @@ impl<T: Send + 'static> Call<T> {
     }
 
     pub(crate) fn change(mut self, change: impl FnOnce(&mut Request)) -> Self {
-        self.request.iter_mut().next().map(change);
+        if let Ok(request) = &mut self.request {
+            change(request);
+        }
         self
     }
 
@@ -89,31 +90,34 @@ impl<T: Send + 'static> Call<T> {
     {
         let mut queries = Vec::<String>::new();
         for pair in pairs {
-            match queries.last_mut().filter(|last| last.len() + pair.len() < MAX_QUERY_BYTES) {
-                Some(last) => last.extend(["&", &pair]),
-                None => queries.push(pair),
+            match queries.last_mut() {
+                Some(last) if last.len() + pair.len() < MAX_QUERY_BYTES => last.extend(["&", &pair]),
+                _ => queries.push(pair),
             }
         }
-        Self { chunks: Some(Chunks { queries, join, nothing: T::default }), ..self }
+        Self { chunks: Some(Chunks { queries, join, empty: T::default }), ..self }
     }
 
     async fn run(self) -> Result<T, Error> {
         let request = self.request?;
-        if let Some(check) = &self.check {
-            self.client
-                .send(check)
-                .await
-                .map(drop)
-                .or_else(|error| if error.has_code("404-00-009") { Ok(()) } else { Err(error) })?;
+        if let Some(check) = &self.check
+            && let Err(error) = self.client.send(check).await
+            && !error.has_code(codes::NO_SUCH_NAME)
+        {
+            return Err(error);
         }
         let read =
             |reply| (self.read)(reply).map_err(|error| error.during(format!("{} {}", request.method, request.path)));
-        let Some(chunks) = self.chunks else { return read(self.client.send(&request).await?) };
-        let mut all = (chunks.nothing)();
+        let Some(chunks) = self.chunks else {
+            let reply = self.client.send(&request).await?;
+            return read(reply);
+        };
+        let mut all = (chunks.empty)();
         for query in &chunks.queries {
             let mut chunk = request.clone();
             chunk.add_to_query(query);
-            all = (chunks.join)(all, read(self.client.send(&chunk).await?)?);
+            let reply = self.client.send(&chunk).await?;
+            all = (chunks.join)(all, read(reply)?);
         }
         Ok(all)
     }
@@ -172,7 +176,11 @@ impl Client {
             method.to_ascii_uppercase().parse().map_err(|_| Error::invalid(format!("{method:?} is no HTTP method")));
         let (path, query) = path.split_once('?').unwrap_or((path, ""));
         let request = method.and_then(|method| Request::new(method, path.trim_start_matches('/'), &[]));
-        body.into_iter().fold(Call::new(self, request, Ok).change(|request| request.add_to_query(query)), Call::body)
+        let call = Call::new(self, request, Ok).change(|request| request.add_to_query(query));
+        match body {
+            Some(body) => call.body(body),
+            None => call,
+        }
     }
 
     /// A route that answers JSON.

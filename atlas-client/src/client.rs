@@ -32,8 +32,8 @@ impl Client {
         Builder::new(addresses.into_iter().map(Into::into).collect())
     }
 
-    /// For the later requests of one event. Its caller could only start again from the first, and behind a rate limit would
-    /// then never come to the last.
+    /// A client that waits out a rate limit, for the later requests of one event. After a failure the caller could only
+    /// start again from the first request, and under a rate limit would never reach the last.
     #[doc(hidden)]
     #[must_use]
     pub fn patient(&self) -> Self {

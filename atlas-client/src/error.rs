@@ -1,6 +1,9 @@
 use std::fmt;
 use std::time::Duration;
 
+/// A server may quote a whole request in its message.
+const MAX_MESSAGE_CHARS: usize = 2000;
+
 /// The class of an [`Error`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,18 +44,25 @@ struct Details {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Repeat {
     Useless,
-    /// But the call may have been carried out.
+    /// It can, but the call may have been carried out already.
     IfHarmless,
-    /// The call was not carried out.
+    /// It can, and the call was not carried out.
     Safe,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        // A server may quote a whole request, and messages end up on terminals.
-        let message = message.to_string().chars().take(2000).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let (context, repeat) = (String::new(), Repeat::Useless);
-        Self(Box::new(Details { kind, context, message, status: None, code: None, retry_after: None, repeat }))
+        // Messages end up on terminals, which obey control characters.
+        let printable = |c: char| if c.is_control() { ' ' } else { c };
+        Self(Box::new(Details {
+            kind,
+            context: String::new(),
+            message: message.to_string().chars().take(MAX_MESSAGE_CHARS).map(printable).collect(),
+            status: None,
+            code: None,
+            retry_after: None,
+            repeat: Repeat::Useless,
+        }))
     }
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Self {
@@ -85,7 +95,7 @@ impl Error {
     }
 
     pub(crate) fn has_code(&self, code: &str) -> bool {
-        self.code().and_then(|own| own.strip_prefix("ATLAS-")) == Some(code)
+        self.code() == Some(code)
     }
 
     /// Its class.
@@ -122,10 +132,10 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.context)?;
-        match (&self.0.code, self.0.status) {
-            (Some(code), _) => write!(f, "{code}: ")?,
-            (None, Some(status)) => write!(f, "HTTP {status}: ")?,
-            (None, None) => {}
+        if let Some(code) = &self.0.code {
+            write!(f, "{code}: ")?;
+        } else if let Some(status) = self.0.status {
+            write!(f, "HTTP {status}: ")?;
         }
         f.write_str(&self.0.message)
     }
@@ -136,14 +146,20 @@ impl std::error::Error for Error {}
 #[doc(hidden)]
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
-        let (kind, repeat) = match () {
-            () if error.is_builder() => (ErrorKind::InvalidCall, Repeat::Useless),
-            () if error.is_connect() => (ErrorKind::Connection, Repeat::Safe),
-            () if error.is_timeout() => (ErrorKind::Timeout, Repeat::IfHarmless),
-            () => (ErrorKind::Connection, Repeat::IfHarmless),
+        let (kind, repeat) = if error.is_builder() {
+            (ErrorKind::InvalidCall, Repeat::Useless)
+        } else if error.is_connect() {
+            (ErrorKind::Connection, Repeat::Safe)
+        } else if error.is_timeout() {
+            (ErrorKind::Timeout, Repeat::IfHarmless)
+        } else {
+            (ErrorKind::Connection, Repeat::IfHarmless)
         };
         let error = error.without_url();
-        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-        Self::new(kind, cause.map(ToString::to_string).unwrap_or_default()).with_repeat(repeat)
+        let mut root_cause: &dyn std::error::Error = &error;
+        while let Some(source) = root_cause.source() {
+            root_cause = source;
+        }
+        Self::new(kind, root_cause).with_repeat(repeat)
     }
 }

@@ -4,13 +4,13 @@ use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use atlas_kerberos::{Credentials, SPNEGO, SecurityContext};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::RequestBuilder;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 
 use crate::oauth::{Grant, Tokens};
 use crate::{Builder, Error, ErrorKind};
-use atlas_kerberos::{Credentials, SPNEGO, SecurityContext};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -20,7 +20,7 @@ pub struct Login(Kind);
 
 #[derive(Clone)]
 enum Kind {
-    Basic(String, String),
+    Basic { user: String, password: String },
     Token(String),
     TokenFile(PathBuf),
     OAuth(Tokens),
@@ -31,7 +31,7 @@ enum Kind {
 impl Login {
     /// A user and a password.
     pub fn basic(user: impl Into<String>, password: impl Into<String>) -> Self {
-        Self(Kind::Basic(user.into(), password.into()))
+        Self(Kind::Basic { user: user.into(), password: password.into() })
     }
 
     /// A bearer token.
@@ -53,8 +53,14 @@ impl Login {
         secret: impl Into<String>,
         scope: Option<&str>,
     ) -> Self {
-        let (url, id, secret, scope) = (token_url.into(), id.into(), secret.into(), scope.map(Into::into));
-        Self(Kind::OAuth(Tokens::new(Grant { url, id, secret, scope, uses_basic_auth: false })))
+        let grant = Grant {
+            url: token_url.into(),
+            id: id.into(),
+            secret: secret.into(),
+            scope: scope.map(Into::into),
+            uses_basic_auth: false,
+        };
+        Self(Kind::OAuth(Tokens::new(grant)))
     }
 
     /// A cookie from elsewhere, such as `hadoop-jwt=...`.
@@ -81,7 +87,7 @@ impl Login {
         Self(Kind::Kerberos(credentials))
     }
 
-    /// Says whether the next request will have a new one.
+    /// Says whether the next request will have a new token.
     pub(crate) fn forget_token(&self) -> bool {
         let Kind::OAuth(tokens) = &self.0 else { return false };
         tokens.forget();
@@ -97,17 +103,20 @@ impl Login {
     ) -> Result<RequestBuilder, Error> {
         Ok(match &self.0 {
             Kind::Kerberos(credentials) => {
-                request.header(AUTHORIZATION, negotiate(credentials.clone(), host.into()).await?)
+                let header = negotiate(credentials.clone(), host.into()).await?;
+                request.header(AUTHORIZATION, header)
             }
-            Kind::Basic(user, password) => request.basic_auth(user, Some(password)),
+            Kind::Basic { user, password } => request.basic_auth(user, Some(password)),
             Kind::Token(token) => request.bearer_auth(printable(token, "the token")?),
             Kind::TokenFile(path) => {
                 let text = read_small_file(path)?;
                 let token = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
-                request.bearer_auth(printable(token.unwrap_or_default(), &format!("the token in {}", path.display()))?)
+                let what = format!("the token in {}", path.display());
+                request.bearer_auth(printable(token.unwrap_or_default(), &what)?)
             }
             Kind::OAuth(tokens) => {
-                request.bearer_auth(printable(&tokens.get(|| settings.all_certificates()).await?, "the token")?)
+                let token = tokens.get(|| settings.all_certificates()).await?;
+                request.bearer_auth(printable(&token, "the token")?)
             }
             Kind::Cookie(cookie) => {
                 cookies.push(printable(cookie, "the cookie")?.into());
@@ -119,7 +128,7 @@ impl Login {
 
 async fn negotiate(credentials: Credentials, host: String) -> Result<HeaderValue, Error> {
     let failed = |why: &dyn fmt::Display| Error::new(ErrorKind::Login, format!("Kerberos: {why}"));
-    // It may wait for the KDC.
+    // This step may wait for the KDC.
     let step =
         tokio::task::spawn_blocking(move || SecurityContext::new(&credentials, SPNEGO, "HTTP", &host)?.step(&[]));
     let (token, _) = step.await.map_err(|error| failed(&error))?.map_err(|why| failed(&why))?;
@@ -130,9 +139,11 @@ async fn negotiate(credentials: Credentials, host: String) -> Result<HeaderValue
 }
 
 fn printable<'a>(secret: &'a str, what: &str) -> Result<&'a str, Error> {
-    let is_sound = |secret: &&str| !secret.is_empty() && secret.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    let fault = || Error::new(ErrorKind::Settings, format!("{what} is empty, or is not plain ASCII text"));
-    Some(secret.trim()).filter(is_sound).ok_or_else(fault)
+    let secret = secret.trim();
+    if secret.is_empty() || !secret.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return Err(Error::new(ErrorKind::Settings, format!("{what} is empty, or is not plain ASCII text")));
+    }
+    Ok(secret)
 }
 
 pub(crate) fn read_small_file(path: &Path) -> Result<String, Error> {
@@ -146,7 +157,7 @@ pub(crate) fn read_small_file(path: &Path) -> Result<String, Error> {
 impl fmt::Debug for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Kind::Basic(user, _) => write!(f, "Basic({user:?})"),
+            Kind::Basic { user, .. } => write!(f, "Basic({user:?})"),
             Kind::Token(_) => f.write_str("Token"),
             Kind::TokenFile(path) => write!(f, "TokenFile({path:?})"),
             Kind::OAuth(tokens) => write!(f, "OAuth({:?})", tokens.grant.id),

@@ -4,13 +4,15 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use atlas_model::{Json, Value};
-use reqwest::Certificate;
+use reqwest::{Certificate, RequestBuilder, StatusCode};
 
 use crate::error::Repeat;
 use crate::{Error, ErrorKind, lock};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 1 << 20;
+/// A longer `error` is no code, and may quote the request.
+const MAX_ERROR_CODE_BYTES: usize = 39;
 /// For a token that does not say when it expires.
 const DEFAULT_LIFETIME_SECS: u64 = 300;
 
@@ -36,36 +38,62 @@ impl Grant {
     }
 
     async fn request(&self, trusted: Vec<Certificate>) -> Result<(String, Option<u64>), Error> {
-        let url = reqwest::Url::parse(&self.url).map_err(|error| Error::new(ErrorKind::Settings, error))?;
-        let http = reqwest::Client::builder().tls_certs_merge(trusted).redirect(reqwest::redirect::Policy::none());
-        let http = if matches!(url.host_str(), Some("localhost" | "127.0.0.1")) { http.no_proxy() } else { http };
-        let (mut request, mut form) =
-            (http.timeout(TIMEOUT).build()?.post(url), vec![("grant_type", "client_credentials")]);
-        form.extend(self.scope.as_deref().map(|scope| ("scope", scope)));
-        match self.uses_basic_auth {
-            true => request = request.basic_auth(&self.id, Some(&self.secret)),
-            false => form.extend([("client_id", self.id.as_str()), ("client_secret", &self.secret)]),
-        }
-        let away = |error: reqwest::Error| Error::from(error.without_url()).with_repeat(Repeat::Safe);
-        let (mut reply, mut body) = (request.form(&form).send().await.map_err(away)?, Vec::new());
-        while let Some(chunk) = reply.chunk().await.map_err(away)?.filter(|_| body.len() < MAX_REPLY_BYTES) {
+        let request = self.build_request(trusted)?;
+        let unreachable = |error: reqwest::Error| Error::from(error.without_url()).with_repeat(Repeat::Safe);
+        let mut reply = request.send().await.map_err(unreachable)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = reply.chunk().await.map_err(unreachable)?
+            && body.len() < MAX_REPLY_BYTES
+        {
             body.extend(chunk);
         }
-        let (status, answer) = (reply.status(), Value::parse(&body).unwrap_or_default());
-        let text = |key| answer.get(key).and_then(Value::as_str);
-        if let Some(token) = text("access_token").filter(|_| status.is_success()) {
-            // Microsoft's first endpoint gives a string.
-            let secs = answer.get("expires_in").and_then(|it| it.to_string().trim_matches('"').parse::<f64>().ok());
-            return Ok((token.into(), secs.map(|secs| secs as u64)));
+        let answer = Value::parse(&body).unwrap_or_default();
+        if reply.status().is_success()
+            && let Some(token) = answer.get("access_token").and_then(Value::as_str)
+        {
+            return Ok((token.into(), expires_in_secs(&answer)));
         }
-        // Only the code, since a description may quote the request.
-        let code = text("error").filter(|code| code.len() < 40 && !code.contains(&self.secret));
-        let why = format!("{status}: {}", code.unwrap_or("its answer has no access_token"));
-        Err(match status.is_server_error() || status.as_u16() == 429 {
-            true => Error::new(ErrorKind::Connection, why).with_repeat(Repeat::Safe),
-            false => Error::new(ErrorKind::Login, why),
-        })
+        Err(self.refusal(reply.status(), &answer))
     }
+
+    fn build_request(&self, trusted: Vec<Certificate>) -> Result<RequestBuilder, Error> {
+        let url = reqwest::Url::parse(&self.url).map_err(|error| Error::new(ErrorKind::Settings, error))?;
+        let mut http = reqwest::Client::builder().tls_certs_merge(trusted).redirect(reqwest::redirect::Policy::none());
+        if matches!(url.host_str(), Some("localhost" | "127.0.0.1")) {
+            http = http.no_proxy();
+        }
+        let mut request = http.timeout(TIMEOUT).build()?.post(url);
+        let mut form = vec![("grant_type", "client_credentials")];
+        if let Some(scope) = &self.scope {
+            form.push(("scope", scope));
+        }
+        if self.uses_basic_auth {
+            request = request.basic_auth(&self.id, Some(&self.secret));
+        } else {
+            form.push(("client_id", &self.id));
+            form.push(("client_secret", &self.secret));
+        }
+        Ok(request.form(&form))
+    }
+
+    /// Of the answer it shows only the error's code, since a description may quote the request.
+    fn refusal(&self, status: StatusCode, answer: &Value) -> Error {
+        let code = answer.get("error").and_then(Value::as_str);
+        let safe_code = code.filter(|code| code.len() <= MAX_ERROR_CODE_BYTES && !code.contains(&self.secret));
+        let why = format!("{status}: {}", safe_code.unwrap_or("its answer has no access_token"));
+        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+            Error::new(ErrorKind::Connection, why).with_repeat(Repeat::Safe)
+        } else {
+            Error::new(ErrorKind::Login, why)
+        }
+    }
+}
+
+fn expires_in_secs(answer: &Value) -> Option<u64> {
+    let json = answer.get("expires_in")?.to_string();
+    // Microsoft's first endpoint gives a string.
+    let secs: f64 = json.trim_matches('"').parse().ok()?;
+    Some(secs as u64)
 }
 
 /// The current token of a grant, which all clones share.
@@ -87,22 +115,25 @@ impl Tokens {
         Self { grant, current: Arc::default() }
     }
 
-    /// It is renewed at half of its life. If that fails, it serves for the other half.
+    /// A token is renewed at half of its life. If that fails, the old one serves for the other half.
     pub async fn get(&self, trusted: impl FnOnce() -> Result<Vec<Certificate>, Error>) -> Result<String, Error> {
         let current = lock(&self.current).clone();
-        let within =
-            |share: u32| current.clone().filter(|it| it.fetched.elapsed() < it.lifetime / share).map(|it| it.text);
-        if let Some(token) = within(2) {
-            return Ok(token);
+        if let Some(token) = &current
+            && token.fetched.elapsed() < token.lifetime / 2
+        {
+            return Ok(token.text.clone());
         }
-        let (fetched, trusted) = (Instant::now(), trusted()?);
-        match self.grant.fetch(trusted).await {
+        let fetched = Instant::now();
+        match self.grant.fetch(trusted()?).await {
             Ok((text, secs)) => {
                 let lifetime = Duration::from_secs(secs.unwrap_or(DEFAULT_LIFETIME_SECS));
                 *lock(&self.current) = Some(Token { text: text.clone(), fetched, lifetime });
                 Ok(text)
             }
-            Err(error) => within(1).ok_or(error),
+            Err(error) => match current {
+                Some(token) if token.fetched.elapsed() < token.lifetime => Ok(token.text),
+                _ => Err(error),
+            },
         }
     }
 

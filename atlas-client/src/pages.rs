@@ -10,12 +10,18 @@ use futures_util::future::BoxFuture;
 use crate::{Call, Client, Error};
 
 const PAGE: i64 = 1000;
-/// Atlas takes any more for 100.
+/// Atlas treats any greater limit as 100.
 const MAX_PAGE: i64 = 10_000;
 /// Atlas gives this guid to every hit that the login may not read.
 const HIDDEN: &str = "-1";
 const MAX_HIDDEN_PAGES: usize = 1000;
+/// The marker that asks for the first page.
+const START_MARKER: &str = "*";
+/// The marker that comes with the last page.
+const END_MARKER: &str = "-1";
 const AUDIT_PAGE: usize = 100;
+const MAX_AUDIT_PAGE: usize = i16::MAX as usize;
+const AUDIT_PAGE_GROWTH: usize = 4;
 
 /// Items that are fetched a page at a time. As an [`Iterator`] it blocks; in async code, use
 /// [`try_next`](Self::try_next). After an error the iterator ends, while `try_next` tries again.
@@ -26,12 +32,18 @@ const AUDIT_PAGE: usize = 100;
 pub struct Pages<T> {
     client: Client,
     ready: VecDeque<T>,
+    /// `None` after the last page.
     source: Option<Box<dyn Source<T>>>,
 }
 
+struct Page<T> {
+    /// Only those that no earlier page had.
+    items: Vec<T>,
+    is_last: bool,
+}
+
 trait Source<T>: Send {
-    /// The next page's new items, and whether it was the last.
-    fn fetch(&mut self, client: Client) -> BoxFuture<'_, Result<(Vec<T>, bool), Error>>;
+    fn fetch(&mut self, client: Client) -> BoxFuture<'_, Result<Page<T>, Error>>;
 }
 
 impl<T: Send> Pages<T> {
@@ -45,10 +57,14 @@ impl<T: Send> Pages<T> {
     }
 
     async fn next_with(&mut self, client: Client) -> Result<Option<T>, Error> {
-        while let Some(source) = self.source.as_mut().filter(|_| self.ready.is_empty()) {
-            let (items, is_last) = source.fetch(client.clone()).await?;
-            self.ready = items.into();
-            self.source.take_if(|_| is_last);
+        while self.ready.is_empty()
+            && let Some(source) = &mut self.source
+        {
+            let page = source.fetch(client.clone()).await?;
+            self.ready = page.items.into();
+            if page.is_last {
+                self.source = None;
+            }
         }
         Ok(self.ready.pop_front())
     }
@@ -62,7 +78,10 @@ impl<T: Send> Iterator for Pages<T> {
             return self.ready.pop_front().map(Ok);
         }
         let next = self.client.clone().block_on(|client| self.next_with(client));
-        next.inspect_err(|_| self.source = None).transpose()
+        if next.is_err() {
+            self.source = None;
+        }
+        next.transpose()
     }
 }
 
@@ -85,6 +104,7 @@ struct Hits {
     /// None on a server that has no markers.
     marker: Option<String>,
     seen: HashSet<String>,
+    /// The guids of the last page, with the hidden ones.
     last_page: Vec<String>,
     /// How many pages in a row have had only hidden hits.
     hidden_pages: usize,
@@ -95,18 +115,22 @@ impl Hits {
         Self { query, limit, offset, marker, seen: HashSet::new(), last_page: Vec::new(), hidden_pages: 0 }
     }
 
-    async fn next_page(&mut self, client: Client) -> Result<(Vec<Header>, bool), Error> {
+    fn next_call(&mut self, client: Client) -> Call<SearchResult> {
         let mut call = match &mut self.query {
             Query::Basic(parameters) => {
                 parameters.limit = Some(self.limit);
                 parameters.marker = self.marker.clone();
-                parameters.offset = Some(self.offset).filter(|_| self.marker.is_none());
+                parameters.offset = if self.marker.is_none() { Some(self.offset) } else { None };
                 client.search(parameters)
             }
             Query::Route(call) => call.clone().param("limit", self.limit).param("offset", self.offset),
         };
         call.client = client;
-        let result = call.await?;
+        call
+    }
+
+    async fn next_page(&mut self, client: Client) -> Result<Page<Header>, Error> {
+        let result = self.next_call(client).await?;
         if result.selection.is_some_and(|rows| !rows.values.is_empty()) {
             return Err(Error::invalid("a `select` gives rows, not entities, so it cannot be paged this way"));
         }
@@ -119,22 +143,24 @@ impl Hits {
             return Err(Error::unexpected(format!("this login may read no hit of {MAX_HIDDEN_PAGES} pages in a row")));
         }
         let asked_with = self.marker.take();
-        self.marker = result.next_marker.filter(|marker| asked_with.is_some() && !marker.is_empty());
+        if asked_with.is_some() {
+            self.marker = result.next_marker.filter(|marker| !marker.is_empty());
+        }
         let is_last = match &self.marker {
-            Some(marker) => marker == "-1" || Some(marker) == asked_with.as_ref(),
-            // A short page is no end, since the server may have a lower limit. The same page again is:
+            Some(marker) => marker == END_MARKER || Some(marker) == asked_with.as_ref(),
+            // A short page is not the end, since the server may have a lower limit. A repeated page is the end:
             // the query has a limit of its own.
             None => page.is_empty() || (page == self.last_page && !hits.is_empty()),
         };
         self.offset += page.len() as i64;
         self.last_page = page;
         hits.retain(|hit| self.seen.insert(hit.guid.clone()));
-        Ok((hits, is_last))
+        Ok(Page { items: hits, is_last })
     }
 }
 
 impl Source<Header> for Hits {
-    fn fetch(&mut self, client: Client) -> BoxFuture<'_, Result<(Vec<Header>, bool), Error>> {
+    fn fetch(&mut self, client: Client) -> BoxFuture<'_, Result<Page<Header>, Error>> {
         self.next_page(client).boxed()
     }
 }
@@ -148,28 +174,48 @@ struct Audits {
 }
 
 impl Audits {
-    async fn next_page(&mut self, client: Client) -> Result<(Vec<AuditEvent>, bool), Error> {
-        let call = client.audits(&self.guid).param("count", self.count);
-        let page = self.start_key.iter().fold(call, |call, key| call.param("startKey", key)).await?;
+    async fn next_page(&mut self, client: Client) -> Result<Page<AuditEvent>, Error> {
+        let mut call = client.audits(&self.guid).param("count", self.count);
+        if let Some(key) = &self.start_key {
+            call = call.param("startKey", key);
+        }
+        let page = call.await?;
         let is_short = page.len() < self.count;
         let mut is_last = AuditEvent::is_last_page(page.len(), self.count);
-        let mut before = std::mem::replace(&mut self.last_page, page.clone());
-        let is_new =
-            |event: &AuditEvent| before.iter().position(|old| old == event).map(|at| before.remove(at)).is_none();
-        let new: Vec<_> = page.into_iter().filter(is_new).collect();
-        match self.last_page.last().and_then(|last| last.event_key.clone()) {
-            Some(key) if !new.is_empty() && Some(&key) != self.start_key.as_ref() => self.start_key = Some(key),
-            _ if is_short => is_last = true,
+        let last_key = page.last().and_then(|last| last.event_key.clone());
+        let previous_page = std::mem::replace(&mut self.last_page, page.clone());
+        let new = without_repeats(page, previous_page);
+
+        let has_advanced = !new.is_empty() && last_key.is_some() && last_key != self.start_key;
+        if has_advanced {
+            self.start_key = last_key;
+        } else if is_short {
+            is_last = true;
+        } else if self.count < MAX_AUDIT_PAGE {
             // Some stores give no keys, or one key to many events. Only a longer page gets further.
-            _ if self.count < i16::MAX as usize => self.count = (self.count * 4).min(i16::MAX as usize),
-            _ => return Err(Error::unexpected("the server cannot page this entity's audit any further")),
+            self.count = (self.count * AUDIT_PAGE_GROWTH).min(MAX_AUDIT_PAGE);
+        } else {
+            return Err(Error::unexpected("the server cannot page this entity's audit any further"));
         }
-        Ok((new, is_last))
+        Ok(Page { items: new, is_last })
     }
 }
 
+/// Two events can be equal, so each of the previous page cancels only one of this page.
+fn without_repeats(page: Vec<AuditEvent>, mut previous_page: Vec<AuditEvent>) -> Vec<AuditEvent> {
+    let mut new = Vec::new();
+    for event in page {
+        if let Some(index) = previous_page.iter().position(|old| *old == event) {
+            previous_page.remove(index);
+        } else {
+            new.push(event);
+        }
+    }
+    new
+}
+
 impl Source<AuditEvent> for Audits {
-    fn fetch(&mut self, client: Client) -> BoxFuture<'_, Result<(Vec<AuditEvent>, bool), Error>> {
+    fn fetch(&mut self, client: Client) -> BoxFuture<'_, Result<Page<AuditEvent>, Error>> {
         self.next_page(client).boxed()
     }
 }
@@ -180,7 +226,10 @@ impl Client {
     pub fn search_all(&self, parameters: &SearchParameters) -> Pages<Header> {
         let limit = parameters.limit.filter(|limit| *limit > 0).unwrap_or(PAGE).min(MAX_PAGE);
         let offset = parameters.offset.unwrap_or(0);
-        let marker = parameters.marker.clone().or((offset == 0 && parameters.sort_by.is_none()).then(|| "*".into()));
+        let mut marker = parameters.marker.clone();
+        if marker.is_none() && offset == 0 && parameters.sort_by.is_none() {
+            marker = Some(START_MARKER.into());
+        }
         Pages::new(self, Hits::new(Query::Basic(Box::new(parameters.clone())), limit, offset, marker))
     }
 
@@ -196,7 +245,9 @@ impl Call<SearchResult> {
         let is_paged = |path: &str| {
             ["dsl", "fulltext", "attribute", "relationship"].iter().any(|end| path == format!("v2/search/{end}"))
         };
-        if self.request.as_ref().is_ok_and(|request| !is_paged(&request.path) || request.query.contains("&limit=")) {
+        if let Ok(request) = &self.request
+            && (!is_paged(&request.path) || request.query.contains("&limit="))
+        {
             self.request = Err(Error::invalid(
                 "`all` sets its own limit, and is not for saved or basic searches; see `search_all`",
             ));

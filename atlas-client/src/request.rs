@@ -1,7 +1,5 @@
 //! A request, in a form that can be sent again and to any server.
 
-use std::fmt::Write;
-
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::multipart::{Form, Part};
@@ -31,8 +29,21 @@ pub struct Request {
 pub enum Body {
     None,
     Json(Bytes),
-    /// Each part's name, file name and content.
-    Form(Vec<(&'static str, Option<String>, Bytes)>),
+    Form(Vec<FormPart>),
+}
+
+#[derive(Debug, Clone)]
+pub struct FormPart {
+    pub name: &'static str,
+    /// A part without one is JSON.
+    pub file_name: Option<String>,
+    pub content: Bytes,
+}
+
+impl FormPart {
+    pub fn file(name: &'static str, file_name: &str, content: Vec<u8>) -> Self {
+        Self { name, file_name: Some(file_name.into()), content: content.into() }
+    }
 }
 
 impl Request {
@@ -56,7 +67,9 @@ impl Request {
 
     pub fn add_to_query(&mut self, pairs: &str) {
         if !pairs.is_empty() {
-            let _ = write!(self.query, "{}{pairs}", if self.query.is_empty() { '?' } else { '&' });
+            let separator = if self.query.is_empty() { '?' } else { '&' };
+            self.query.push(separator);
+            self.query.push_str(pairs);
         }
     }
 
@@ -67,8 +80,8 @@ impl Request {
             Body::Json(bytes) => request.header(header::CONTENT_TYPE, json).body(bytes.clone()),
             Body::Form(parts) => {
                 let mut form = Form::new();
-                for (name, file_name, bytes) in parts {
-                    let part = Part::stream_with_length(bytes.clone(), bytes.len() as u64);
+                for FormPart { name, file_name, content } in parts {
+                    let part = Part::stream_with_length(content.clone(), content.len() as u64);
                     let part = match file_name {
                         Some(file_name) => part.file_name(file_name.clone()).mime_str("application/octet-stream"),
                         None => part.mime_str(json),

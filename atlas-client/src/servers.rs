@@ -15,8 +15,16 @@ const MAX_COOKIES: usize = 64;
 #[derive(Debug)]
 pub struct Servers {
     pub all: Vec<Server>,
-    /// The one in use, and whether it is still thought to be the active one.
-    current: Mutex<(usize, bool)>,
+    current: Mutex<Current>,
+}
+
+/// Which server gets the next request. The numbers are indexes into [`Servers::all`].
+#[derive(Debug, Clone, Copy)]
+pub enum Current {
+    /// This one is thought to be active.
+    Trusted(usize),
+    /// The active one has to be found out.
+    Unknown { ask_first: usize },
 }
 
 pub struct Server {
@@ -31,38 +39,44 @@ impl Servers {
         if all.is_empty() {
             return Err(Error::new(ErrorKind::Settings, "no address is given"));
         }
-        Ok(Self { all, current: Mutex::default() })
+        Ok(Self { all, current: Mutex::new(Current::Unknown { ask_first: 0 }) })
     }
 
     pub fn are_on_loopback(&self) -> bool {
-        let mut hosts = self.all.iter().map(|server| server.base.host_str().unwrap_or_default());
-        hosts.all(|host| {
-            host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-        })
+        self.all.iter().all(Server::is_on_loopback)
     }
 
-    /// The server to use; or, if that has to be found out, the one to ask first.
-    pub fn active(&self) -> Result<usize, usize> {
-        let (index, is_trusted) = *lock(&self.current);
-        if is_trusted || self.all.len() == 1 { Ok(index) } else { Err(index) }
+    pub fn current(&self) -> Current {
+        match *lock(&self.current) {
+            Current::Unknown { ask_first } if self.all.len() == 1 => Current::Trusted(ask_first),
+            current => current,
+        }
     }
 
     pub fn trust(&self, index: usize) {
-        *lock(&self.current) = (index, true);
+        *lock(&self.current) = Current::Trusted(index);
     }
 
     pub fn distrust(&self, index: usize) {
-        *lock(&self.current) = ((index + 1) % self.all.len(), false);
+        *lock(&self.current) = Current::Unknown { ask_first: (index + 1) % self.all.len() };
     }
 
-    /// The other configured server that a redirect points to. Only that is taken from it: Atlas
+    /// The other configured server that a redirect points to. The rest of the location is not used, since Atlas
     /// garbles the query.
     pub fn named_by(&self, location: &Url, from: usize) -> Option<usize> {
-        let others =
-            self.all.iter().enumerate().filter(|(index, it)| *index != from && it.base.origin() == location.origin());
-        let is_same_host = location.origin() == self.all[from].base.origin();
-        let by_path = others.clone().find(|(_, server)| location.path().starts_with(server.base.path()));
-        by_path.or(others.clone().next().filter(|_| !is_same_host)).map(|(index, _)| index)
+        let origin = location.origin();
+        let mut first_at_origin = None;
+        for (index, server) in self.all.iter().enumerate() {
+            if index == from || server.base.origin() != origin {
+                continue;
+            }
+            if location.path().starts_with(server.base.path()) {
+                return Some(index);
+            }
+            first_at_origin.get_or_insert(index);
+        }
+        // Behind one gateway, only the path tells the servers apart.
+        if origin == self.all[from].base.origin() { None } else { first_at_origin }
     }
 }
 
@@ -72,15 +86,23 @@ impl Server {
             let shown = atlas_model::location::Location::parse(address);
             Error::new(ErrorKind::Settings, format!("the address {shown} {why}"))
         };
-        let base = Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut base = base.ok_or_else(|| fault("is not an http:// or https:// URL"))?;
-        if !base.username().is_empty() || base.password().or(base.query()).or(base.fragment()).is_some() {
+        let mut base = match Url::parse(address.trim()) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            _ => return Err(fault("is not an http:// or https:// URL")),
+        };
+        let has_login = !base.username().is_empty() || base.password().is_some();
+        if has_login || base.query().is_some() || base.fragment().is_some() {
             return Err(fault("may have no login, query or fragment in it"));
         }
         let path = base.path().trim_end_matches('/');
         let prefix = path.strip_suffix("/api/atlas/v2").or(path.strip_suffix("/api/atlas")).unwrap_or(path);
         base.set_path(&format!("{prefix}/api/atlas/"));
         Ok(Self { base, cookies: Mutex::default() })
+    }
+
+    fn is_on_loopback(&self) -> bool {
+        let host = self.base.host_str().unwrap_or_default();
+        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 
     /// The cookies to send to `url`, each as `name=value`. Hadoop ends a session by emptying its cookie.
@@ -107,7 +129,8 @@ impl Server {
 
     /// Forgets the cookies, and says whether there were any.
     pub fn end_session(&self) -> bool {
-        std::mem::take(&mut *lock(&self.cookies)).iter_unexpired().next().is_some()
+        let cookies = std::mem::take(&mut *lock(&self.cookies));
+        cookies.iter_unexpired().next().is_some()
     }
 }
 

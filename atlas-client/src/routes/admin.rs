@@ -1,10 +1,9 @@
 use atlas_model::catalog::{Mutation, Page, ServerStatus, Version};
 use atlas_model::{Object, Value};
-use bytes::Bytes;
 use reqwest::Method;
 
 use super::texts;
-use crate::request::Request;
+use crate::request::{FormPart, Request};
 use crate::{Call, Client, Reply};
 
 /// # Administration
@@ -82,9 +81,7 @@ impl Client {
     }
 }
 
-fn import_parts(request: &Object, zip: Vec<u8>) -> Vec<(&'static str, Option<String>, Bytes)> {
-    vec![
-        ("request", None, Value::from(request.clone()).to_string().into()),
-        ("data", Some("data.zip".into()), zip.into()),
-    ]
+fn import_parts(request: &Object, zip: Vec<u8>) -> Vec<FormPart> {
+    let json = Value::from(request.clone()).to_string();
+    vec![FormPart { name: "request", file_name: None, content: json.into() }, FormPart::file("data", "data.zip", zip)]
 }

@@ -16,8 +16,10 @@ impl Client {
     /// as one on `operation` or `runId`.
     pub fn admin_audits(&self, filters: &[Filter], limit: u32, offset: u32) -> Call<Vec<AdminAudit>> {
         let mut body = Object::from([("limit".into(), limit.into()), ("offset".into(), offset.into())]);
-        // Atlas ignores a filter that is not a group.
-        body.extend(filters.first().map(|_| ("auditFilters".into(), Filter::all(filters.to_vec()).into())));
+        if !filters.is_empty() {
+            // Atlas ignores a filter that is not a group.
+            body.insert("auditFilters".into(), Filter::all(filters.to_vec()).into());
+        }
         self.json(Method::POST, "admin/audits", &[]).body(&body).repeatable()
     }
 

@@ -2,6 +2,7 @@ use atlas_model::Object;
 use atlas_model::catalog::ImportReport;
 use reqwest::Method;
 
+use crate::request::FormPart;
 use crate::{Call, Client};
 
 const ALL: &str = "v2/entity/guid/{}/businessmetadata";
@@ -36,7 +37,7 @@ impl Client {
 
     /// From a CSV or Excel file, which Atlas tells apart by the name.
     pub fn import_business_metadata(&self, file_name: &str, content: Vec<u8>) -> Call<ImportReport> {
-        let file = ("file", Some(file_name.into()), content.into());
+        let file = FormPart::file("file", file_name, content);
         self.json(Method::POST, "v2/entity/businessmetadata/import", &[]).form(vec![file])
     }
 }

@@ -29,8 +29,13 @@ impl Client {
     pub fn entities_by_attributes(&self, type_name: &str, attributes: &[Object]) -> Call<EntityList> {
         let pairs = attributes.iter().enumerate().map(|(index, one)| unique_pairs(&format!("attr_{index}"), one));
         let mut call = self.get("v2/entity/bulk/uniqueAttribute/type/{}", &[type_name]);
-        let pairs = pairs.collect::<Result<Vec<_>, _>>().map_err(|error| call.request = Err(error));
-        call.in_chunks(pairs.unwrap_or_default(), join_lists)
+        match pairs.collect::<Result<Vec<_>, _>>() {
+            Ok(pairs) => call.in_chunks(pairs, join_lists),
+            Err(error) => {
+                call.request = Err(error);
+                call
+            }
+        }
     }
 
     /// Creates an entity, or updates the one with its guid or unique attribute.
@@ -75,7 +80,7 @@ fn guid_pairs(guids: impl IntoIterator<Item = impl AsRef<str>>) -> impl Iterator
     guids.into_iter().map(|guid| pair("guid", guid.as_ref()))
 }
 
-/// Without one, a second try would make a second entity.
+/// Without a name or a guid, a second try would make a second entity.
 fn has_identity(entity: &Entity) -> bool {
     entity.qualified_name().is_some() || assigned_guid(&entity.id()).is_some()
 }

@@ -4,7 +4,7 @@ use atlas_model::catalog::{Category, CategoryLink, Glossary, ImportReport, Term,
 use atlas_model::{Object, ObjectId};
 use reqwest::Method;
 
-use crate::request::Request;
+use crate::request::{FormPart, Request};
 use crate::{Call, Client, Error, Reply};
 
 /// # Glossary
@@ -77,9 +77,8 @@ impl Client {
 
     /// Replaces the glossary with this guid.
     pub fn update_glossary(&self, glossary: &Glossary) -> Call<Glossary> {
-        self.json(Method::PUT, "v2/glossary/{}", &[glossary.guid.as_deref().unwrap_or_default()])
-            .body(glossary)
-            .repeatable()
+        let guid = glossary.guid.as_deref().unwrap_or_default();
+        self.json(Method::PUT, "v2/glossary/{}", &[guid]).body(glossary).repeatable()
     }
 
     /// Sets some of its text fields, such as `shortDescription`.
@@ -104,9 +103,8 @@ impl Client {
 
     /// Replaces the term with this guid.
     pub fn update_term(&self, term: &Term) -> Call<Term> {
-        self.json(Method::PUT, "v2/glossary/term/{}", &[term.guid.as_deref().unwrap_or_default()])
-            .body(term)
-            .repeatable()
+        let guid = term.guid.as_deref().unwrap_or_default();
+        self.json(Method::PUT, "v2/glossary/term/{}", &[guid]).body(term).repeatable()
     }
 
     /// Sets some of its text fields, such as `shortDescription`.
@@ -131,9 +129,8 @@ impl Client {
 
     /// Replaces the category with this guid.
     pub fn update_category(&self, category: &Category) -> Call<Category> {
-        self.json(Method::PUT, "v2/glossary/category/{}", &[category.guid.as_deref().unwrap_or_default()])
-            .body(category)
-            .repeatable()
+        let guid = category.guid.as_deref().unwrap_or_default();
+        self.json(Method::PUT, "v2/glossary/category/{}", &[guid]).body(category).repeatable()
     }
 
     /// Sets some of its text fields, such as `shortDescription`.
@@ -169,7 +166,7 @@ impl Client {
     /// Terms from a CSV or Excel file, which Atlas tells apart by the name.
     pub fn import_glossary(&self, file_name: &str, content: Vec<u8>) -> Call<ImportReport> {
         let request = Request::new(Method::POST, "v2/glossary/import", &[]);
-        Call::new(self, request, read_import).form(vec![("file", Some(file_name.into()), content.into())])
+        Call::new(self, request, read_import).form(vec![FormPart::file("file", file_name, content)])
     }
 }
 

@@ -2,13 +2,14 @@ use atlas_model::catalog::Lineage;
 use atlas_model::{Object, ObjectId};
 use reqwest::Method;
 
+use super::target::Paths;
 use crate::{Call, Client, Reply};
 
 /// # Lineage
 impl Client {
     /// Takes `direction` (`INPUT`, `OUTPUT`, or by default `BOTH`) and `depth` (3; 0 for no limit).
     pub fn lineage(&self, id: &ObjectId) -> Call<Lineage> {
-        let paths = ["v2/lineage/{}", "v2/lineage/uniqueAttribute/type/{}"].map(Into::into);
+        let paths = Paths { by_guid: "v2/lineage/{}".into(), by_name: "v2/lineage/uniqueAttribute/type/{}".into() };
         self.call_on(Method::GET, id, paths, &[], Reply::json)
     }
 

@@ -7,10 +7,7 @@ use super::placeholders::{create_missing, find};
 use super::references::{keep_reached, link_by_guid};
 use super::upsert_all::{BATCH, write_in_batches};
 use crate::routes::{assigned_guid, join_mutations};
-use crate::{Client, Error, Task};
-
-const MISSING_REFERENCE: &str = "404-00-00A";
-const NO_SUCH_NAME: &str = "404-00-009";
+use crate::{Client, Error, Task, codes};
 
 impl Client {
     /// Applies a hook's notification now, through the entity API. As on the topic, a missing entity
@@ -28,10 +25,12 @@ impl Client {
     /// Sends only the [`diff`](atlas_model::diff) from `old` to `new`, and nothing if there is none.
     /// The entity is found by `old`'s guid if Atlas assigned that, and else by its qualified name.
     pub fn update(&self, old: &Entity, new: &Entity) -> Task<Mutation> {
-        let (id, changes) = (old.id(), atlas_model::diff(old, new));
-        Task::new(self, async move |client| match changes {
-            Some(changes) => client.partial_update(&by_name(&client, id).await?, changes).await,
-            None => Ok(Mutation::default()),
+        let id = old.id();
+        let changes = atlas_model::diff(old, new);
+        Task::new(self, async move |client| {
+            let Some(changes) = changes else { return Ok(Mutation::default()) };
+            let id = by_name(&client, id).await?;
+            client.partial_update(&id, changes).await
         })
     }
 }
@@ -46,11 +45,13 @@ async fn write(client: &Client, mut list: EntityList) -> Result<Mutation, Error>
     // The database of a table that had none may be in the same list.
     link_by_guid(&mut list);
     for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {
-        // The default is no on the topic, and yes here.
-        entity.classifications.iter_mut().for_each(|tag| _ = tag.propagate.get_or_insert(false));
+        for tag in &mut entity.classifications {
+            // By default a tag does not propagate if it comes on the topic, and does if it comes over REST.
+            tag.propagate.get_or_insert(false);
+        }
     }
     let written = match write_whole_or_split(client, &list).await {
-        Err(error) if error.has_code(MISSING_REFERENCE) => {
+        Err(error) if error.has_code(codes::MISSING_REFERENCE) => {
             let client = client.patient();
             create_missing(&client, list.clone()).await?;
             write_whole_or_split(&client, &list).await?
@@ -59,7 +60,7 @@ async fn write(client: &Client, mut list: EntityList) -> Result<Mutation, Error>
     };
     if written == Mutation::default() {
         for entity in &list.entities {
-            // Atlas says what it has assigned for each temporary guid.
+            // Atlas's own answer would have the guid that it assigned for a temporary one.
             if assigned_guid(&entity.id()).is_none() {
                 return Err(not_passed_on());
             }
@@ -74,10 +75,11 @@ async fn write_whole_or_split(client: &Client, list: &EntityList) -> Result<Muta
         Err(error) if error.status() == Some(413) => {
             let mut list = list.clone();
             keep_reached(&mut list);
-            match (list.entities.len() + list.referred_entities.len()) / 2 {
-                0 => Err(error),
-                half => write_in_batches(&client.patient(), list, half.min(BATCH)).await,
+            let half = (list.entities.len() + list.referred_entities.len()) / 2;
+            if half == 0 {
+                return Err(error);
             }
+            write_in_batches(&client.patient(), list, half.min(BATCH)).await
         }
         written => written,
     }
@@ -86,12 +88,13 @@ async fn write_whole_or_split(client: &Client, list: &EntityList) -> Result<Muta
 async fn delete_all(mut client: Client, ids: Vec<ObjectId>) -> Result<Mutation, Error> {
     let mut all = Mutation::default();
     for mut id in ids {
-        // On the topic a guid counts for nothing here.
+        // Atlas ignores the guids in a delete that comes on the topic.
         id.guid = None;
         match client.delete_entity(&id).await {
-            Err(error) if error.has_code(NO_SUCH_NAME) => {}
+            Err(error) if error.has_code(codes::NO_SUCH_NAME) => {}
+            Err(error) => return Err(error),
             Ok(deleted) if deleted == Mutation::default() => require_absent(&client.patient(), &id).await?,
-            deleted => all = join_mutations(all, deleted?),
+            Ok(deleted) => all = join_mutations(all, deleted),
         }
         client = client.patient();
     }
@@ -102,8 +105,8 @@ async fn delete_all(mut client: Client, ids: Vec<ObjectId>) -> Result<Mutation, 
 async fn require_stored(client: &Client, id: &ObjectId, wanted: &Entity) -> Result<(), Error> {
     let stored = match client.patient().entity(id).param("minExtInfo", true).await {
         Err(error) if error.status() == Some(404) => return Err(not_passed_on()),
-        // Atlas has answered that too, to a login that may write and not read.
-        Err(error) if error.has_code("403-00-001") => return Ok(()),
+        // This refusal shows that Atlas is reached, by a login that may write and not read.
+        Err(error) if error.has_code(codes::NOT_AUTHORIZED) => return Ok(()),
         stored => stored?.entity,
     };
     if stored.guid.is_some() && has_texts_of(&stored, wanted) { Ok(()) } else { Err(not_passed_on()) }
@@ -111,7 +114,7 @@ async fn require_stored(client: &Client, id: &ObjectId, wanted: &Entity) -> Resu
 
 async fn require_absent(client: &Client, id: &ObjectId) -> Result<(), Error> {
     match client.entity_header(id).await {
-        Err(error) if error.has_code(NO_SUCH_NAME) || error.has_code("403-00-001") => Ok(()),
+        Err(error) if error.has_code(codes::NO_SUCH_NAME) || error.has_code(codes::NOT_AUTHORIZED) => Ok(()),
         Err(error) => Err(error),
         Ok(_) => Err(not_passed_on()),
     }
@@ -122,28 +125,26 @@ pub(super) fn not_passed_on() -> Error {
 }
 
 async fn update_partly(client: &Client, update: PartialUpdate) -> Result<Mutation, Error> {
-    let (id, changes) = (by_name(client, update.entity_id).await?, update.entity);
+    let id = by_name(client, update.entity_id).await?;
+    let changes = update.entity;
     match client.partial_update(&id, changes.clone()).await {
         Ok(updated) if updated == Mutation::default() => {
-            require_stored(client, &id, &changes.entity).await.map(|()| updated)
+            require_stored(client, &id, &changes.entity).await?;
+            Ok(updated)
         }
-        Err(error) if error.has_code(MISSING_REFERENCE) => {
+        Err(error) if error.has_code(codes::MISSING_REFERENCE) => {
             create_missing(client, as_list(changes.clone())).await?;
             client.partial_update(&id, changes).await
         }
-        // A rename that was made already, by a try whose answer was lost.
-        Err(error) if error.has_code(NO_SUCH_NAME) => {
-            if is_made(client, &id, &changes.entity).await? {
-                Ok(Mutation::default())
-            } else {
-                Err(error)
-            }
+        // It may be a rename that was made already, by a try whose answer was lost.
+        Err(error) if error.has_code(codes::NO_SUCH_NAME) => {
+            if is_renamed_already(client, &id, &changes.entity).await? { Ok(Mutation::default()) } else { Err(error) }
         }
         updated => updated,
     }
 }
 
-/// The route for a partial update takes only a name, which a deleted entity has passed on to another.
+/// The route for a partial update takes only a name. A deleted entity is refused, since another may have its name now.
 async fn by_name(client: &Client, id: ObjectId) -> Result<ObjectId, Error> {
     if assigned_guid(&id).is_none() {
         return Ok(id);
@@ -156,7 +157,7 @@ async fn by_name(client: &Client, id: ObjectId) -> Result<ObjectId, Error> {
 }
 
 /// Whether an entity has the new name, and the other new texts too.
-async fn is_made(client: &Client, id: &ObjectId, changes: &Entity) -> Result<bool, Error> {
+async fn is_renamed_already(client: &Client, id: &ObjectId, changes: &Entity) -> Result<bool, Error> {
     let Some(new_name) = changes.qualified_name() else { return Ok(false) };
     let Some(found) = find(client, &ObjectId::new(&id.type_name, new_name)).await? else { return Ok(false) };
     Ok(has_texts_of(&found, changes))

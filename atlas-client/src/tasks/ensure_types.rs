@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use atlas_model::catalog::{TypeDef, TypeDefs};
 use atlas_model::{Object, Value};
 
-use crate::{Client, Error, Task};
+use crate::{Client, Error, Task, codes};
 
 /// What the server sets or works out, and so is never a difference.
 const SERVERS_OWN: [&str; 10] = [
@@ -59,7 +59,7 @@ impl Client {
             let mut round = 1;
             loop {
                 match ensure(&client, &wanted).await {
-                    Err(error) if round < ROUNDS && error.has_code("409-00-001") => round += 1,
+                    Err(error) if round < ROUNDS && error.has_code(codes::TYPE_EXISTS) => round += 1,
                     done => return done,
                 }
             }
@@ -70,7 +70,9 @@ impl Client {
 async fn ensure(client: &Client, wanted: &TypeDefs) -> Result<TypeChanges, Error> {
     let all = client.type_defs().await?;
     let known: HashMap<_, _> = all.iter().map(|(category, def)| (&def.name, (category, def))).collect();
-    let (mut missing, mut changed, mut changes) = (TypeDefs::default(), TypeDefs::default(), TypeChanges::default());
+    let mut missing = TypeDefs::default();
+    let mut changed = TypeDefs::default();
+    let mut changes = TypeChanges::default();
     for (category, def) in wanted.iter() {
         let Some(&(known_category, known)) = known.get(&def.name) else {
             missing.push(category, def.clone());
@@ -81,8 +83,10 @@ async fn ensure(client: &Client, wanted: &TypeDefs) -> Result<TypeChanges, Error
             return Err(Error::invalid(format!("{:?} is on the server as another kind of type", def.name)));
         }
         let mut merged = Value::from(known.clone());
-        if merge(&mut merged, &def.clone().into()) {
-            changed.push(category, merged.to_string().parse::<TypeDef>().map_err(Error::invalid)?);
+        let is_changed = merge(&mut merged, &def.clone().into());
+        if is_changed {
+            let merged: TypeDef = merged.to_string().parse().map_err(Error::invalid)?;
+            changed.push(category, merged);
             changes.updated.push(def.name.clone());
         } else {
             changes.unchanged.push(def.name.clone());
@@ -101,27 +105,44 @@ async fn ensure(client: &Client, wanted: &TypeDefs) -> Result<TypeChanges, Error
 /// Brings what `wanted` states into `known`, and says whether that changed it.
 fn merge(known: &mut Value, wanted: &Value) -> bool {
     match (known, wanted) {
-        (Value::Object(known), Value::Object(wanted)) if !known.contains_key("name") && !known.contains_key("type") => {
-            wanted.iter().filter(|(key, value)| merge(known.entry((*key).clone()).or_default(), value)).count() > 0
-        }
-        (Value::Object(known), Value::Object(wanted)) => {
-            let stated: Vec<_> = wanted.iter().filter(|(key, value)| is_stated(key, value, known)).collect();
-            stated.into_iter().filter(|(key, value)| merge(known.entry((*key).clone()).or_default(), value)).count() > 0
-        }
-        (Value::Array(known), Value::Array(wanted)) => {
-            let merge_item = |item: &&Value| match known.iter_mut().find(|known| identity(known) == identity(item)) {
-                Some(known) => merge(known, item),
-                None => {
-                    known.push((*item).clone());
-                    true
-                }
-            };
-            wanted.iter().filter(merge_item).count() > 0
-        }
+        (Value::Object(known), Value::Object(wanted)) => merge_objects(known, wanted),
+        (Value::Array(known), Value::Array(wanted)) => merge_lists(known, wanted),
         // Atlas keeps options and default values as text.
         (Value::String(known), Value::Number(_) | Value::Bool(_)) if *known == wanted.to_string() => false,
-        (known, wanted) => std::mem::replace(known, wanted.clone()) != *wanted,
+        (known, wanted) => {
+            let is_changed = known != wanted;
+            *known = wanted.clone();
+            is_changed
+        }
     }
+}
+
+fn merge_objects(known: &mut Object, wanted: &Object) -> bool {
+    let mut stated: Vec<_> = wanted.iter().collect();
+    // Any other object is a map, such as `options`, in which every key counts.
+    let is_definition = known.contains_key("name") || known.contains_key("type");
+    if is_definition {
+        stated.retain(|(key, value)| is_stated(key, value, known));
+    }
+    let mut is_changed = false;
+    for (key, value) in stated {
+        is_changed |= merge(known.entry(key.clone()).or_default(), value);
+    }
+    is_changed
+}
+
+fn merge_lists(known: &mut Vec<Value>, wanted: &[Value]) -> bool {
+    let mut is_changed = false;
+    for item in wanted {
+        match known.iter_mut().find(|known_item| identity(known_item) == identity(item)) {
+            Some(known_item) => is_changed |= merge(known_item, item),
+            None => {
+                known.push(item.clone());
+                is_changed = true;
+            }
+        }
+    }
+    is_changed
 }
 
 fn is_stated(key: &str, value: &Value, known: &Object) -> bool {

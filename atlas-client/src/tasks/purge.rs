@@ -8,17 +8,21 @@ use atlas_model::catalog::{AdminAudit, FailedEntity, Filter, Header, Mutation, P
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 
-use crate::{Client, Error, ErrorKind, Task};
+use crate::{Client, Error, ErrorKind, Task, codes};
 
 /// The most that Atlas takes, unless it is set lower.
 const CHUNK: usize = 1000;
 const ROUNDS: u32 = 3;
 /// After so many chunks in a row have failed even alone, the fault is the server's.
-const MOST_IN_VAIN: u32 = 3;
+const MAX_FAILURES_IN_A_ROW: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
-const UNKNOWN_OR_ACTIVE: [&str; 2] = ["ATLAS-404-00-005", "ATLAS-400-00-10A"];
-/// Not a UUID, and of a type that is gone.
-const HOPELESS: [&str; 2] = ["ATLAS-400-00-108", "ATLAS-404-00-001"];
+const UNKNOWN_OR_ACTIVE: [&str; 2] = [codes::NO_SUCH_GUID, codes::NOT_DELETED];
+const NOT_RETRYABLE: [&str; 2] = [codes::INVALID_GUID, codes::NO_SUCH_TYPE];
+const UUID_BYTES: usize = 36;
+/// The most audit rows that are read for one run.
+const MAX_ROWS_OF_RUN: u32 = 10_000;
+/// The most purged entities that are read for one run, whatever count the server gives.
+const MAX_PURGED_OF_RUN: i64 = 10_000_000;
 
 /// A purge that is ready to go. Await it, or run it with [`wait`](Self::wait).
 #[must_use = "a purge does nothing until it is awaited, or run with `wait`"]
@@ -70,24 +74,32 @@ impl Client {
     pub fn purge_run(&self, run_id: &str) -> Task<PurgeRun> {
         let run_id = run_id.to_owned();
         Task::new(self, async move |client| {
-            let (filters, mut run) = ([Filter::new("runId", "eq", &run_id)], PurgeRun::default());
-            run.batches = client.admin_audits(&filters, 10_000, 0).await?;
+            let filters = [Filter::new("runId", "eq", &run_id)];
+            let mut rows = client.admin_audits(&filters, MAX_ROWS_OF_RUN, 0).await?;
             let is_summary = |row: &AdminAudit| {
                 row.audit_row_kind.as_deref() == Some("SUMMARY") && row.run_id.as_ref() == Some(&run_id)
             };
-            let at = run.batches.iter().position(is_summary);
-            let row =
-                run.batches.remove(at.ok_or_else(|| Error::invalid(format!("the audit has no purge run {run_id:?}")))?);
-            run.summary = client.purge_summary(&row.guid).await?;
-            let mut seen = HashSet::new();
-            // The server pages over guids, and leaves out those that it has no header for.
-            for offset in (0..row.result_count.unwrap_or(0).min(10_000_000)).step_by(CHUNK) {
-                let page = client.purge_details(&row.guid).param("limit", CHUNK).param("offset", offset).await?;
-                run.purged.extend(page.into_iter().filter(|header| seen.insert(header.guid.clone())));
-            }
-            Ok(run)
+            let Some(index) = rows.iter().position(is_summary) else {
+                return Err(Error::invalid(format!("the audit has no purge run {run_id:?}")));
+            };
+            let summary_row = rows.remove(index);
+            let summary = client.purge_summary(&summary_row.guid).await?;
+            let purged = purged_by(&client, &summary_row).await?;
+            Ok(PurgeRun { summary, batches: rows, purged })
         })
     }
+}
+
+async fn purged_by(client: &Client, row: &AdminAudit) -> Result<Vec<Header>, Error> {
+    let count = row.result_count.unwrap_or(0).min(MAX_PURGED_OF_RUN);
+    let mut purged = Vec::new();
+    let mut seen = HashSet::new();
+    // The server pages over guids, and leaves out those that it has no header for.
+    for offset in (0..count).step_by(CHUNK) {
+        let page = client.purge_details(&row.guid).param("limit", CHUNK).param("offset", offset).await?;
+        purged.extend(page.into_iter().filter(|header| seen.insert(header.guid.clone())));
+    }
+    Ok(purged)
 }
 
 impl Purge {
@@ -110,12 +122,14 @@ impl Purge {
         let Self { client, guids, at_once, mut progress } = self;
         Task::new(&client, async move |client| {
             let chunks: Vec<_> = guids.chunks(CHUNK).map(|chunk| purge_chunk(client.clone(), chunk.into())).collect();
-            let (mut tallies, mut all) = (stream::iter(chunks).buffer_unordered(at_once), PurgeTally::default());
-            while let Some((count, tally)) = tallies.next().await {
+            let mut tallies = stream::iter(chunks).buffer_unordered(at_once);
+            let mut all = PurgeTally::default();
+            while let Some(tally) = tallies.next().await {
+                let count = tally.asked;
                 all.add(tally);
                 progress(count);
             }
-            purge_again(&client, &mut all).await;
+            retry_failed(&client, &mut all).await;
             Ok(all.into_report())
         })
     }
@@ -144,94 +158,98 @@ enum Outcome {
 
 #[derive(Default)]
 struct PurgeTally {
+    /// How many guids its chunk had.
+    asked: usize,
     outcomes: BTreeMap<String, Outcome>,
     runs: Vec<PurgeSummary>,
     /// The chunks that are worth another try.
-    again: Vec<Vec<String>>,
+    to_retry: Vec<Vec<String>>,
 }
 
 /// One chunk at a time, since Atlas's transactions deadlock where their entities are linked, and one can lose every time.
-async fn purge_again(client: &Client, all: &mut PurgeTally) {
-    let mut in_vain = 0;
+async fn retry_failed(client: &Client, all: &mut PurgeTally) {
+    let mut failures_in_a_row = 0;
     for round in 1..ROUNDS {
-        for guids in std::mem::take(&mut all.again) {
-            if in_vain == MOST_IN_VAIN {
+        for guids in std::mem::take(&mut all.to_retry) {
+            if failures_in_a_row == MAX_FAILURES_IN_A_ROW {
                 return;
             }
             tokio::time::sleep(PAUSE * round).await;
-            let (_, tally) = purge_chunk(client.clone(), guids).await;
-            let is_in_vain = tally.outcomes.values().all(|outcome| matches!(outcome, Outcome::Failed(_)));
-            in_vain = if is_in_vain { in_vain + 1 } else { 0 };
+            let tally = purge_chunk(client.clone(), guids).await;
+            let has_failed_whole = tally.outcomes.values().all(|outcome| matches!(outcome, Outcome::Failed(_)));
+            failures_in_a_row = if has_failed_whole { failures_in_a_row + 1 } else { 0 };
             all.add(tally);
         }
     }
 }
 
-async fn purge_chunk(client: Client, guids: Vec<String>) -> (usize, PurgeTally) {
-    let (count, mut tally, mut requests) = (guids.len(), PurgeTally::default(), vec![guids]);
+async fn purge_chunk(client: Client, guids: Vec<String>) -> PurgeTally {
+    let mut tally = PurgeTally { asked: guids.len(), ..PurgeTally::default() };
+    let mut requests = vec![guids];
     while let Some(guids) = requests.pop() {
         match client.purge_once(&guids).await {
             Ok(reply) => tally.note_reply(&guids, reply),
-            // The server's limit is lower.
-            Err(error) if error.has_code("400-00-109") && guids.len() > 1 => {
+            // The server's limit is lower, so each half gets a request.
+            Err(error) if error.has_code(codes::TOO_MANY_TO_PURGE) && guids.len() > 1 => {
                 requests.extend(guids.chunks(guids.len().div_ceil(2)).map(Into::into));
             }
-            Err(error) => {
-                let doubt =
-                    if error.kind() == ErrorKind::Timeout { "; it may have been purged all the same" } else { "" };
-                let (code, message) = (error.code().unwrap_or_default(), format!("{error}{doubt}"));
-                guids.iter().for_each(|guid| tally.note(guid.clone(), Outcome::Failed(failure(guid, code, &message))));
-                // Released servers purge a request in one transaction, and answer so if that fails.
-                tally.again.extend((error.status() == Some(500)).then_some(guids));
-            }
+            Err(error) => tally.note_error(guids, &error),
         }
     }
-    (count, tally)
+    tally
 }
 
 impl PurgeTally {
     fn add(&mut self, later: Self) {
-        later.outcomes.into_iter().for_each(|(guid, outcome)| self.note(guid, outcome));
+        for (guid, outcome) in later.outcomes {
+            self.note(guid, outcome);
+        }
         self.runs.extend(later.runs);
-        self.again.extend(later.again);
+        self.to_retry.extend(later.to_retry);
     }
 
-    /// The latest word counts, except that what is purged stays so.
+    /// The latest outcome counts, except that what is purged stays so.
     fn note(&mut self, guid: String, outcome: Outcome) {
         if !matches!(self.outcomes.get(&guid), Some(Outcome::Purged(_))) {
             self.outcomes.insert(guid, outcome);
         }
     }
 
+    fn note_error(&mut self, asked: Vec<String>, error: &Error) {
+        let doubt = if error.kind() == ErrorKind::Timeout { "; it may have been purged all the same" } else { "" };
+        let message = format!("{error}{doubt}");
+        let code = error.code().unwrap_or_default();
+        for guid in &asked {
+            self.note(guid.clone(), Outcome::Failed(failure(guid, code, &message)));
+        }
+        // Released servers purge a request in one transaction, and answer 500 if that fails.
+        if error.status() == Some(500) {
+            self.to_retry.push(asked);
+        }
+    }
+
     fn note_reply(&mut self, asked: &[String], mut reply: Mutation) {
         for guid in asked {
-            // Older servers pass over such guids without a word.
-            let is_uuid = guid.len() == 36 && guid.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-            self.note(
-                guid.clone(),
-                match is_uuid {
-                    true => Outcome::Skipped(failure(
-                        guid,
-                        "",
-                        "it is unknown, not deleted, or purged by an earlier request",
-                    )),
-                    false => Outcome::Failed(failure(guid, HOPELESS[0], "it is not a guid")),
-                },
-            );
+            self.note(guid.clone(), outcome_if_unmentioned(guid));
         }
         for header in reply.mutated_entities.remove("PURGE").unwrap_or_default() {
             self.note(header.guid.clone(), Outcome::Purged(Box::new(header)));
         }
         self.runs.extend(reply.summary);
-        let mut again = Vec::new();
+        let mut to_retry = Vec::new();
         for entity in reply.failed_entities {
-            let (guid, is_among) =
-                (entity.guid.clone(), |codes: [&str; 2]| codes.contains(&entity.error_code.as_str()));
-            let is_skipped = is_among(UNKNOWN_OR_ACTIVE);
-            again.extend((!is_skipped && !is_among(HOPELESS)).then(|| guid.clone()));
-            self.note(guid, if is_skipped { Outcome::Skipped(entity) } else { Outcome::Failed(entity) });
+            let guid = entity.guid.clone();
+            let code = entity.error_code.as_str();
+            if UNKNOWN_OR_ACTIVE.contains(&code) {
+                self.note(guid, Outcome::Skipped(entity));
+                continue;
+            }
+            if !NOT_RETRYABLE.contains(&code) {
+                to_retry.push(guid.clone());
+            }
+            self.note(guid, Outcome::Failed(entity));
         }
-        self.again.extend(again.chunks(CHUNK).map(Into::into));
+        self.to_retry.extend(to_retry.chunks(CHUNK).map(Into::into));
     }
 
     fn into_report(self) -> PurgeReport {
@@ -244,6 +262,16 @@ impl PurgeTally {
             }
         }
         report
+    }
+}
+
+/// Older servers do not mention the guids that they pass over.
+fn outcome_if_unmentioned(guid: &str) -> Outcome {
+    let is_uuid = guid.len() == UUID_BYTES && guid.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    if is_uuid {
+        Outcome::Skipped(failure(guid, "", "it is unknown, not deleted, or purged by an earlier request"))
+    } else {
+        Outcome::Failed(failure(guid, codes::INVALID_GUID, "it is not a guid"))
     }
 }
 

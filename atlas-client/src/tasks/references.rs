@@ -7,31 +7,43 @@ use atlas_model::{Entity, EntityList, Object, Value};
 /// A reference may name one of these in place of the entity's own type.
 const SUPERTYPES: [&str; 4] = ["Referenceable", "Asset", "DataSet", "Process"];
 
-/// Calls `visit` for each reference in an attribute's value.
+/// Calls `visit_one` for each reference in an attribute's value.
 pub fn visit(value: &mut Value, visit_one: &mut impl FnMut(&mut Object)) {
     let is_reference = value.is_reference();
     match value {
         Value::Object(fields) if is_reference => visit_one(fields),
-        Value::Object(fields) => fields.values_mut().for_each(|value| visit(value, visit_one)),
-        Value::Array(items) => items.iter_mut().for_each(|value| visit(value, visit_one)),
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                visit(field, visit_one);
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                visit(item, visit_one);
+            }
+        }
         _ => {}
     }
 }
 
 pub fn visit_all(entity: &mut Entity, visit_one: &mut impl FnMut(&mut Object)) {
-    let values = entity.attributes.values_mut().chain(entity.relationship_attributes.values_mut());
-    values.for_each(|value| visit(value, visit_one));
+    for value in entity.attributes.values_mut().chain(entity.relationship_attributes.values_mut()) {
+        visit(value, visit_one);
+    }
 }
 
 pub fn guid_of(reference: &Object) -> Option<&str> {
     reference.get("guid")?.as_str().filter(|guid| !guid.is_empty())
 }
 
-/// The type and the qualified name, if it goes by those.
+/// The type and the qualified name of a reference that has no guid.
 pub fn name_of(reference: &Object) -> Option<(&str, &str)> {
-    let name =
-        reference.get("uniqueAttributes")?.get("qualifiedName")?.as_str().filter(|_| guid_of(reference).is_none());
-    Some((reference.get("typeName")?.as_str()?, name?))
+    if guid_of(reference).is_some() {
+        return None;
+    }
+    let type_name = reference.get("typeName")?.as_str()?;
+    let name = reference.get("uniqueAttributes")?.get("qualifiedName")?.as_str()?;
+    Some((type_name, name))
 }
 
 /// Gives each entity a guid, and has references to it by name use that. Atlas looks a name up in
@@ -42,21 +54,25 @@ pub fn link_by_guid(list: &mut EntityList) {
         entity.guid.get_or_insert_with(|| key.clone());
     }
     for entity in list.referred_entities.values_mut().chain(&mut list.entities) {
-        let guid = entity.guid.get_or_insert_with(|| Entity::new("").guid.unwrap_or_default()).clone();
-        if let Some(name) = entity.qualified_name() {
-            let types = SUPERTYPES.into_iter().chain([entity.type_name.as_str()]);
-            guids.extend(types.map(|type_name| ((type_name.to_owned(), name.to_owned()), guid.clone())));
+        let guid = entity.guid.get_or_insert_with(new_temporary_guid).clone();
+        let Some(name) = entity.qualified_name() else { continue };
+        for type_name in SUPERTYPES.into_iter().chain([entity.type_name.as_str()]) {
+            guids.insert((type_name.to_owned(), name.to_owned()), guid.clone());
         }
     }
     for entity in list.referred_entities.values_mut().chain(&mut list.entities) {
         visit_all(entity, &mut |reference| {
-            if let Some(guid) =
-                name_of(reference).and_then(|(type_name, name)| guids.get(&(type_name.into(), name.into())))
+            if let Some((type_name, name)) = name_of(reference)
+                && let Some(guid) = guids.get(&(type_name.into(), name.into()))
             {
                 reference.insert("guid".into(), guid.into());
             }
         });
     }
+}
+
+fn new_temporary_guid() -> String {
+    Entity::new("").guid.unwrap_or_default()
 }
 
 /// Removes the referred entities that nothing at the top level reaches, which Atlas ignores.
@@ -66,7 +82,9 @@ pub fn keep_reached(list: &mut EntityList) {
     let note_guids = |entity: &mut Entity, guids: &mut Vec<String>| {
         visit_all(entity, &mut |reference| guids.extend(guid_of(reference).map(String::from)));
     };
-    list.entities.iter_mut().for_each(|entity| note_guids(entity, &mut guids));
+    for entity in &mut list.entities {
+        note_guids(entity, &mut guids);
+    }
     while let Some(guid) = guids.pop() {
         if let Some(mut entity) = unreached.remove(&guid) {
             note_guids(&mut entity, &mut guids);

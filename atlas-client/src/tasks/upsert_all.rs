@@ -1,6 +1,7 @@
 //! Writing more linked entities than one request can hold.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use atlas_model::catalog::Mutation;
 use atlas_model::{Entity, EntityList, Value};
@@ -13,11 +14,13 @@ use crate::{Client, Error, Task};
 /// Each batch is one transaction, which has to end within the timeout.
 pub(super) const BATCH: usize = 200;
 
+/// The index of each entity, by its guid.
+type Indexes = HashMap<Option<String>, usize>;
+
 impl Client {
     /// Creates or updates any number of entities, in batches of about 200, or fewer if a gateway answers 413.
-    /// They may refer to each
-    /// other by temporary guid or by qualified name, in any order and in circles. The referred ones
-    /// are written too.
+    /// They may refer to each other by temporary guid or by qualified name, in any order and in circles. The
+    /// referred ones are written too.
     ///
     /// It is not one transaction. After an error, the batches before it stay; if every entity has a
     /// qualified name, run it again.
@@ -27,7 +30,7 @@ impl Client {
     }
 }
 
-/// A batch that is over a gateway's limit has the list planned again, in smaller ones.
+/// If a batch is over a gateway's limit, the whole list is planned again in smaller batches.
 pub(super) async fn write_in_batches(
     client: &Client,
     mut list: EntityList,
@@ -41,12 +44,13 @@ pub(super) async fn write_in_batches(
         let count = batches.len();
         for (mut batch, number) in batches.into_iter().zip(1..) {
             let length = batch.len();
-            batch.iter_mut().for_each(|entity| use_assigned_guids(entity, &all));
-            let has_new_guid =
-                batch.iter().any(|entity| entity.guid.as_deref().is_some_and(|guid| guid.starts_with('-')));
+            for entity in &mut batch {
+                use_assigned_guids(entity, &all);
+            }
+            let has_temporary_guid = batch.iter().any(|entity| entity.guid.as_deref().is_some_and(is_temporary));
             match client.upsert_entities(batch).await {
-                // Atlas says what it has assigned for each temporary guid.
-                Ok(written) if has_new_guid && written == Mutation::default() => {
+                // Atlas's own answer would have the guid that it assigned for a temporary one.
+                Ok(written) if has_temporary_guid && written == Mutation::default() => {
                     return Err(super::apply::not_passed_on());
                 }
                 Ok(written) => all = join_mutations(all, written),
@@ -61,54 +65,82 @@ pub(super) async fn write_in_batches(
     }
 }
 
+fn is_temporary(guid: &str) -> bool {
+    guid.starts_with('-')
+}
+
 fn use_assigned_guids(entity: &mut Entity, written: &Mutation) {
-    let real = |guid: Option<&str>| written.guid_assignments.get(guid?).cloned();
-    entity.guid = real(entity.guid.as_deref()).or(entity.guid.take());
-    visit_all(entity, &mut |id| id.extend(real(guid_of(id)).map(|guid| ("guid".into(), guid.into()))));
+    let assigned_for = |guid: Option<&str>| written.guid_assignments.get(guid?).cloned();
+    if let Some(guid) = assigned_for(entity.guid.as_deref()) {
+        entity.guid = Some(guid);
+    }
+    visit_all(entity, &mut |reference| {
+        if let Some(guid) = assigned_for(guid_of(reference)) {
+            reference.insert("guid".into(), guid.into());
+        }
+    });
 }
 
 /// Batches of about `size` entities, in which each reference points into the same batch or an earlier one.
 fn plan(mut list: EntityList, size: usize) -> Result<Vec<Vec<Entity>>, Error> {
     link_by_guid(&mut list);
-    let mut entities = list.entities;
-    let mut places: HashMap<_, _> = entities.iter().enumerate().map(|(place, it)| (it.guid.clone(), place)).collect();
-    for referred in list.referred_entities.into_values() {
-        places.entry(referred.guid.clone()).or_insert_with(|| {
-            entities.push(referred);
-            entities.len() - 1
-        });
-    }
-    let mut groups = circles(&mut entities, &places)?;
-    // A circle has to go in one request. One that is too large, as when a database lists its tables
-    // and they name it, is broken by leaving lists out at first: the long ones, and then any.
-    let mut whole_ones = HashMap::new();
-    for longest_list in [size / 2, 0] {
+    let (mut entities, indexes) = flatten(list);
+    let mut groups = cycles(&mut entities, &indexes)?;
+    // A cycle has to go in one request. One that is too large, as when a database lists its tables and they name it,
+    // is broken by leaving lists out: first the long ones, and then any. Those entities are written again at the end.
+    let mut originals = HashMap::new();
+    for max_references in [size / 2, 0] {
         let too_large: Vec<_> = groups.iter().filter(|group| group.len() > size).flatten().copied().collect();
-        for &place in &too_large {
-            let (entity, whole) = (&mut entities[place], &mut whole_ones);
-            let before = entity.clone();
-            for values in [&mut entity.attributes, &mut entity.relationship_attributes] {
-                values.retain(|_, value| !matches!(value, Value::Array(_)) || count_references(value) <= longest_list);
-            }
-            if *entity != before {
-                whole.entry(place).or_insert(before);
+        if too_large.is_empty() {
+            break;
+        }
+        for index in too_large {
+            let entity = &mut entities[index];
+            let original = entity.clone();
+            remove_long_lists(entity, max_references);
+            if *entity != original {
+                originals.entry(index).or_insert(original);
             }
         }
-        if !too_large.is_empty() {
-            groups = circles(&mut entities, &places)?;
+        groups = cycles(&mut entities, &indexes)?;
+    }
+    let mut batches = fill_batches(entities, groups, size);
+    let originals: Vec<_> = originals.into_values().collect();
+    batches.extend(originals.chunks(size).map(Vec::from));
+    Ok(batches)
+}
+
+/// The list's entities, and then those of its referred ones that are not among them.
+fn flatten(list: EntityList) -> (Vec<Entity>, Indexes) {
+    let mut entities = list.entities;
+    let mut indexes: Indexes =
+        entities.iter().enumerate().map(|(index, entity)| (entity.guid.clone(), index)).collect();
+    for referred in list.referred_entities.into_values() {
+        if let Entry::Vacant(vacant) = indexes.entry(referred.guid.clone()) {
+            vacant.insert(entities.len());
+            entities.push(referred);
         }
     }
+    (entities, indexes)
+}
+
+/// The groups keep their order, and none is split.
+fn fill_batches(mut entities: Vec<Entity>, groups: Vec<Vec<usize>>, size: usize) -> Vec<Vec<Entity>> {
     let mut batches = Vec::<Vec<Entity>>::new();
     for group in groups {
-        let members = group.iter().map(|place| std::mem::take(&mut entities[*place]));
-        match batches.last_mut().filter(|batch| batch.len() + group.len() <= size) {
-            Some(batch) => batch.extend(members),
-            None => batches.push(members.collect()),
+        let members = group.iter().map(|index| std::mem::take(&mut entities[*index]));
+        match batches.last_mut() {
+            Some(batch) if batch.len() + group.len() <= size => batch.extend(members),
+            _ => batches.push(members.collect()),
         }
     }
-    let whole_ones: Vec<_> = whole_ones.into_values().collect();
-    batches.extend(whole_ones.chunks(size).map(Vec::from));
-    Ok(batches)
+    batches
+}
+
+fn remove_long_lists(entity: &mut Entity, max_references: usize) {
+    for values in [&mut entity.attributes, &mut entity.relationship_attributes] {
+        values.retain(|_, value| !matches!(value, Value::Array(_)) || count_references(value) <= max_references);
+    }
 }
 
 fn count_references(value: &mut Value) -> usize {
@@ -117,16 +149,20 @@ fn count_references(value: &mut Value) -> usize {
     count
 }
 
-/// Groups of entities that reach each other, each after all the groups that it refers to.
-fn circles(entities: &mut [Entity], places: &HashMap<Option<String>, usize>) -> Result<Vec<Vec<usize>>, Error> {
-    let (mut graph, mut dangling) = (DiGraph::<(), ()>::new(), None);
-    entities.iter().for_each(|_| _ = graph.add_node(()));
+/// The indexes of entities that reach each other, in groups. Each group comes after all that it refers to.
+fn cycles(entities: &mut [Entity], indexes: &Indexes) -> Result<Vec<Vec<usize>>, Error> {
+    let mut graph = DiGraph::<(), ()>::new();
+    for _ in 0..entities.len() {
+        graph.add_node(());
+    }
+    let mut dangling = None;
     for (from, entity) in entities.iter_mut().enumerate() {
         visit_all(entity, &mut |reference| {
             let guid = guid_of(reference).map(String::from);
-            match places.get(&guid) {
-                Some(to) => _ = graph.add_edge(NodeIndex::new(from), NodeIndex::new(*to), ()),
-                None => dangling = dangling.take().or(guid.filter(|guid| guid.starts_with('-'))),
+            if let Some(to) = indexes.get(&guid) {
+                graph.add_edge(NodeIndex::new(from), NodeIndex::new(*to), ());
+            } else if dangling.is_none() && guid.as_deref().is_some_and(is_temporary) {
+                dangling = guid;
             }
         });
     }
