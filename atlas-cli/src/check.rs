@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use atlas_hook::Checked;
 use atlas_hook::admin::{EventChecker, Settings};
-use atlas_model::{ErrorKind, Submission};
+use atlas_model::Submission;
 
 use crate::exit::{BadInput, Exit};
+use crate::input::may_be_endless;
 use crate::output::count;
 
 #[derive(clap::Args)]
@@ -23,28 +24,34 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
-    let (mut checker, start_ns) = (EventChecker::new(settings), EventChecker::now_ns());
-    let (mut events, mut bad, mut why_unchecked) = (0, 0, None);
+    let mut checker = EventChecker::new(settings);
+    let start_ns = EventChecker::now_ns();
+    let mut events = 0;
+    let mut bad = 0;
+    let mut why_unchecked = None;
     for path in &arguments.files {
         let (name, input) = open(path)?;
         for read in Submission::read_all(input, settings.emit.max_event_bytes) {
             events += 1;
-            let (fault, may_be_endless) = match read {
-                Ok((line, submission)) => match checker.check(settings, submission, start_ns) {
-                    Ok(Checked::WithoutTypes(why)) => {
-                        why_unchecked = Some(why);
-                        continue;
+            let (line, submission) = match read {
+                Ok(numbered) => numbered,
+                Err(rejected) => {
+                    tracing::error!("{name}: {rejected}");
+                    bad += 1;
+                    if may_be_endless(&rejected) {
+                        tracing::error!("{name}: the rest is not read");
+                        break;
                     }
-                    Ok(_) => continue,
-                    Err(error) => (format!("line {line}: {error}"), false),
-                },
-                Err(bad) => (bad.to_string(), matches!(bad.error.kind(), ErrorKind::TooLarge | ErrorKind::TooDeep)),
+                    continue;
+                }
             };
-            tracing::error!("{name}: {fault}");
-            bad += 1;
-            if may_be_endless {
-                tracing::error!("{name}: the rest is not read");
-                break;
+            match checker.check(settings, submission, start_ns) {
+                Ok(Checked::WithoutTypes(why)) => why_unchecked = Some(why),
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::error!("{name}: line {line}: {error}");
+                    bad += 1;
+                }
             }
         }
     }

@@ -27,7 +27,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     require_spool(settings)?;
-    let (queues, reporter) = (arguments.scope.queues(settings)?, Reporter::new(output::progress("confirming", 0)));
+    let queues = arguments.scope.queues(settings)?;
+    let reporter = Reporter::new(output::progress("confirming", 0));
     if queues.is_empty() {
         tracing::error!("{} has no queue, so nothing can be confirmed", settings.spool.dir.display());
         return Ok(Exit::Failed);
@@ -35,7 +36,11 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let since_ns = arguments.since.unwrap_or(0).clamp(0, u64::MAX.into()) as u64;
     let report = admin::confirm(settings, &queues, since_ns, arguments.timeout, &reporter)?;
     reporter.finish();
-    if arguments.scope.json { output::json(&report) } else { describe(&report) }?;
+    if arguments.scope.json {
+        output::json(&report)?;
+    } else {
+        describe(&report)?;
+    }
     Ok(if report.missing + report.dead_letters > 0 {
         Exit::Failed
     } else if report.waiting > 0 {
@@ -49,8 +54,10 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
 
 fn describe(report: &Confirmed) -> anyhow::Result<()> {
     for event in &report.missing_events {
-        let place =
-            event.place.map(|it| format!(", partition {}, offset {}", it.partition, it.offset)).unwrap_or_default();
+        let place = match event.place {
+            Some(place) => format!(", partition {}, offset {}", place.partition, place.offset),
+            None => String::new(),
+        };
         line(format!("Missing: {}", event.entity))?;
         line(format!("  accepted  {} (queue {}{place})", event.accepted, event.queue))?;
         line(format!("  expected  {}", event.expected))?;
@@ -66,8 +73,12 @@ fn describe(report: &Confirmed) -> anyhow::Result<()> {
     line(format!(
         "{applied} applied, {superseded} superseded, {missing} missing, {waiting} waiting, {unknown} unknown"
     ))?;
-    let is_shown = |why: &String| report.unknown_events.iter().any(|event| event.reason == *why);
-    report.why_unknown.iter().filter(|why| !is_shown(why)).try_for_each(|why| line(format!("Unknown, since {why}")))?;
+    for why in &report.why_unknown {
+        let is_shown = report.unknown_events.iter().any(|event| event.reason == *why);
+        if !is_shown {
+            line(format!("Unknown, since {why}"))?;
+        }
+    }
     if report.dead_letters > 0 {
         tracing::warn!(
             "never delivered: {}; see `atlas-hook spool cat --dead`",

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use atlas_hook::Hook;
 use atlas_hook::admin::{RejectedInput, Settings};
+use atlas_hook::{Hook, Stats};
 use atlas_model::{ErrorKind, Rejected, Submission};
 use serde_json::json;
 
@@ -18,6 +18,8 @@ use crate::output::{self, count};
 const DEFAULT_WAIT: Duration = Duration::from_secs(3);
 /// For the shipper to save its position and hand the queue over.
 const HANDOVER: Duration = Duration::from_millis(400);
+/// The same after all is delivered, when there is no hurry.
+const UNHURRIED_HANDOVER: Duration = Duration::from_secs(2);
 const STDIN: &str = "standard input";
 
 #[derive(clap::Args)]
@@ -40,6 +42,11 @@ pub struct Arguments {
     receipts: bool,
 }
 
+enum Input {
+    File(CheckedFile),
+    Stdin,
+}
+
 struct Run<'a> {
     arguments: &'a Arguments,
     settings: Arc<Settings>,
@@ -51,17 +58,7 @@ struct Run<'a> {
 }
 
 pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
-    let check = |path: &PathBuf| {
-        (path != Path::new("-")).then(|| CheckedFile::check(path, settings.emit.max_event_bytes)).transpose()
-    };
-    let count_invalid = |error: &anyhow::Error| {
-        error.downcast_ref().into_iter().for_each(|it: &BadEvents| RejectedInput::count(&settings, it.count, &it.last));
-    };
-    let mut inputs =
-        arguments.files.iter().map(check).collect::<anyhow::Result<Vec<_>>>().inspect_err(count_invalid)?;
-    if inputs.is_empty() {
-        inputs.push(None);
-    }
+    let inputs = check_inputs(&arguments.files, &settings)?;
     if arguments.applied {
         settings.require_catalog()?;
     }
@@ -76,21 +73,53 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
         dead_letters: RejectedInput::new(&settings),
         settings,
     };
-    let accepted = inputs.iter().try_for_each(|input| {
-        run.events_of_input = 0;
-        match input {
-            Some(file) => run.accept_file(file),
-            None => run.accept_stdin(),
+    let accepted = run.accept_all(&inputs);
+    // What was accepted before a failure is still delivered and reported.
+    let finished = run.finish();
+    accepted?;
+    finished
+}
+
+/// Checks every file, before any event is accepted.
+fn check_inputs(paths: &[PathBuf], settings: &Settings) -> anyhow::Result<Vec<Input>> {
+    if paths.is_empty() {
+        return Ok(vec![Input::Stdin]);
+    }
+    let mut inputs = Vec::new();
+    for path in paths {
+        if path == Path::new("-") {
+            inputs.push(Input::Stdin);
+            continue;
         }
-    });
-    let delivered = run.finish();
-    accepted.and(delivered)
+        match CheckedFile::check(path, settings.emit.max_event_bytes) {
+            Ok(file) => inputs.push(Input::File(file)),
+            Err(error) => {
+                if let Some(bad) = error.downcast_ref::<BadEvents>() {
+                    RejectedInput::count(settings, bad.count, &bad.last);
+                }
+                return Err(error);
+            }
+        }
+    }
+    Ok(inputs)
 }
 
 impl Run<'_> {
+    fn accept_all(&mut self, inputs: &[Input]) -> anyhow::Result<()> {
+        for input in inputs {
+            self.events_of_input = 0;
+            match input {
+                Input::File(file) => self.accept_file(file)?,
+                Input::Stdin => self.accept_stdin()?,
+            }
+        }
+        Ok(())
+    }
+
     fn accept_file(&mut self, file: &CheckedFile) -> anyhow::Result<()> {
         for read in file.read()? {
-            self.accept(&file.name, read.map_err(|bad| anyhow!("{} changed while it was read: {bad}", file.name))?)?;
+            let (line, submission) = read.map_err(|bad| anyhow!("{} changed while it was read: {bad}", file.name))?;
+            self.accept(&file.name, line, submission)?;
         }
         Ok(())
     }
@@ -101,14 +130,14 @@ impl Run<'_> {
         }
         for read in Submission::read_all(std::io::stdin().lock(), self.settings.emit.max_event_bytes) {
             match read {
-                Ok(input) => self.accept(STDIN, input)?,
-                Err(rejected) => self.keep(&rejected)?,
+                Ok((line, submission)) => self.accept(STDIN, line, submission)?,
+                Err(rejected) => self.keep_as_dead_letter(&rejected)?,
             }
         }
         Ok(())
     }
 
-    fn accept(&mut self, name: &str, (line, submission): (u64, Submission<'_>)) -> anyhow::Result<()> {
+    fn accept(&mut self, name: &str, line: u64, submission: Submission<'_>) -> anyhow::Result<()> {
         self.events += 1;
         self.events_of_input += 1;
         let place = || {
@@ -124,7 +153,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn keep(&mut self, rejected: &Rejected) -> anyhow::Result<()> {
+    fn keep_as_dead_letter(&mut self, rejected: &Rejected) -> anyhow::Result<()> {
         let reason = format!("{STDIN}: {rejected}");
         tracing::error!("{reason}");
         self.bad_lines += 1;
@@ -136,14 +165,35 @@ impl Run<'_> {
     }
 
     fn finish(self) -> anyhow::Result<Exit> {
-        let (start, settings) = (Instant::now(), &self.settings);
-        let wait = self.arguments.wait.or(settings.ships().then_some(DEFAULT_WAIT));
-        let is_late = wait.is_none_or(|wait| !self.hook.flush(wait));
-        let time_left =
-            wait.filter(|_| self.arguments.applied && !is_late).map(|wait| wait.saturating_sub(start.elapsed()));
-        let is_applied = time_left.map(|left| self.hook.wait_until_applied(left));
-        self.hook.close(if is_late { HANDOVER } else { HANDOVER * 5 })?;
+        let start = Instant::now();
+        let mut wait = self.arguments.wait;
+        if wait.is_none() && self.settings.ships() {
+            wait = Some(DEFAULT_WAIT);
+        }
+        let mut handover = HANDOVER;
+        // Whether Atlas has applied the events, if that was asked.
+        let mut confirmation = None;
+        if let Some(wait) = wait
+            && self.hook.flush(wait)
+        {
+            handover = UNHURRIED_HANDOVER;
+            if self.arguments.applied {
+                confirmation = Some(self.hook.wait_until_applied(wait.saturating_sub(start.elapsed())));
+            }
+        }
+        self.hook.close(handover)?;
+
         let stats = self.hook.stats();
+        let is_applied = confirmation == Some(Ok(true));
+        tracing::info!("{}", self.summary(&stats, is_applied));
+        if confirmation.transpose()? == Some(false) {
+            tracing::info!("Atlas has not applied all of them yet; `atlas-hook confirm` tells more");
+        }
+        self.log_advice(&stats, start);
+        Ok(self.exit(&stats, is_applied))
+    }
+
+    fn summary(&self, stats: &Stats, is_applied: bool) -> String {
         let mut summary = format!("{} accepted, {} delivered", count(stats.accepted, "event"), stats.delivered);
         if stats.ignored > 0 {
             summary += &format!(", {} ignored by atlas.hook.entity.ignore.pattern", stats.ignored);
@@ -154,28 +204,43 @@ impl Run<'_> {
         if self.bad_lines > 0 {
             summary += &format!(", {} bad", self.bad_lines);
         }
-        tracing::info!("{summary}{}", if is_applied == Some(Ok(true)) { ", all applied" } else { "" });
-        let is_applied = is_applied.transpose()?;
-        if is_applied == Some(false) {
-            tracing::info!("Atlas has not applied all of them yet; `atlas-hook confirm` tells more");
+        if is_applied {
+            summary += ", all applied";
         }
+        summary
+    }
+
+    /// Says where the events are that were not delivered.
+    fn log_advice(&self, stats: &Stats, wait_start: Instant) {
+        let settings = &self.settings;
         if stats.undeliverable > 0 || !self.dead_letters.is_empty() {
             tracing::info!("`atlas-hook spool cat --dead` shows any dead letters");
         }
         if stats.pending > 0 && settings.spool.is_durable {
-            let why = stats.outage.map(|cause| format!(", after {} ({cause})", output::age(start.elapsed())));
+            let why =
+                stats.outage.as_ref().map(|cause| format!(", after {} ({cause})", output::age(wait_start.elapsed())));
             tracing::info!("{} waiting, safe on disk{}", count(stats.pending, "event"), why.unwrap_or_default());
             if settings.destination().is_some() || !settings.is_shipping_wanted {
                 tracing::info!("the next hook delivers what waits, or: {}", settings.daemon_command());
             }
         }
-        Ok(match (stats.pending > 0, self.arguments.wait.is_some()) {
-            (true, _) if !settings.spool.is_durable => Exit::Failed,
-            _ if self.bad_lines > 0 => Exit::BadInput,
-            (true, true) => Exit::Undelivered,
-            (false, true) if stats.undeliverable > 0 => Exit::Failed,
-            _ if self.arguments.applied && is_applied != Some(true) => Exit::Undelivered,
-            _ => Exit::Done,
-        })
+    }
+
+    fn exit(&self, stats: &Stats, is_applied: bool) -> Exit {
+        let has_pending = stats.pending > 0;
+        let must_deliver = self.arguments.wait.is_some();
+        if has_pending && !self.settings.spool.is_durable {
+            Exit::Failed
+        } else if self.bad_lines > 0 {
+            Exit::BadInput
+        } else if must_deliver && has_pending {
+            Exit::Undelivered
+        } else if must_deliver && stats.undeliverable > 0 {
+            Exit::Failed
+        } else if self.arguments.applied && !is_applied {
+            Exit::Undelivered
+        } else {
+            Exit::Done
+        }
     }
 }

@@ -37,19 +37,21 @@ impl std::error::Error for BadInput {}
 impl std::error::Error for OutputClosed {}
 
 pub fn code(result: anyhow::Result<Exit>) -> u8 {
-    let exit = result.unwrap_or_else(|error| {
-        if error.is::<OutputClosed>() {
-            return Exit::Done;
+    let exit = match result {
+        Ok(exit) => exit,
+        Err(error) if error.is::<OutputClosed>() => Exit::Done,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            if is_bad_input(&error) { Exit::BadInput } else { Exit::Failed }
         }
-        tracing::error!("{error:#}");
-        let kind = error.downcast_ref::<atlas_hook::Error>().map(atlas_hook::Error::kind);
-        let is_bad_call = error.downcast_ref().is_some_and(|error: &client::Error| {
-            matches!(error.kind(), client::ErrorKind::InvalidCall | client::ErrorKind::Settings)
-        });
-        let is_bad_input = is_bad_call
-            || error.is::<BadInput>()
-            || matches!(kind, Some(ErrorKind::Settings | ErrorKind::InvalidEvent));
-        if is_bad_input { Exit::BadInput } else { Exit::Failed }
-    });
+    };
     exit as u8
+}
+
+fn is_bad_input(error: &anyhow::Error) -> bool {
+    let hook_kind = error.downcast_ref().map(atlas_hook::Error::kind);
+    let client_kind = error.downcast_ref().map(client::Error::kind);
+    error.is::<BadInput>()
+        || matches!(hook_kind, Some(ErrorKind::Settings | ErrorKind::InvalidEvent))
+        || matches!(client_kind, Some(client::ErrorKind::InvalidCall | client::ErrorKind::Settings))
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::arguments::age;
 use crate::exit::Exit;
 use crate::input::ask;
-use crate::output::{self, Reporter, line};
+use crate::output::{self, MILLISECOND_NS, Reporter, line};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -37,13 +37,14 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let Arguments { type_name, purge, dry_run, .. } = arguments;
-    let before_ms = Timestamp::now().as_millisecond().saturating_sub(arguments.older_than.as_millis() as i64).max(1);
+    let age_ms = arguments.older_than.as_millis() as i64;
+    let before_ms = Timestamp::now().as_millisecond().saturating_sub(age_ms).max(1);
     let expiry =
         Expiry::find(settings, type_name, before_ms, *purge, &Reporter::new(output::progress("searching", 0)))?;
     let count = expiry.active.len() + expiry.deleted.len();
     if count > 0 && !arguments.yes && !dry_run {
         let verb = if *purge { "Purge" } else { "Delete" };
-        let since = output::time(before_ms as u64 * 1_000_000);
+        let since = output::time(before_ms as u64 * MILLISECOND_NS);
         ask(&format!("{verb} up to {count} of {type_name} from before {since}, and the entities that they own?"))?;
     }
     let reporter = Reporter::new(output::progress("expiring", 0));

@@ -1,4 +1,4 @@
-//! Users' files. One of events is checked whole before any of them is used.
+//! Users' files. A file of events is checked whole before any of its events is used.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, Write};
@@ -11,7 +11,7 @@ use atlas_model::{ErrorKind, Rejected, Submission};
 use crate::exit::BadInput;
 
 const MAX_TEXT_BYTES: u64 = 64 << 20;
-const MAX_ERRORS_SHOWN: usize = 20;
+const MAX_ERRORS_SHOWN: u64 = 20;
 
 /// A file in which every event is good.
 pub struct CheckedFile {
@@ -20,7 +20,7 @@ pub struct CheckedFile {
     /// What was read of a pipe, which cannot be read twice.
     copy: Option<File>,
     path: Box<Path>,
-    /// What is appended after the check was not checked.
+    /// Its length at the check. What is appended later is not read.
     bytes: u64,
     max_event_bytes: usize,
 }
@@ -44,48 +44,60 @@ impl CheckedFile {
     pub fn check(path: &Path, max_event_bytes: usize) -> anyhow::Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| BadInput(format!("cannot read {name}: {error}")))?;
-        let copy = (!file.metadata()?.is_file()).then(tempfile::tempfile).transpose();
-        let mut input = Tee { file, copy: copy.with_context(|| format!("cannot keep a copy of {name}"))?, bytes: 0 };
-        let (mut events, mut errors, mut last) = (0, 0, String::new());
+        let mut copy = None;
+        if !file.metadata()?.is_file() {
+            copy = Some(tempfile::tempfile().with_context(|| format!("cannot keep a copy of {name}"))?);
+        }
+        let mut input = Tee { file, copy, bytes: 0 };
+        let mut events = 0;
+        let mut bad = BadEvents { count: 0, last: String::new() };
         for read in Submission::read_all(&mut input, max_event_bytes) {
             let Err(rejected) = read else {
                 events += 1;
                 continue;
             };
-            last = format!("{name}: {rejected}");
-            tracing::error!("{last}");
-            errors += 1;
-            // What follows a value that is over a limit may be endless.
-            if errors == MAX_ERRORS_SHOWN || matches!(rejected.error.kind(), ErrorKind::TooLarge | ErrorKind::TooDeep) {
+            bad.count += 1;
+            bad.last = format!("{name}: {rejected}");
+            tracing::error!("{}", bad.last);
+            if bad.count == MAX_ERRORS_SHOWN || may_be_endless(&rejected) {
                 break;
             }
         }
-        if errors > 0 {
+        if bad.count > 0 {
             let refusal = BadInput(format!("{name} is refused whole, and no event was accepted"));
-            return Err(anyhow::Error::new(refusal).context(BadEvents { count: errors as u64, last }));
+            return Err(anyhow::Error::new(refusal).context(bad));
         }
         Ok(Self { name, events, copy: input.copy, path: path.into(), bytes: input.bytes, max_event_bytes })
     }
 
     /// Its events, which are all good unless it was changed meanwhile.
     pub fn read(&self) -> anyhow::Result<impl Iterator<Item = Result<(u64, Submission<'static>), Rejected>> + use<>> {
-        let file = self.copy.as_ref().map_or_else(|| File::open(&self.path), File::try_clone);
+        let file = match &self.copy {
+            Some(copy) => copy.try_clone(),
+            None => File::open(&self.path),
+        };
         let mut file = file.with_context(|| format!("cannot read {} again", self.name))?;
         file.rewind()?;
         Ok(Submission::read_all(file.take(self.bytes), self.max_event_bytes))
     }
 }
 
+/// What follows a value that is over a limit may be endless.
+pub fn may_be_endless(rejected: &Rejected) -> bool {
+    matches!(rejected.error.kind(), ErrorKind::TooLarge | ErrorKind::TooDeep)
+}
+
 /// A whole file, or with `-` standard input, in UTF-8 or UTF-16.
 pub fn read_text(path: &Path) -> Result<String, BadInput> {
+    let unreadable = |error: io::Error| BadInput(format!("cannot read {}: {error}", path.display()));
+    let input: Box<dyn Read> =
+        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(unreadable)?) };
     let mut text = String::new();
-    let input: io::Result<Box<dyn Read>> =
-        if path == Path::new("-") { Ok(Box::new(io::stdin())) } else { File::open(path).map(|it| Box::new(it) as _) };
-    let read = input.and_then(|input| Utf8::new(input).take(MAX_TEXT_BYTES + 1).read_to_string(&mut text));
-    match read.map_err(|error| BadInput(format!("cannot read {}: {error}", path.display())))? as u64 {
-        ..=MAX_TEXT_BYTES => Ok(text),
-        _ => Err(BadInput(format!("{} is over the limit of {MAX_TEXT_BYTES} bytes", path.display()))),
+    let bytes = Utf8::new(input).take(MAX_TEXT_BYTES + 1).read_to_string(&mut text).map_err(unreadable)?;
+    if bytes as u64 > MAX_TEXT_BYTES {
+        return Err(BadInput(format!("{} is over the limit of {MAX_TEXT_BYTES} bytes", path.display())));
     }
+    Ok(text)
 }
 
 /// Fails unless a person at the terminal agrees.
@@ -101,6 +113,7 @@ pub fn ask(question: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Counts what is read from a file, and can keep a copy of it.
 struct Tee {
     file: File,
     copy: Option<File>,
@@ -110,7 +123,9 @@ struct Tee {
 impl Read for Tee {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
-        self.copy.iter_mut().try_for_each(|copy| copy.write_all(&buffer[..count]))?;
+        if let Some(copy) = &mut self.copy {
+            copy.write_all(&buffer[..count])?;
+        }
         self.bytes += count as u64;
         Ok(count)
     }

@@ -26,7 +26,7 @@ use std::path::PathBuf;
 
 use atlas_hook::Config;
 use atlas_hook::admin::Settings;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use exit::Exit;
 
 const AFTER_HELP: &str =
@@ -78,11 +78,20 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let matches = command().get_matches_from(arguments);
     let program = Program::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     logs::start(matches!(&program.command, Command::Daemon(daemon) if daemon.json_logs));
-    let levels = std::iter::successors(Some(&matches), |level| level.subcommand().map(|(_, inner)| inner));
-    let given = levels.flat_map(|level| level.get_many::<(String, String)>("setting").into_iter().flatten());
     let config = program.config.map_or_else(Config::new, Config::from_file);
-    let config = given.fold(config, |config, (key, value)| config.with(key, value));
+    let config = with_given_settings(config, &matches);
     exit::code(run(program.command, &config))
+}
+
+/// Adds each `-D`, from the outermost command to the innermost.
+fn with_given_settings(mut config: Config, matches: &ArgMatches) -> Config {
+    for (key, value) in matches.get_many::<(String, String)>("setting").unwrap_or_default() {
+        config = config.with(key, value);
+    }
+    match matches.subcommand() {
+        Some((_, inner)) => with_given_settings(config, inner),
+        None => config,
+    }
 }
 
 fn run(command: Command, config: &Config) -> anyhow::Result<Exit> {
@@ -101,7 +110,8 @@ fn run(command: Command, config: &Config) -> anyhow::Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut self::command(), "atlas-hook", &mut script);
-            output::verbatim(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+            output::verbatim(&String::from_utf8_lossy(&script))?;
+            Ok(Exit::Done)
         }
     }
 }
@@ -112,8 +122,12 @@ fn command() -> clap::Command {
 
 /// Each level gets its own `-D`: of a global option, clap keeps only the innermost level's values.
 fn with_settings_option(command: clap::Command) -> clap::Command {
-    let option = clap::Arg::new("setting").short('D').value_name("KEY=VALUE").action(clap::ArgAction::Append);
-    let option =
-        option.value_parser(arguments::key_and_value).help("A setting, which wins over the file and the environment");
-    command.arg(option.display_order(101)).mut_subcommands(with_settings_option)
+    let option = clap::Arg::new("setting")
+        .short('D')
+        .value_name("KEY=VALUE")
+        .action(clap::ArgAction::Append)
+        .value_parser(arguments::key_and_value)
+        .help("A setting, which wins over the file and the environment")
+        .display_order(101);
+    command.arg(option).mut_subcommands(with_settings_option)
 }

@@ -17,10 +17,11 @@ pub fn start(as_json: bool) {
     let level = level.and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
     let logs = tracing_subscriber::registry().with(Targets::new().with_target("atlas", level));
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
-    let _ = match as_json {
-        true => tracing::subscriber::set_global_default(logs.with(lines.json().flatten_event(true))),
-        false => tracing::subscriber::set_global_default(logs.with(lines.event_format(Plain))),
-    };
+    if as_json {
+        let _ = tracing::subscriber::set_global_default(logs.with(lines.json().flatten_event(true)));
+    } else {
+        let _ = tracing::subscriber::set_global_default(logs.with(lines.event_format(Plain)));
+    }
 }
 
 /// One line a message, and no time: a terminal needs none, and a service manager adds its own.

@@ -12,6 +12,12 @@ use serde::Serialize;
 
 use crate::exit::{Exit, OutputClosed};
 
+pub const MILLISECOND_NS: u64 = 1_000_000;
+/// One long value must not push every other row off the screen.
+const MAX_COLUMN_WIDTH: usize = 80;
+/// The first character after printable ASCII.
+const DELETE: char = '\x7F';
+
 /// Prints a line for people. Control characters in it are shown as escapes.
 pub fn line(text: impl Display) -> anyhow::Result<()> {
     verbatim(&printable(&text.to_string()))
@@ -23,14 +29,15 @@ pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
 
 /// Prints one line of JSON. JSON allows some control characters raw, and terminals obey them.
 pub fn json_text(json: &str) -> anyhow::Result<()> {
-    if json.bytes().all(|byte| byte < 0x7F) {
+    if json.bytes().all(|byte| char::from(byte) < DELETE) {
         return verbatim(json);
     }
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
-        match c >= '\x7F' && is_unsafe(c) {
-            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => escaped.push(c),
+        if c >= DELETE && is_unsafe(c) {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            escaped.push(c);
         }
     }
     verbatim(&escaped)
@@ -43,13 +50,19 @@ pub fn table<const N: usize>(head: [&str; N], body: impl IntoIterator<Item = [St
 /// Prints rows with their columns lined up.
 pub fn rows(rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<()> {
     let rows: Vec<Vec<_>> = rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    let cells = |column| rows.iter().filter_map(move |row| row.get(column)).map(|cell: &String| cell.chars().count());
-    // One long value must not push every other row off the screen.
-    let widths: Vec<_> = (0..).map_while(|column| cells(column).max()).map(|width| width.min(80)).collect();
-    rows.iter().try_for_each(|row| {
-        let cells: String = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        verbatim(cells.trim_end())
-    })
+    let column_count = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let mut widths = vec![0; column_count];
+    for row in &rows {
+        for (cell, width) in row.iter().zip(&mut widths) {
+            let needed = cell.chars().count().min(MAX_COLUMN_WIDTH);
+            *width = needed.max(*width);
+        }
+    }
+    for row in &rows {
+        let padded: String = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        verbatim(padded.trim_end())?;
+    }
+    Ok(())
 }
 
 /// Prints our own text, and a line break.
@@ -61,14 +74,15 @@ pub fn verbatim(text: &str) -> anyhow::Result<()> {
 }
 
 pub fn printable(text: &str) -> String {
-    text.chars().fold(String::new(), |mut shown, c| {
+    let mut shown = String::new();
+    for c in text.chars() {
         if is_unsafe(c) {
-            shown.extend(c.escape_default())
+            shown.extend(c.escape_default());
         } else {
-            shown.push(c)
+            shown.push(c);
         }
-        shown
-    })
+    }
+    shown
 }
 
 /// Controls, and the marks that reorder the text around them.

@@ -21,7 +21,9 @@ impl Scope {
             if let Some(error) = errors.first() {
                 anyhow::bail!("{error}; name another queue with --queue");
             }
-            private.iter().for_each(|dir| tracing::warn!("{} is left out: this user may not read it", dir.display()));
+            for dir in &private {
+                tracing::warn!("{} is left out: this user may not read it", dir.display());
+            }
             return Ok(readable);
         };
         readable.retain(|found| found.name == *name);

@@ -34,19 +34,32 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<Exit> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    let builder = Server::builder().config(config.clone()).listen(arguments.listen);
-    let builder = arguments.data.iter().fold(builder, Builder::data);
-    let builder = arguments.models.iter().fold(builder, Builder::models);
-    let builder = arguments.kafka.iter().fold(builder, Builder::kafka);
-    let started = arguments.broker_port.into_iter().fold(builder, Builder::broker_port).start();
-    let server = started.map_err(|error| match error.is_of_settings() {
-        true => BadInput(error.to_string()).into(),
-        false => anyhow::Error::from(error),
-    })?;
+    let server = match builder(arguments, config).start() {
+        Ok(server) => server,
+        Err(error) if error.is_of_settings() => return Err(BadInput(error.to_string()).into()),
+        Err(error) => return Err(error.into()),
+    };
     // As a settings file, so that the output can be saved and used.
-    let _ = line(format!("atlas.rest.address={}", server.url()))
-        .and(line(format!("atlas.kafka.bootstrap.servers={}", server.brokers())));
+    let _ = line(format!("atlas.rest.address={}", server.url()));
+    let _ = line(format!("atlas.kafka.bootstrap.servers={}", server.brokers()));
     tracing::info!("the page is at {}/", server.url());
     signals.forever().next();
     Ok(Exit::Done)
+}
+
+fn builder(arguments: &Arguments, config: &Config) -> Builder {
+    let mut builder = Server::builder().config(config.clone()).listen(arguments.listen);
+    if let Some(dir) = &arguments.data {
+        builder = builder.data(dir);
+    }
+    if let Some(dir) = &arguments.models {
+        builder = builder.models(dir);
+    }
+    if let Some(brokers) = &arguments.kafka {
+        builder = builder.kafka(brokers);
+    }
+    if let Some(port) = arguments.broker_port {
+        builder = builder.broker_port(port);
+    }
+    builder
 }

@@ -9,7 +9,7 @@ use anyhow::anyhow;
 use atlas_hook::admin::Settings;
 use atlas_hook::sync::{Again, Listed, Options, Report, Source, Status, Topics};
 use atlas_hook::{Error, Hook};
-use atlas_model::Submission;
+use atlas_model::{Rejected, Submission};
 use indicatif::ProgressBar;
 
 use crate::arguments::seconds;
@@ -50,19 +50,24 @@ pub struct Arguments {
 }
 
 /// Each with its line's number.
-type Builders = Box<dyn Iterator<Item = anyhow::Result<(u64, Submission<'static>)>>>;
+type Builders = Box<dyn Iterator<Item = Result<(u64, Submission<'static>), Rejected>>>;
+
+struct OpenFile {
+    name: String,
+    builders: Builders,
+}
 
 struct Files<'a> {
     paths: std::slice::Iter<'a, PathBuf>,
     listed_at: SystemTime,
     max_event_bytes: usize,
-    reading: Option<(String, Builders)>,
+    reading: Option<OpenFile>,
     /// Why it has stopped.
     failure: Option<anyhow::Error>,
 }
 
 /// Gives a source a progress bar.
-struct Shown<'s> {
+struct WithProgress<'s> {
     source: &'s mut dyn Source,
     bar: ProgressBar,
 }
@@ -73,18 +78,17 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
         .with_max_delete(arguments.max_delete)
         .with_dry_run(arguments.dry_run)
         .with_timeout(arguments.timeout);
-    let mut topics = arguments.kafka_topics.then(|| Topics::new(&settings)).transpose()?;
-    let max_event_bytes = settings.emit.max_event_bytes;
+    let mut topics = if arguments.kafka_topics { Some(Topics::new(&settings)?) } else { None };
     let mut files = Files {
         paths: arguments.files.iter(),
         listed_at: listed_at(&arguments.files),
-        max_event_bytes,
+        max_event_bytes: settings.emit.max_event_bytes,
         reading: None,
         failure: None,
     };
     let source: &mut dyn Source = if let Some(topics) = &mut topics { topics } else { &mut files };
     let hook = Hook::with_settings(Arc::new(settings))?;
-    let synced = hook.sync_from(&mut Shown { source, bar: output::progress("waiting", 0) }, &options);
+    let synced = hook.sync_from(&mut WithProgress { source, bar: output::progress("waiting", 0) }, &options);
     hook.close(HANDOVER)?;
     let report = synced.map_err(|error| files.failure.unwrap_or_else(|| error.into()))?;
     let exit = match report.status {
@@ -97,7 +101,10 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
         tracing::error!("{reason}");
     }
     // A reader that has had enough must not turn a failure into a success.
-    if exit == Exit::Done { printed.map(|()| exit) } else { Ok(exit) }
+    if exit == Exit::Done {
+        printed?;
+    }
+    Ok(exit)
 }
 
 /// When the oldest file was written. A pipe's listing begins with this program.
@@ -111,34 +118,46 @@ fn real_path(path: &Path) -> &Path {
 }
 
 fn describe(report: &Report, is_dry_run: bool) -> anyhow::Result<()> {
-    report.differences.iter().try_for_each(line)?;
-    line(format!("{report}{}", if is_dry_run { " (a dry run: nothing was sent)" } else { "" }))
+    for difference in &report.differences {
+        line(difference)?;
+    }
+    let note = if is_dry_run { " (a dry run: nothing was sent)" } else { "" };
+    line(format!("{report}{note}"))
 }
 
 impl Files<'_> {
     fn next_builder(&mut self) -> anyhow::Result<Option<Submission<'static>>> {
         loop {
-            if let Some((name, builders)) = &mut self.reading
-                && let Some((number, submission)) = builders.next().transpose()?
+            if let Some(file) = &mut self.reading
+                && let Some(builder) = file.next_builder()?
             {
-                if !matches!(&submission, Submission::Description(builder) if builder.is_definition()) {
-                    let wanted = "hive_table, hive_database, rdbms_table or kafka_topic";
-                    return Err(
-                        BadInput(format!("{name}: line {number}: a sync takes only builders of {wanted}")).into()
-                    );
-                }
-                return Ok(Some(submission));
+                return Ok(Some(builder));
             }
             let Some(path) = self.paths.next() else { return Ok(None) };
-            let file = CheckedFile::check(real_path(path), self.max_event_bytes)?;
-            if file.events == 0 {
-                return Err(BadInput(format!("{} is empty; nothing was sent", file.name)).into());
-            }
-            let name = file.name.clone();
-            let builders =
-                file.read()?.map(move |read| read.map_err(|bad| anyhow!("{name} changed while it was read: {bad}")));
-            self.reading = Some((file.name, Box::new(builders)));
+            self.reading = Some(OpenFile::open(path, self.max_event_bytes)?);
         }
+    }
+}
+
+impl OpenFile {
+    fn open(path: &Path, max_event_bytes: usize) -> anyhow::Result<Self> {
+        let file = CheckedFile::check(real_path(path), max_event_bytes)?;
+        if file.events == 0 {
+            return Err(BadInput(format!("{} is empty; nothing was sent", file.name)).into());
+        }
+        let builders = Box::new(file.read()?);
+        Ok(Self { name: file.name, builders })
+    }
+
+    fn next_builder(&mut self) -> anyhow::Result<Option<Submission<'static>>> {
+        let name = &self.name;
+        let Some(read) = self.builders.next() else { return Ok(None) };
+        let (number, submission) = read.map_err(|bad| anyhow!("{name} changed while it was read: {bad}"))?;
+        if !matches!(&submission, Submission::Description(builder) if builder.is_definition()) {
+            let wanted = "hive_table, hive_database, rdbms_table or kafka_topic";
+            return Err(BadInput(format!("{name}: line {number}: a sync takes only builders of {wanted}")).into());
+        }
+        Ok(Some(submission))
     }
 }
 
@@ -155,7 +174,7 @@ impl Source for Files<'_> {
     }
 }
 
-impl Source for Shown<'_> {
+impl Source for WithProgress<'_> {
     fn next(&mut self) -> Result<Option<Listed>, Error> {
         self.source.next()
     }

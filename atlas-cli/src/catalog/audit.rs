@@ -21,27 +21,21 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, client: &Client) -> anyhow::Result<Exit> {
-    let limit = Some(arguments.limit as usize).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-    // A guid is not looked up, since a purged entity still has its audit.
-    let guid =
-        arguments.target.id().guid.map_or_else(|| arguments.target.header(client).map(|header| header.guid), Ok)?;
+    let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit as usize };
+    let guid = match arguments.target.id().guid {
+        // A guid is not looked up, since a purged entity still has its audit.
+        Some(guid) => guid,
+        None => arguments.target.header(client)?.guid,
+    };
     let pages = client.audits_all(&guid);
     let mut events = pages.take(limit.saturating_add(CONTEXT)).collect::<Result<Vec<_>, _>>()?;
-    let (mut known, has_more) = (Entity::default(), events.len() > limit);
-    let mut changes: Vec<_> = events.iter().rev().map(|event| changes(event, &mut known)).collect();
-    changes.reverse();
+    let has_more = events.len() > limit;
+    let changes = changes_of_each(&events);
     events.truncate(limit);
     if arguments.target.json {
         print_json(Value::from(events))?;
     } else {
-        let rows = events.into_iter().zip(changes).flat_map(|(event, changes)| {
-            let mut head = [time(event.timestamp), event.user, event.action];
-            changes.into_iter().map(move |change| {
-                let [time, user, action] = std::mem::take(&mut head);
-                [time, user, action, change]
-            })
-        });
-        output::table(["TIME", "USER", "ACTION", "CHANGE"], rows)?;
+        print_table(events, changes)?;
     }
     if has_more {
         tracing::info!("there are more; --limit 0 shows all");
@@ -49,27 +43,63 @@ pub fn run(arguments: &Arguments, client: &Client) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// One line or more. `known` is what the older events have told of the entity.
+/// Each change gets a row. Only the first row of an event has its time, user and action.
+fn print_table(events: Vec<AuditEvent>, changes_of_each: Vec<Vec<String>>) -> anyhow::Result<()> {
+    let mut rows = Vec::new();
+    for (event, changes) in events.into_iter().zip(changes_of_each) {
+        let mut changes = changes.into_iter();
+        let first = changes.next().unwrap_or_default();
+        rows.push([time(event.timestamp), event.user, event.action, first]);
+        for change in changes {
+            rows.push([String::new(), String::new(), String::new(), change]);
+        }
+    }
+    output::table(["TIME", "USER", "ACTION", "CHANGE"], rows)
+}
+
+/// The events come newest first, and so does the result.
+fn changes_of_each(events: &[AuditEvent]) -> Vec<Vec<String>> {
+    let mut known = Entity::default();
+    let mut all = Vec::new();
+    for event in events.iter().rev() {
+        all.push(changes(event, &mut known));
+    }
+    all.reverse();
+    all
+}
+
+/// A line for each change. `known` is what the older events have told of the entity, and gets what this one tells.
 fn changes(event: &AuditEvent, known: &mut Entity) -> Vec<String> {
-    let Some(written) = event.written_entity().filter(|_| event.action != "ENTITY_DELETE") else {
-        return vec![event.details.clone()];
+    let written = match event.written_entity() {
+        Some(written) if event.action != "ENTITY_DELETE" => written,
+        _ => return vec![event.details.clone()],
     };
     let changed = diff(known, &written).unwrap_or_default();
-    let custom = changed.custom_attributes.map(|custom| ("customAttributes".into(), custom.into()));
     let mut values = changed.attributes;
-    values.extend(changed.relationship_attributes.into_iter().chain(custom));
-    let lines = values.iter().filter_map(|(name, new)| {
-        let old = known.relationship_attributes.get(name).or(known.attributes.get(name)).filter(|old| !is_blank(old));
-        match old.map(brief) {
-            Some(old) => Some(format!("{name}: {old} -> {}", brief(new))),
-            // Atlas writes these where nothing was ever set.
-            None if matches!(brief(new).as_str(), "0" | "false") => None,
-            None => (!is_blank(new)).then(|| format!("{name}: {}", brief(new))),
-        }
-    });
-    let lines: Vec<_> = lines.collect();
+    values.extend(changed.relationship_attributes);
+    if let Some(custom) = changed.custom_attributes {
+        values.insert("customAttributes".into(), custom.into());
+    }
+    let lines = values.iter().filter_map(|(name, new)| describe_change(known, name, new)).collect();
+
     known.attributes.extend(written.attributes);
     known.relationship_attributes.extend(written.relationship_attributes);
-    known.custom_attributes = written.custom_attributes.or(known.custom_attributes.take());
-    if lines.is_empty() { vec![String::new()] } else { lines }
+    if written.custom_attributes.is_some() {
+        known.custom_attributes = written.custom_attributes;
+    }
+    lines
+}
+
+fn describe_change(known: &Entity, name: &str, new: &Value) -> Option<String> {
+    let new_text = brief(new);
+    if let Some(old) = known.relationship_attributes.get(name).or(known.attributes.get(name))
+        && !is_blank(old)
+    {
+        return Some(format!("{name}: {} -> {new_text}", brief(old)));
+    }
+    // Atlas writes 0 and false where nothing was ever set.
+    if is_blank(new) || matches!(new_text.as_str(), "0" | "false") {
+        return None;
+    }
+    Some(format!("{name}: {new_text}"))
 }

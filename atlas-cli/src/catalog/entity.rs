@@ -34,13 +34,22 @@ fn show(target: &Target, client: &Client) -> anyhow::Result<()> {
         ("classifications", tags.join(", ")),
         ("labels", entity.labels.join(", ")),
     ];
-    let mut values = entity.attributes;
-    values.extend(entity.relationship_attributes.into_iter().filter(|(_, value)| !is_blank(value)));
-    let values =
-        values.into_iter().chain(entity.business_attributes).chain(entity.custom_attributes.unwrap_or_default());
-    let values = values.filter(|(_, value)| !is_blank(value)).map(|(name, value)| [name, brief(&value)]);
-    let own = own.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| [name.into(), text]);
-    output::table(["FIELD", "VALUE"], own.chain(values))
+    let mut rows = Vec::new();
+    for (name, text) in own {
+        if !text.is_empty() {
+            rows.push([name.into(), text]);
+        }
+    }
+    let mut attributes = entity.attributes;
+    // A blank link must not hide an attribute of the same name.
+    attributes.extend(entity.relationship_attributes.into_iter().filter(|(_, value)| !is_blank(value)));
+    let custom_attributes = entity.custom_attributes.unwrap_or_default();
+    for (name, value) in attributes.into_iter().chain(entity.business_attributes).chain(custom_attributes) {
+        if !is_blank(&value) {
+            rows.push([name, brief(&value)]);
+        }
+    }
+    output::table(["FIELD", "VALUE"], rows)
 }
 
 fn delete(target: &Target, client: &Client) -> anyhow::Result<()> {

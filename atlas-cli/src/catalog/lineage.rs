@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 
 use atlas_hook::client::Client;
-use atlas_model::Value;
 use atlas_model::catalog::{Lineage, LineageRelation};
+use atlas_model::{Entity, ObjectId, Value};
 
 use super::{Target, name_of, print_json};
 use crate::exit::Exit;
 use crate::output::{line, printable};
 
 const STATUS: &str = "relationshipStatus";
+/// The tree is indented no further below this depth.
+const MAX_INDENTED_DEPTH: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,11 +36,12 @@ enum Format {
 
 pub fn run(arguments: &Arguments, client: &Client) -> anyhow::Result<Exit> {
     let base = arguments.target.header(client)?;
-    let call = client.lineage(&atlas_model::ObjectId::from_guid(&base.guid)).param("depth", arguments.depth);
+    let call = client.lineage(&ObjectId::from_guid(&base.guid)).param("depth", arguments.depth);
     let mut lineage = call.param("direction", arguments.direction.to_uppercase()).wait()?;
     mark_removed_links(&mut lineage, client)?;
     if arguments.target.json {
-        return print_json(lineage).map(|()| Exit::Done);
+        print_json(lineage)?;
+        return Ok(Exit::Done);
     }
     lineage.base_entity_guid.clone_from(&base.guid);
     lineage.entities.entry(base.guid.clone()).or_insert(base);
@@ -47,31 +50,59 @@ pub fn run(arguments: &Arguments, client: &Client) -> anyhow::Result<Exit> {
         Format::Mermaid => mermaid(&lineage),
         Format::Dot => dot(&lineage),
     };
-    lines.iter().try_for_each(line).map(|()| Exit::Done)
+    for text in lines {
+        line(text)?;
+    }
+    Ok(Exit::Done)
 }
 
 /// Atlas's lineage has the links that were removed, and only the entities tell which those are.
 fn mark_removed_links(lineage: &mut Lineage, client: &Client) -> anyhow::Result<()> {
     // An entity that this login may not read has no guid of its own.
-    let guids = lineage.entities.values().map(|it| &it.guid).filter(|guid| !guid.starts_with('-'));
+    let guids = lineage.entities.values().map(|header| &header.guid).filter(|guid| !guid.starts_with('-'));
     let entities = client.entities(guids).param("minExtInfo", true).wait()?.entities;
-    let sides = entities.iter().flat_map(|it| ["inputs", "outputs"].map(|side| it.relationship_attributes.get(side)));
-    let links = sides.flatten().filter_map(Value::as_array).flatten();
-    let removed = links.filter(|link| link.get(STATUS) == Some(&"DELETED".into()));
-    let removed: HashSet<_> = removed.filter_map(|link| link.get("relationshipGuid")?.as_str()).collect();
-    for relation in lineage.relations.iter_mut().filter(|it| removed.contains(it.relationship_id.as_str())) {
-        relation.extra.insert(STATUS.into(), "DELETED".into());
+    let removed = removed_link_guids(&entities);
+    for relation in &mut lineage.relations {
+        if removed.contains(relation.relationship_id.as_str()) {
+            relation.extra.insert(STATUS.into(), "DELETED".into());
+        }
     }
     Ok(())
 }
 
-/// Each pair of ends, with whether their link was removed. One that was made again is there twice.
-fn links(lineage: &Lineage) -> BTreeMap<[&String; 2], bool> {
-    let mut links = BTreeMap::new();
-    for LineageRelation { from, to, extra, .. } in &lineage.relations {
-        *links.entry([from, to]).or_insert(true) &= extra.contains_key(STATUS);
+fn removed_link_guids(entities: &[Entity]) -> HashSet<&str> {
+    let mut removed = HashSet::new();
+    for entity in entities {
+        for side in ["inputs", "outputs"] {
+            let Some(links) = entity.relationship_attributes.get(side).and_then(Value::as_array) else { continue };
+            for link in links {
+                if link.get(STATUS).and_then(Value::as_str) == Some("DELETED")
+                    && let Some(guid) = link.get("relationshipGuid").and_then(Value::as_str)
+                {
+                    removed.insert(guid);
+                }
+            }
+        }
     }
-    links
+    removed
+}
+
+/// A link between two nodes, which are named by guid or by number.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Link<Node> {
+    from: Node,
+    to: Node,
+    is_removed: bool,
+}
+
+/// One link for each pair of ends. A link that was removed and made again is in the lineage twice, and is not removed.
+fn links(lineage: &Lineage) -> Vec<Link<&str>> {
+    let mut is_removed_by_ends = BTreeMap::new();
+    for LineageRelation { from, to, extra, .. } in &lineage.relations {
+        let is_removed = is_removed_by_ends.entry((from.as_str(), to.as_str())).or_insert(true);
+        *is_removed &= extra.contains_key(STATUS);
+    }
+    is_removed_by_ends.into_iter().map(|((from, to), is_removed)| Link { from, to, is_removed }).collect()
 }
 
 fn label(lineage: &Lineage, guid: &str) -> String {
@@ -82,72 +113,90 @@ fn label(lineage: &Lineage, guid: &str) -> String {
 
 /// Sources hang from the entity by `<-`, and what is made from it by `->`.
 pub fn tree(lineage: &Lineage) -> Vec<String> {
+    let mut lines = vec![label(lineage, &lineage.base_entity_guid)];
+    let upstream = links(lineage).into_iter().map(|link| Link { from: link.to, to: link.from, ..link });
+    lines.extend(branches(lineage, upstream.collect(), "<-"));
+    lines.extend(branches(lineage, links(lineage), "->"));
+    lines
+}
+
+/// A line for each link that can be reached from the base entity, depth first and in the order of the labels.
+fn branches(lineage: &Lineage, mut links: Vec<Link<&str>>, arrow: &str) -> Vec<String> {
+    links.sort_by_cached_key(|link| (label(lineage, link.to), link.to));
+    let mut links_from = BTreeMap::<&str, Vec<_>>::new();
+    for link in &links {
+        links_from.entry(link.from).or_default().push(link);
+    }
+    // Reversed, so that the first comes off the stack first.
+    let children =
+        |guid, depth: usize| links_from.get(guid).into_iter().flatten().rev().map(move |link| (*link, depth));
+
     let base = lineage.base_entity_guid.as_str();
-    let mut lines = vec![label(lineage, base)];
-    for (arrow, is_upstream) in [("<-", true), ("->", false)] {
-        let mut next = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for ([from, to], is_removed) in links(lineage) {
-            let (near, far) = if is_upstream { (to, from) } else { (from, to) };
-            next.entry(near.as_str()).or_default().insert((label(lineage, far), far), (far.as_str(), is_removed));
-        }
-        let children =
-            |guid, depth| next.get(guid).into_iter().flat_map(|it| it.values().rev()).map(move |far| (*far, depth));
-        let (mut shown, mut stack): (_, Vec<_>) = (HashSet::from([base]), children(base, 1).collect());
-        while let Some(((guid, is_removed), depth)) = stack.pop() {
-            let removed = if is_removed { " (link removed)" } else { "" };
-            let is_new = shown.insert(guid);
-            let again = if is_new || !next.contains_key(guid) { "" } else { " (see above)" };
-            lines.push(format!(
-                "{}{arrow} {}{removed}{again}",
-                "   ".repeat(usize::min(depth, 100) - 1),
-                label(lineage, guid)
-            ));
-            stack.extend(children(guid, depth + 1).filter(|_| is_new));
+    let mut lines = Vec::new();
+    let mut shown = HashSet::from([base]);
+    let mut stack: Vec<_> = children(base, 1).collect();
+    while let Some((link, depth)) = stack.pop() {
+        let is_new = shown.insert(link.to);
+        let indent = "   ".repeat(depth.min(MAX_INDENTED_DEPTH) - 1);
+        let removed = if link.is_removed { " (link removed)" } else { "" };
+        let again = if !is_new && links_from.contains_key(link.to) { " (see above)" } else { "" };
+        lines.push(format!("{indent}{arrow} {}{removed}{again}", label(lineage, link.to)));
+        if is_new {
+            stack.extend(children(link.to, depth + 1));
         }
     }
     lines
 }
 
-/// The nodes' labels, and the edges between their numbers, each with whether it was removed. No text
-/// of the catalog becomes an id.
-fn graph(lineage: &Lineage) -> (Vec<String>, Vec<(usize, usize, bool)>) {
+/// A node is known by the index of its label, so that no text of the catalog becomes an id.
+struct Graph {
+    labels: Vec<String>,
+    edges: Vec<Link<usize>>,
+}
+
+fn graph(lineage: &Lineage) -> Graph {
     let ends = lineage.relations.iter().flat_map(|relation| [&relation.from, &relation.to]);
     let mut nodes: Vec<_> = lineage.entities.keys().chain(ends).map(|guid| (label(lineage, guid), guid)).collect();
     nodes.sort();
     nodes.dedup();
-    let numbers: BTreeMap<_, _> = nodes.iter().map(|(_, guid)| *guid).zip(0..).collect();
-    let mut edges: Vec<_> =
-        links(lineage).into_iter().map(|([from, to], is_removed)| (numbers[from], numbers[to], is_removed)).collect();
+    let numbers: BTreeMap<_, _> = nodes.iter().map(|(_, guid)| guid.as_str()).zip(0..).collect();
+    let mut edges = Vec::new();
+    for Link { from, to, is_removed } in links(lineage) {
+        edges.push(Link { from: numbers[from], to: numbers[to], is_removed });
+    }
     edges.sort_unstable();
-    (nodes.into_iter().map(|(label, _)| label).collect(), edges)
+    Graph { labels: nodes.into_iter().map(|(label, _)| label).collect(), edges }
 }
 
 fn mermaid(lineage: &Lineage) -> Vec<String> {
-    let escape = |c: char| match c.is_alphanumeric() || " ._@(),-".contains(c) {
-        true => c.to_string(),
-        false => format!("#{};", u32::from(c)),
-    };
-    let (labels, edges) = graph(lineage);
-    let nodes = labels
-        .iter()
-        .zip(0..)
-        .map(|(label, n)| format!("  n{n}[\"{}\"]", label.chars().map(escape).collect::<String>()));
-    let edges = edges.iter().map(|(from, to, is_removed)| {
-        format!("  n{from} {} n{to}", if *is_removed { "-. removed .->" } else { "-->" })
-    });
-    ["flowchart LR".into()].into_iter().chain(nodes).chain(edges).collect()
+    let Graph { labels, edges } = graph(lineage);
+    let mut lines = vec!["flowchart LR".into()];
+    for (number, label) in labels.iter().enumerate() {
+        let escaped: String = label.chars().map(escape_for_mermaid).collect();
+        lines.push(format!("  n{number}[\"{escaped}\"]"));
+    }
+    for Link { from, to, is_removed } in edges {
+        let arrow = if is_removed { "-. removed .->" } else { "-->" };
+        lines.push(format!("  n{from} {arrow} n{to}"));
+    }
+    lines
+}
+
+fn escape_for_mermaid(c: char) -> String {
+    if c.is_alphanumeric() || " ._@(),-".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
 }
 
 fn dot(lineage: &Lineage) -> Vec<String> {
-    let escape = |label: &str| label.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
-    let (labels, edges) = graph(lineage);
-    let nodes = labels.iter().zip(0..).map(|(label, n)| format!("  n{n} [label=\"{}\"];", escape(label)));
-    let style = |is_removed: &bool| if *is_removed { " [style=dashed, label=removed]" } else { "" };
-    let edges = edges.iter().map(|(from, to, is_removed)| format!("  n{from} -> n{to}{};", style(is_removed)));
-    ["digraph lineage {".into(), "  rankdir=LR;".into()]
-        .into_iter()
-        .chain(nodes)
-        .chain(edges)
-        .chain(["}".into()])
-        .collect()
+    let Graph { labels, edges } = graph(lineage);
+    let mut lines = vec!["digraph lineage {".into(), "  rankdir=LR;".into()];
+    for (number, label) in labels.iter().enumerate() {
+        let escaped = label.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
+        lines.push(format!("  n{number} [label=\"{escaped}\"];"));
+    }
+    for Link { from, to, is_removed } in edges {
+        let style = if is_removed { " [style=dashed, label=removed]" } else { "" };
+        lines.push(format!("  n{from} -> n{to}{style};"));
+    }
+    lines.push("}".into());
+    lines
 }

@@ -63,7 +63,10 @@ pub struct Target {
 
 impl Target {
     fn id(&self) -> ObjectId {
-        self.name.as_ref().map_or_else(|| ObjectId::from_guid(&self.first), |name| ObjectId::new(&self.first, name))
+        match &self.name {
+            Some(name) => ObjectId::new(&self.first, name),
+            None => ObjectId::from_guid(&self.first),
+        }
     }
 
     /// With its guid, for the routes that take no name.
@@ -82,26 +85,36 @@ fn name_of(header: &Header) -> String {
 }
 
 fn print_headers<'a>(headers: impl IntoIterator<Item = &'a Header>) -> anyhow::Result<()> {
-    let row = |it: &Header| {
-        let status = it.status.clone().unwrap_or_default();
-        [it.guid.clone(), it.type_name.clone(), status, name_of(it), it.classification_names.join(", ")]
+    let row = |header: &Header| {
+        let status = header.status.clone().unwrap_or_default();
+        let tags = header.classification_names.join(", ");
+        [header.guid.clone(), header.type_name.clone(), status, name_of(header), tags]
     };
     output::table(["GUID", "TYPE", "STATUS", "NAME", "CLASSIFICATIONS"], headers.into_iter().map(row))
 }
 
 /// A value for people: text without quotes, and a reference by its name.
 fn brief(value: &Value) -> String {
-    let name = || {
-        let unique = value.get("uniqueAttributes").unwrap_or(value).get("qualifiedName");
-        unique.or(value.get("displayText")).or(value.get("guid"))?.as_str().filter(|_| value.get("typeName").is_some())
-    };
-    let is_gone = ["entityStatus", "relationshipStatus"].iter().any(|key| value.get(key) == Some(&"DELETED".into()));
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(brief).collect::<Vec<_>>().join(", "),
-        _ => name()
-            .map_or_else(|| value.to_string(), |name| format!("{name}{}", if is_gone { " (deleted)" } else { "" })),
+        _ => match name_of_reference(value) {
+            Some(name) if is_deleted(value) => format!("{name} (deleted)"),
+            Some(name) => name.into(),
+            None => value.to_string(),
+        },
     }
+}
+
+fn name_of_reference(value: &Value) -> Option<&str> {
+    // Without a type it is a map, and no reference.
+    value.get("typeName")?;
+    let qualified_name = value.get("uniqueAttributes").unwrap_or(value).get("qualifiedName");
+    qualified_name.or(value.get("displayText")).or(value.get("guid"))?.as_str()
+}
+
+fn is_deleted(reference: &Value) -> bool {
+    ["entityStatus", "relationshipStatus"].iter().any(|key| reference.get(key) == Some(&"DELETED".into()))
 }
 
 fn is_blank(value: &Value) -> bool {
@@ -109,8 +122,6 @@ fn is_blank(value: &Value) -> bool {
 }
 
 fn time(time_ms: Option<i64>) -> String {
-    time_ms
-        .and_then(|time_ms| u64::try_from(time_ms).ok()?.checked_mul(1_000_000))
-        .map(output::time)
-        .unwrap_or_default()
+    let time_ns = time_ms.and_then(|time_ms| u64::try_from(time_ms).ok()?.checked_mul(output::MILLISECOND_NS));
+    time_ns.map(output::time).unwrap_or_default()
 }

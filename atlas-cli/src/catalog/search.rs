@@ -10,6 +10,10 @@ use super::{brief, print_headers, print_json};
 use crate::exit::Exit;
 use crate::output;
 
+const PAGE: usize = 1000;
+/// An offset beyond the last hit of any search.
+const PAST_THE_END: usize = 1_000_000_000;
+
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["text", "type_name", "classification", "dsl"]))]
 pub struct Arguments {
@@ -39,18 +43,25 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, client: &Client) -> anyhow::Result<Exit> {
-    let limit = Some(arguments.limit as usize).filter(|limit| *limit > 0).unwrap_or(usize::MAX - 1);
+    // One more than the limit is fetched, to learn whether there are more.
+    let limit = if arguments.limit == 0 { usize::MAX - 1 } else { arguments.limit as usize };
+    if let Some(query) = &arguments.dsl
+        && let Some(rows) = select(query, limit, client)?
+    {
+        print_rows(rows, limit, arguments.json)?;
+        return Ok(Exit::Done);
+    }
     let pages = match &arguments.dsl {
-        Some(query) => match select(query, limit, client)? {
-            Some(rows) => return print_rows(rows, limit, arguments.json).map(|()| Exit::Done),
-            None => client.search_dsl(query).all(),
-        },
+        Some(query) => client.search_dsl(query).all(),
         None => client.search_all(&parameters(arguments, limit)),
     };
     let mut hits = pages.take(limit + 1).collect::<Result<Vec<_>, _>>()?;
     cut(&mut hits, limit);
-    if arguments.json { print_json(Value::from(hits)) } else { print_headers(&hits) }?;
-
+    if arguments.json {
+        print_json(Value::from(hits))?;
+    } else {
+        print_headers(&hits)?;
+    }
     Ok(Exit::Done)
 }
 
@@ -65,25 +76,30 @@ fn cut<T>(items: &mut Vec<T>, limit: usize) {
 ///
 /// Atlas pages by entities, and then leaves out a page's repeated rows, so a short page is not the last.
 fn select(query: &str, limit: usize, client: &Client) -> anyhow::Result<Option<Selection>> {
-    const PAGE: usize = 1000;
-    const PAST_THE_END: usize = 1_000_000_000;
     let page = |offset: usize, size: usize| {
         client.search_dsl(query).param("limit", size).param("offset", offset).wait().map(|found| found.selection)
     };
-    let values = |offset| page(offset, PAGE).map(|rows| rows.unwrap_or_default().values);
-    let mut offset = (limit + 1).min(PAGE);
-    let Some(mut rows) = page(0, offset)? else { return Ok(None) };
+    let rows_at = |offset| page(offset, PAGE).map(|rows| rows.unwrap_or_default().values);
+    let first_page_size = (limit + 1).min(PAGE);
+    let Some(mut rows) = page(0, first_page_size)? else { return Ok(None) };
     let text = |row: &Vec<Value>| Value::from(row.clone()).to_string();
-    let (mut seen, mut is_paged): (HashSet<_>, _) = (rows.values.iter().map(text).collect(), false);
+    let mut seen: HashSet<_> = rows.values.iter().map(text).collect();
+    let mut offset = first_page_size;
+    let mut is_known_to_page = false;
     while (1..=limit).contains(&rows.values.len()) {
-        let (next, known) = (values(offset)?, seen.len());
+        let next = rows_at(offset)?;
         if next.is_empty() {
             break;
         }
+        let count_before = rows.values.len();
         rows.values.extend(next.into_iter().filter(|row| seen.insert(text(row))));
-        // A query with a limit of its own, or with a count, gives the same at any offset.
-        if seen.len() == known && !std::mem::replace(&mut is_paged, true) && !values(PAST_THE_END)?.is_empty() {
-            break;
+        if rows.values.len() == count_before && !is_known_to_page {
+            // A query with a limit of its own, or with a count, gives the same rows at any offset.
+            let ignores_offset = !rows_at(PAST_THE_END)?.is_empty();
+            if ignores_offset {
+                break;
+            }
+            is_known_to_page = true;
         }
         offset += PAGE;
     }
@@ -102,6 +118,9 @@ fn parameters(arguments: &Arguments, limit: usize) -> SearchParameters {
     parameters.type_name.clone_from(&arguments.type_name);
     parameters.classification.clone_from(&arguments.classification);
     parameters.exclude_deleted_entities = Some(!arguments.deleted);
-    parameters.limit = Some(limit.min(999) as i64 + 1);
-    arguments.conditions.iter().fold(parameters, |all, (name, value)| all.with_filter(Filter::new(name, "eq", value)))
+    parameters.limit = Some((limit + 1).min(PAGE) as i64);
+    for (name, value) in &arguments.conditions {
+        parameters = parameters.with_filter(Filter::new(name, "eq", value));
+    }
+    parameters
 }

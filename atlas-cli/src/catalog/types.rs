@@ -1,11 +1,11 @@
 //! `types show`, `types export` and `types apply`.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use atlas_hook::client::Client;
 use atlas_model::Value;
-use atlas_model::catalog::{AttributeDef, TypeDefs};
+use atlas_model::catalog::{AttributeDef, TypeDef, TypeDefs};
 use serde_json::json;
 
 use super::print_json;
@@ -61,45 +61,50 @@ fn show(name: &str, client: &Client) -> anyhow::Result<()> {
         let text = |key| end.get(key).and_then(Value::as_str).unwrap_or_default();
         line(format!("  {}.{} ({})", text("type"), text("name"), text("cardinality")))?;
     }
-    def.element_defs.iter().try_for_each(|element| line(format!("  {}", element.value)))?;
-    let row = |attribute: &AttributeDef, from: &str| {
-        let marks = [(attribute.is_optional != Some(true), "mandatory"), (attribute.is_unique == Some(true), "unique")];
-        let marks: Vec<_> = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark).collect();
-        [attribute.name.clone(), attribute.type_name.clone(), marks.join(", "), from.into()]
-    };
-    let links = def
-        .relationship_attribute_defs
-        .iter()
-        .map(|it| row(it, it.relationship_type_name.as_deref().unwrap_or_default()));
-    let (links, mut rows, mut seen, mut unread) = (links.collect::<Vec<_>>(), Vec::new(), HashSet::new(), vec![def]);
+    for element in &def.element_defs {
+        line(format!("  {}", element.value))?;
+    }
+    let rows = attribute_rows(def, client)?;
+    if rows.is_empty() { Ok(()) } else { output::table(["ATTRIBUTE", "TYPE", "", "FROM"], rows) }
+}
+
+/// The attributes of the type and of its supertypes, and then its links.
+fn attribute_rows(mut def: TypeDef, client: &Client) -> anyhow::Result<Vec<[String; 4]>> {
+    let links = std::mem::take(&mut def.relationship_attribute_defs);
+    let mut rows = Vec::new();
+    let mut seen = HashSet::new();
+    let mut unread = vec![def];
     while let Some(def) = unread.pop() {
         rows.extend(def.attribute_defs.iter().map(|attribute| row(attribute, &def.name)));
-        for name in def.super_types.into_iter().filter(|name| seen.insert(name.clone())) {
-            unread.push(client.type_def(&name, None).wait()?);
+        for name in def.super_types {
+            if seen.insert(name.clone()) {
+                unread.push(client.type_def(&name, None).wait()?);
+            }
         }
     }
-    rows.extend(links);
-    if rows.is_empty() { Ok(()) } else { output::table(["ATTRIBUTE", "TYPE", "", "FROM"], rows) }
+    for link in &links {
+        rows.push(row(link, link.relationship_type_name.as_deref().unwrap_or_default()));
+    }
+    Ok(rows)
+}
+
+fn row(attribute: &AttributeDef, from: &str) -> [String; 4] {
+    let mut marks = Vec::new();
+    if attribute.is_optional != Some(true) {
+        marks.push("mandatory");
+    }
+    if attribute.is_unique == Some(true) {
+        marks.push("unique");
+    }
+    [attribute.name.clone(), attribute.type_name.clone(), marks.join(", "), from.into()]
 }
 
 fn apply(files: &[PathBuf], as_json: bool, client: &Client) -> anyhow::Result<()> {
     let mut wanted = TypeDefs::default();
     for path in files {
-        let fault = |why: String| BadInput(format!("{}: {why}", path.display()));
-        let text = read_text(path)?;
-        let defs: TypeDefs = text.parse().map_err(|error: atlas_model::Error| {
-            fault(format!("line {}: {error}", error.line_in(text.as_bytes()).unwrap_or(1)))
-        })?;
-        // Atlas ignores a key that it does not know, and the types under it with it.
-        if let Some(key) = defs.extra.iter().find(|(_, value)| value.as_array().is_some_and(|list| !list.is_empty())) {
-            return Err(fault(format!("{:?} is no list of types, such as entityDefs", key.0)).into());
+        for (category, def) in read_defs(path)?.iter() {
+            wanted.push(category, def.clone());
         }
-        if defs.iter().next().is_none() || defs.iter().any(|(_, def)| def.name.is_empty()) {
-            return Err(
-                fault("expected types with names, under entityDefs, classificationDefs and so on".into()).into()
-            );
-        }
-        defs.iter().for_each(|(category, def)| wanted.push(category, def.clone()));
     }
     let changes = client.ensure_types(&wanted).wait()?;
     if as_json {
@@ -108,8 +113,27 @@ fn apply(files: &[PathBuf], as_json: bool, client: &Client) -> anyhow::Result<()
         );
     }
     let lists = [("created", changes.created), ("updated", changes.updated), ("unchanged", changes.unchanged)];
-    output::table(
-        ["TYPE", "RESULT"],
-        lists.into_iter().flat_map(|(result, names)| names.into_iter().map(move |name| [name, result.into()])),
-    )
+    let mut rows = Vec::new();
+    for (result, names) in lists {
+        rows.extend(names.into_iter().map(|name| [name, result.into()]));
+    }
+    output::table(["TYPE", "RESULT"], rows)
+}
+
+fn read_defs(path: &Path) -> Result<TypeDefs, BadInput> {
+    let fault = |why: String| BadInput(format!("{}: {why}", path.display()));
+    let text = read_text(path)?;
+    let defs: TypeDefs = text.parse().map_err(|error: atlas_model::Error| {
+        fault(format!("line {}: {error}", error.line_in(text.as_bytes()).unwrap_or(1)))
+    })?;
+    // Atlas ignores a key that it does not know, and the types under it with it.
+    for (key, value) in &defs.extra {
+        if value.as_array().is_some_and(|list| !list.is_empty()) {
+            return Err(fault(format!("{key:?} is no list of types, such as entityDefs")));
+        }
+    }
+    if defs.iter().next().is_none() || defs.iter().any(|(_, def)| def.name.is_empty()) {
+        return Err(fault("expected types with names, under entityDefs, classificationDefs and so on".into()));
+    }
+    Ok(defs)
 }

@@ -12,6 +12,10 @@ use super::{brief, name_of, print_json, time};
 use crate::exit::Exit;
 use crate::output::line;
 
+const OFFSET_RESET: &str = "atlas.kafka.auto.offset.reset";
+const POLL_TIMEOUT: Duration = Duration::from_millis(200);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Join this consumer group, and go on from where it stopped; a new one starts at the earliest change
@@ -29,31 +33,37 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<Exit> {
-    let config = match (arguments.from_beginning, &arguments.group) {
-        (false, Some(_)) => config.clone(),
-        (is_early, _) => {
-            config.clone().with("atlas.kafka.auto.offset.reset", if is_early { "earliest" } else { "latest" })
-        }
+    let mut config = config.clone();
+    if arguments.from_beginning {
+        config = config.with(OFFSET_RESET, "earliest");
+    } else if arguments.group.is_none() {
+        config = config.with(OFFSET_RESET, "latest");
+    }
+    let group = match &arguments.group {
+        Some(group) => group.clone(),
+        None => format!("atlas-hook-watch-{}", jiff::Timestamp::now().as_nanosecond()),
     };
-    let group = arguments
-        .group
-        .clone()
-        .unwrap_or_else(|| format!("atlas-hook-watch-{}", jiff::Timestamp::now().as_nanosecond()));
     let mut subscriber = Subscriber::open(config, &group)?;
     let watched = watch(arguments, &mut subscriber);
-    subscriber.close(Duration::from_secs(3));
-    watched.map(|()| Exit::Done)
+    subscriber.close(CLOSE_TIMEOUT);
+    watched?;
+    Ok(Exit::Done)
 }
 
 fn watch(arguments: &Arguments, subscriber: &mut Subscriber) -> anyhow::Result<()> {
-    let (is_stopped, mut shown) = (Arc::new(AtomicBool::new(false)), 0);
-    [SIGINT, SIGTERM]
-        .into_iter()
-        .try_for_each(|signal| signal_hook::flag::register(signal, is_stopped.clone()).map(drop))?;
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, is_stopped.clone())?;
+    }
+    let mut shown = 0;
     while !is_stopped.load(Ordering::Relaxed) && arguments.limit.is_none_or(|limit| shown < limit) {
-        match subscriber.poll(Duration::from_millis(200)) {
+        match subscriber.poll(POLL_TIMEOUT) {
             Ok(Some(change)) => {
-                if arguments.json { print_json(change) } else { line(describe(&change)) }?;
+                if arguments.json {
+                    print_json(change)?;
+                } else {
+                    line(describe(&change))?;
+                }
                 shown += 1;
             }
             Ok(None) => {}
@@ -68,17 +78,20 @@ fn watch(arguments: &Arguments, subscriber: &mut Subscriber) -> anyhow::Result<(
 }
 
 fn describe(change: &Change) -> String {
-    let entity = change.entity.as_ref().map(|entity| {
-        let tags = if entity.classification_names.is_empty() {
-            String::new()
-        } else {
-            format!(" [{}]", entity.classification_names.join(", "))
-        };
-        format!("{} {}{tags}", entity.type_name, name_of(entity))
-    });
-    let link = change.relationship.as_ref().map(|link| {
-        let [from, to] = [&link.end1, &link.end2].map(|end| brief(&end.clone().into()));
-        format!("{} {from} - {to}", link.type_name)
-    });
-    format!("{}  {:<21}  {}", time(change.event_time), change.operation, entity.or(link).unwrap_or_default())
+    format!("{}  {:<21}  {}", time(change.event_time), change.operation, subject(change))
+}
+
+/// The entity or the link that has changed.
+fn subject(change: &Change) -> String {
+    if let Some(entity) = &change.entity {
+        let mut text = format!("{} {}", entity.type_name, name_of(entity));
+        if !entity.classification_names.is_empty() {
+            text += &format!(" [{}]", entity.classification_names.join(", "));
+        }
+        return text;
+    }
+    let Some(link) = &change.relationship else { return String::new() };
+    let from = brief(&link.end1.clone().into());
+    let to = brief(&link.end2.clone().into());
+    format!("{} {from} - {to}", link.type_name)
 }

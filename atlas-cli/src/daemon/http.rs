@@ -1,4 +1,4 @@
-//! The daemon's routes. Each answer but Atlas's lag is read from the spool, so it holds whoever ships.
+//! The daemon's routes. Each answer but Atlas's lag is read from the spool, so it is true whichever process ships.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -19,9 +19,14 @@ const LAG_TIMEOUT: Duration = Duration::from_secs(3);
 /// Each reading connects to Kafka, and anyone may scrape.
 const LAG_KEPT_FOR: Duration = Duration::from_secs(5);
 
-static LAST_LAG: tokio::sync::Mutex<Option<(Instant, Option<Lag>)>> = tokio::sync::Mutex::const_new(None);
+static LAST_LAG: tokio::sync::Mutex<Option<LagReading>> = tokio::sync::Mutex::const_new(None);
 
 type Refusal = (StatusCode, String);
+
+struct LagReading {
+    at: Instant,
+    lag: Option<Lag>,
+}
 
 pub fn monitoring_routes(settings: &Arc<Settings>) -> Router {
     Router::new()
@@ -41,7 +46,8 @@ pub fn serve_intake(address: SocketAddr, settings: &Arc<Settings>) -> anyhow::Re
 async fn statuses(settings: Arc<Settings>) -> Result<(Vec<QueueStatus>, Queues), Refusal> {
     let read = move || {
         let queues = Queues::find(&settings)?;
-        anyhow::Ok((queues.readable.iter().map(|queue| QueueStatus::of(queue, &settings)).collect(), queues))
+        let statuses = queues.readable.iter().map(|queue| QueueStatus::of(queue, &settings)).collect();
+        anyhow::Ok((statuses, queues))
     };
     let statuses = tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into()));
     statuses.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")))
@@ -50,19 +56,27 @@ async fn statuses(settings: Arc<Settings>) -> Result<(Vec<QueueStatus>, Queues),
 async fn readiness(State(settings): State<Arc<Settings>>) -> Result<&'static str, Refusal> {
     let (statuses, queues) = statuses(settings).await?;
     let stuck = statuses.into_iter().filter(|status| status.is_stuck);
-    let reasons = stuck.map(|status| format!("{}: {}", status.queue, status.not_moving.unwrap_or_default()));
-    let reasons = reasons.chain(queues.errors).chain(openlineage::recent_refusal());
-    let reasons: String = reasons.map(|reason| printable(&reason) + "\n").collect();
-    if reasons.is_empty() { Ok("ok\n") } else { Err((StatusCode::SERVICE_UNAVAILABLE, reasons)) }
+    let mut reasons: Vec<_> =
+        stuck.map(|status| format!("{}: {}", status.queue, status.not_moving.unwrap_or_default())).collect();
+    reasons.extend(queues.errors);
+    reasons.extend(openlineage::recent_refusal());
+    if reasons.is_empty() {
+        return Ok("ok\n");
+    }
+    let text = reasons.iter().map(|reason| printable(reason) + "\n").collect();
+    Err((StatusCode::SERVICE_UNAVAILABLE, text))
 }
 
 async fn lag(settings: Arc<Settings>) -> Option<Lag> {
     let mut last = LAST_LAG.lock().await;
-    if last.as_ref().is_none_or(|(read, _)| read.elapsed() > LAG_KEPT_FOR) {
-        let lag = tokio::task::spawn_blocking(move || Lag::of(&settings, LAG_TIMEOUT)).await.ok().flatten();
-        *last = Some((Instant::now(), lag));
+    if let Some(reading) = &*last
+        && reading.at.elapsed() <= LAG_KEPT_FOR
+    {
+        return reading.lag.clone();
     }
-    last.as_ref()?.1.clone()
+    let lag = tokio::task::spawn_blocking(move || Lag::of(&settings, LAG_TIMEOUT)).await.ok().flatten();
+    *last = Some(LagReading { at: Instant::now(), lag: lag.clone() });
+    lag
 }
 
 async fn scrape(State(settings): State<Arc<Settings>>) -> Result<impl IntoResponse, Refusal> {

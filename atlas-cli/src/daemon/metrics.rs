@@ -2,6 +2,7 @@
 
 use atlas_hook::admin::{Lag, QueueStatus};
 
+/// A name, a help text, and the value for a queue.
 type Metric = (&'static str, &'static str, fn(&QueueStatus) -> f64);
 
 /// A name that ends in `_total` is a counter, and any other a gauge.
@@ -34,28 +35,40 @@ const METRICS: [Metric; 20] = [
     ("stuck", "1 while events wait and cannot be delivered", |it| u8::from(it.is_stuck).into()),
 ];
 
-pub fn render(reports: &[QueueStatus], private_folders: usize, lag: Option<&Lag>) -> String {
-    let mut text = String::new();
-    let mut add = |name: &str, help: &str, samples: &mut dyn Iterator<Item = (String, f64)>| {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        text += &format!("# HELP atlas_hook_{name} {help}.\n# TYPE atlas_hook_{name} {kind}\n");
-        text.extend(samples.map(|(labels, value)| format!("atlas_hook_{name}{labels} {value}\n")));
-    };
-    let private = (String::new(), private_folders as f64);
-    add("private_folders", "Folders in the spool dir that the daemon may not read", &mut [private].into_iter());
-    // These two have no sample while they are not known.
-    let records = lag.and_then(|lag| Some((label("topic", &lag.topic), lag.records? as f64)));
-    add(
-        "atlas_lag_records",
-        "Records of any sender that Atlas's consumer group has yet to commit",
-        &mut records.into_iter(),
-    );
-    let unread = lag.and_then(|lag| Some((label("topic", &lag.topic), u8::from(!lag.is_read?).into())));
-    add("topic_unread", "1 while no consumer of that group reads the topic", &mut unread.into_iter());
-    for (name, help, value) in METRICS {
-        add(name, help, &mut reports.iter().map(|report| (label("queue", &report.queue), value(report))));
+pub fn render(statuses: &[QueueStatus], private_folders: usize, lag: Option<&Lag>) -> String {
+    let mut text = head("private_folders", "Folders in the spool dir that the daemon may not read");
+    text += &sample("private_folders", "", private_folders as f64);
+
+    // The next two have no sample while they are not known.
+    text += &head("atlas_lag_records", "Records of any sender that Atlas's consumer group has yet to commit");
+    if let Some(lag) = lag
+        && let Some(records) = lag.records
+    {
+        text += &sample("atlas_lag_records", &label("topic", &lag.topic), records as f64);
+    }
+    text += &head("topic_unread", "1 while no consumer of that group reads the topic");
+    if let Some(lag) = lag
+        && let Some(is_read) = lag.is_read
+    {
+        text += &sample("topic_unread", &label("topic", &lag.topic), if is_read { 0.0 } else { 1.0 });
+    }
+
+    for (name, help, value_of) in METRICS {
+        text += &head(name, help);
+        for status in statuses {
+            text += &sample(name, &label("queue", &status.queue), value_of(status));
+        }
     }
     text
+}
+
+fn head(name: &str, help: &str) -> String {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    format!("# HELP atlas_hook_{name} {help}.\n# TYPE atlas_hook_{name} {kind}\n")
+}
+
+fn sample(name: &str, labels: &str, value: f64) -> String {
+    format!("atlas_hook_{name}{labels} {value}\n")
 }
 
 fn label(name: &str, value: &str) -> String {

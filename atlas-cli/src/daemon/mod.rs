@@ -10,6 +10,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use atlas_hook::admin::{Daemon, Settings, Watch, warn_of_stranded};
+use openlineage::Receiver;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::arguments::{address, seconds};
@@ -43,41 +44,66 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
     let settings = Arc::new(settings);
     let mut daemon = Daemon::new(settings.clone())?;
-    let _watch = (!arguments.drain).then(|| Watch::start(&settings)).transpose()?;
+    let _watch = if arguments.drain { None } else { Some(Watch::start(&settings)?) };
     let signals = watch_signals()?;
     if let Some(address) = arguments.metrics {
         listener::serve(address, http::monitoring_routes(&settings))?;
     }
-    let receiver = arguments.listen.map(|address| http::serve_intake(address, &settings)).transpose()?;
-    let stop_receiving = || receiver.as_ref().map_or(Ok(()), |receiver| receiver.close());
+    let receiver = match arguments.listen {
+        Some(address) => Some(http::serve_intake(address, &settings)?),
+        None => None,
+    };
     let destination = settings.destination().unwrap_or_default();
     tracing::info!("delivering the queues in {} to {destination}", settings.spool.dir.display());
     if !arguments.drain {
         warn_of_stranded(&settings);
     }
-    let after = |timeout| Instant::now() + timeout;
-    let mut deadline = arguments.timeout.filter(|_| arguments.drain).map(after);
-    let (mut is_signalled, mut was_empty) = (false, false);
+    deliver(arguments, &mut daemon, &signals, receiver.as_deref())?;
+    if let Some(receiver) = &receiver {
+        receiver.close()?;
+    }
+    Ok(if daemon.stop()? { Exit::Done } else { Exit::Undelivered })
+}
+
+/// Keeps a shipper on each queue until a drain is over. A signal begins a drain, or ends one that is under way.
+fn deliver(
+    arguments: &Arguments,
+    daemon: &mut Daemon,
+    signals: &mpsc::Receiver<i32>,
+    receiver: Option<&Receiver>,
+) -> anyhow::Result<()> {
+    let mut is_draining = arguments.drain;
+    let mut deadline = None;
+    if is_draining && let Some(timeout) = arguments.timeout {
+        deadline = Some(Instant::now() + timeout);
+    }
+    let mut was_empty = false;
     while deadline.is_none_or(|deadline| Instant::now() < deadline) {
-        let is_draining = arguments.drain || is_signalled;
         let queues = daemon.scan();
         let is_empty = is_draining && queues.is_some_and(|queues| daemon.is_drained(&queues));
         // Twice, so that new shippers have had time to set damage aside and to archive.
-        if std::mem::replace(&mut was_empty, is_empty) && is_empty {
+        if is_empty && was_empty {
             break;
         }
-        if signals.recv_timeout(if is_draining { DRAIN_POLL } else { RESCAN }).is_ok() {
-            if std::mem::replace(&mut is_signalled, true) || arguments.drain {
-                break;
-            }
-            stop_receiving()?;
-            let timeout = arguments.timeout.unwrap_or(DRAIN_ON_SIGNAL);
-            tracing::info!("stopping once all is delivered, or in {} s", timeout.as_secs_f64());
-            deadline = Some(after(timeout));
+        was_empty = is_empty;
+
+        let pause = if is_draining { DRAIN_POLL } else { RESCAN };
+        let is_signalled = signals.recv_timeout(pause).is_ok();
+        if !is_signalled {
+            continue;
         }
+        if is_draining {
+            break;
+        }
+        is_draining = true;
+        if let Some(receiver) = receiver {
+            receiver.close()?;
+        }
+        let timeout = arguments.timeout.unwrap_or(DRAIN_ON_SIGNAL);
+        tracing::info!("stopping once all is delivered, or in {} s", timeout.as_secs_f64());
+        deadline = Some(Instant::now() + timeout);
     }
-    stop_receiving()?;
-    Ok(if daemon.stop()? { Exit::Done } else { Exit::Undelivered })
+    Ok(())
 }
 
 fn watch_signals() -> anyhow::Result<mpsc::Receiver<i32>> {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use atlas_hook::admin::{OpenIntake, RejectedInput, Settings};
@@ -22,6 +22,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// All bodies together, packed and unpacked, may have this much more than one event of the greatest size.
 const SPARE_BYTES: usize = 16 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+const GZIP_MAGIC: &[u8] = b"\x1F\x8B";
 
 /// The answer to a batch lists no more failures than this, and counts the rest.
 const MAX_LISTED_FAILURES: usize = 10_000;
@@ -53,21 +54,13 @@ struct Held {
 
 impl Receiver {
     pub fn new(settings: &Settings, address: SocketAddr) -> anyhow::Result<Arc<Self>> {
-        let (key, mut settings) = (settings.openlineage_key()?, settings.clone());
+        let key = settings.openlineage_key()?;
+        let mut settings = settings.clone();
         settings.is_shipping_wanted = false;
         let is_open = key.is_none() && !address.ip().is_loopback();
-        if is_open {
-            tracing::warn!(
-                "whoever reaches {address} can send lineage; set atlas.hook.openlineage.api.key, or use --metrics"
-            );
-        }
-        // A full disk must not keep the daemon from delivering, which is what frees it.
-        let announce = || {
-            OpenIntake::announce(&settings, address)
-                .inspect_err(|error| tracing::warn!("doctor will not know of this open intake: {error}"))
-        };
+        let open_intake = if is_open { announce_open_intake(&settings, address) } else { None };
         Ok(Arc::new(Self {
-            _open_intake: is_open.then(announce).and_then(Result::ok),
+            _open_intake: open_intake,
             memory: Arc::new(Semaphore::new(settings.emit.max_event_bytes + SPARE_BYTES)),
             settings: settings.into(),
             key,
@@ -78,46 +71,53 @@ impl Receiver {
     /// Syncs, and refuses events from now on.
     pub fn close(&self) -> anyhow::Result<()> {
         self.memory.close();
-        Ok(self.hook.get().map_or(Ok(()), |hook| hook.close(Duration::ZERO).map(drop))?)
+        if let Some(hook) = self.hook.get() {
+            hook.close(Duration::ZERO)?;
+        }
+        Ok(())
     }
 
     fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let given =
-            text(header::AUTHORIZATION).split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        // Digests, so that the time taken tells nothing of the key.
-        if self
-            .key
-            .as_ref()
-            .is_some_and(|key| Some(Sha256::digest(key)) != given.map(|(_, given)| Sha256::digest(given.trim())))
-        {
-            Err((StatusCode::UNAUTHORIZED, "the API key is missing or wrong".into()))
-        } else if headers.contains_key(header::ORIGIN) {
-            Err((StatusCode::FORBIDDEN, "a web page may not send events".into()))
-        } else if !matches!(
-            text(header::CONTENT_ENCODING).to_ascii_lowercase().as_str(),
-            "" | "identity" | "gzip" | "x-gzip"
-        ) {
-            Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "the only Content-Encoding is gzip".into()))
-        } else if text(header::CONTENT_LENGTH)
-            .parse()
-            .is_ok_and(|bytes: usize| bytes > self.settings.emit.max_event_bytes)
-        {
-            Err(self.too_large())
-        } else {
-            Ok(())
+        if !self.is_authorized(text(header::AUTHORIZATION)) {
+            return Err((StatusCode::UNAUTHORIZED, "the API key is missing or wrong".into()));
         }
+        if headers.contains_key(header::ORIGIN) {
+            return Err((StatusCode::FORBIDDEN, "a web page may not send events".into()));
+        }
+        let encoding = text(header::CONTENT_ENCODING).to_ascii_lowercase();
+        if !matches!(encoding.as_str(), "" | "identity" | "gzip" | "x-gzip") {
+            return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "the only Content-Encoding is gzip".into()));
+        }
+        if let Ok(bytes) = text(header::CONTENT_LENGTH).parse::<usize>()
+            && bytes > self.settings.emit.max_event_bytes
+        {
+            return Err(self.too_large());
+        }
+        Ok(())
+    }
+
+    fn is_authorized(&self, authorization: &str) -> bool {
+        let Some(key) = &self.key else { return true };
+        let Some((scheme, given)) = authorization.split_once(' ') else { return false };
+        // Digests are compared, so that the time taken tells nothing of the key.
+        scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(key) == Sha256::digest(given.trim())
     }
 
     async fn receive(self: Arc<Self>, request: Request, accept: Accept) -> Result<Response, Refusal> {
         self.admit(request.headers())?;
         let body = tokio::time::timeout(BODY_TIMEOUT, self.read(request.into_body())).await;
         let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()))??;
-        tokio::task::spawn_blocking(move || accept(&self, &self.unpack(body)?.bytes)).await.map_err(unavailable)?
+        let accepting = tokio::task::spawn_blocking(move || {
+            let unpacked = self.unpack(body)?;
+            accept(&self, &unpacked.bytes)
+        });
+        accepting.await.map_err(unavailable)?
     }
 
     async fn read(&self, body: Body) -> Result<Held, Refusal> {
-        let (mut chunks, mut held) = (body.into_data_stream(), Held { bytes: Vec::new(), permits: self.reserve(0)? });
+        let mut chunks = body.into_data_stream();
+        let mut held = Held { bytes: Vec::new(), permits: self.reserve(0)? };
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|error| bad(format!("the body is cut off: {error}")))?;
             if held.bytes.len() + chunk.len() > self.settings.emit.max_event_bytes {
@@ -130,7 +130,7 @@ impl Receiver {
     }
 
     fn unpack(&self, body: Held) -> Result<Held, Refusal> {
-        if !body.bytes.starts_with(b"\x1F\x8B") {
+        if !body.bytes.starts_with(GZIP_MAGIC) {
             return Ok(body);
         }
         let max_bytes = self.settings.emit.max_event_bytes;
@@ -148,32 +148,46 @@ impl Receiver {
 
     /// It does not wait, since two bodies could then each wait for the other's permits.
     fn reserve(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {
-        self.memory.clone().try_acquire_many_owned(bytes as u32).map_err(|_| match self.memory.is_closed() {
-            true => unavailable("the daemon is stopping"),
-            false => unavailable("other large events are being received; try again"),
-        })
+        match self.memory.clone().try_acquire_many_owned(bytes as u32) {
+            Ok(permits) => Ok(permits),
+            Err(_) if self.memory.is_closed() => Err(unavailable("the daemon is stopping")),
+            Err(_) => Err(unavailable("other large events are being received; try again")),
+        }
     }
 
     fn accept_one(&self, json: &[u8]) -> Result<Response, Refusal> {
-        self.emit(Submission::parse_openlineage(json)).map(|()| StatusCode::OK.into_response())
+        self.emit(Submission::parse_openlineage(json))?;
+        Ok(StatusCode::OK.into_response())
     }
 
-    /// A bad event does not take its neighbours. But once the spool has failed, no later one is taken, so that a sender
+    /// A bad event does not fail its neighbours. But once the spool has failed, no later one is taken, so that a sender
     /// who tries again keeps their order.
     fn accept_batch(&self, json: &[u8]) -> Result<Response, Refusal> {
         let events = Submission::parse_openlineage_batch(json).map_err(|error| bad(error.to_string()))?;
-        let (received, mut failures, mut outage) = (events.len(), Vec::new(), None::<Refusal>);
-        let (mut failed, mut retriable) = (0, 0);
+        let received = events.len();
+        let mut failed = 0;
+        let mut retriable = 0;
+        let mut failures = Vec::new();
+        let mut outage: Option<Refusal> = None;
         for (index, event) in events.into_iter().enumerate() {
-            let Err((status, reason)) = outage.clone().map_or_else(|| self.emit(event), Err) else { continue };
+            let emitted = match &outage {
+                Some(refusal) => Err(refusal.clone()),
+                None => self.emit(event),
+            };
+            let Err((status, reason)) = emitted else { continue };
             let is_retriable = status == StatusCode::SERVICE_UNAVAILABLE;
             if failures.len() < MAX_LISTED_FAILURES {
                 failures.push(json!({ "index": index, "reason": reason, "retriable": is_retriable }));
             }
-            (failed, retriable) = (failed + 1, retriable + usize::from(is_retriable));
-            outage = is_retriable.then_some((status, reason));
+            failed += 1;
+            if is_retriable {
+                retriable += 1;
+                outage = Some((status, reason));
+            }
         }
-        if let Some(refusal) = outage.filter(|_| retriable == received) {
+        if let Some(refusal) = outage
+            && retriable == received
+        {
             return Err(refusal);
         }
         let summary = json!({
@@ -185,34 +199,61 @@ impl Receiver {
     }
 
     fn emit(&self, event: Result<Submission<'_>, atlas_model::Error>) -> Result<(), Refusal> {
-        let event = event.map_err(|error| {
-            RejectedInput::count(&self.settings, 1, &error.to_string());
-            bad(error.to_string())
-        })?;
-        let open = || Hook::with_settings(self.settings.clone()).map(|hook| self.hook.get_or_init(|| hook));
-        let refusal = match self.hook.get().map_or_else(open, Ok).and_then(|hook| hook.emit(&event)) {
-            Ok(()) => None,
-            Err(error) if error.kind() == ErrorKind::InvalidEvent => return Err(bad(error.to_string())),
-            Err(error) => Some(error.to_string()),
+        let event = match event {
+            Ok(event) => event,
+            Err(error) => {
+                RejectedInput::count(&self.settings, 1, &error.to_string());
+                return Err(bad(error.to_string()));
+            }
         };
-        *LAST_REFUSAL.lock().unwrap_or_else(PoisonError::into_inner) = refusal.clone().map(|why| (Instant::now(), why));
-        refusal.map_or(Ok(()), |why| Err(unavailable(why)))
+        match self.hook().and_then(|hook| hook.emit(&event)) {
+            Ok(()) => {
+                *last_refusal() = None;
+                Ok(())
+            }
+            Err(error) if error.kind() == ErrorKind::InvalidEvent => Err(bad(error.to_string())),
+            Err(error) => {
+                *last_refusal() = Some((Instant::now(), error.to_string()));
+                Err(unavailable(error))
+            }
+        }
+    }
+
+    fn hook(&self) -> Result<&Hook, atlas_hook::Error> {
+        if let Some(hook) = self.hook.get() {
+            return Ok(hook);
+        }
+        let hook = Hook::with_settings(self.settings.clone())?;
+        Ok(self.hook.get_or_init(|| hook))
     }
 
     fn too_large(&self) -> Refusal {
-        (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!(
-                "the event is over {} bytes, which is atlas.hook.max.event.bytes",
-                self.settings.emit.max_event_bytes
-            ),
-        )
+        let max_bytes = self.settings.emit.max_event_bytes;
+        let why = format!("the event is over {max_bytes} bytes, which is atlas.hook.max.event.bytes");
+        (StatusCode::PAYLOAD_TOO_LARGE, why)
     }
+}
+
+/// Warns that anyone can send events, and leaves a note of that for `doctor`.
+fn announce_open_intake(settings: &Settings, address: SocketAddr) -> Option<OpenIntake> {
+    tracing::warn!("whoever reaches {address} can send lineage; set atlas.hook.openlineage.api.key, or use --metrics");
+    match OpenIntake::announce(settings, address) {
+        Ok(intake) => Some(intake),
+        // A full disk must not keep the daemon from delivering, which is what frees it.
+        Err(error) => {
+            tracing::warn!("doctor will not know of this open intake: {error}");
+            None
+        }
+    }
+}
+
+fn last_refusal() -> MutexGuard<'static, Option<(Instant, String)>> {
+    LAST_REFUSAL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Why events are being refused, if they are.
 pub fn recent_refusal() -> Option<String> {
-    let (at, why) = LAST_REFUSAL.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
+    let (at, why) = last_refusal().clone()?;
     (at.elapsed() < REFUSAL_KEPT_FOR).then(|| format!("events are being refused: {why}"))
 }
 

@@ -24,7 +24,11 @@ use crate::output::{self, count, line};
 const TOPIC: &str = "ATLAS_HOOK";
 /// The embedded broker keeps only its last 5 MiB, so no more than this is ever left unread.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
+/// About what the envelope and the headers add to an event.
+const RECORD_OVERHEAD_BYTES: usize = 300;
 const TIMEOUT: Duration = Duration::from_secs(30);
+const APPLY_TIMEOUT: Duration = Duration::from_secs(600);
+const POLL: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,12 +51,14 @@ struct Demo {
 pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let for_server =
         Config::empty().with("atlas.notification.hook.maxretries", 1).with("atlas.entity.audit.differential", true);
-    let (server, dir) = (Server::builder().config(for_server).start()?, tempfile::tempdir()?);
+    let server = Server::builder().config(for_server).start()?;
+    let dir = tempfile::tempdir()?;
     // Never the user's own settings, which would send these events to a real Atlas.
     let config = server.config().with("atlas.hook.spool.dir", dir.path().display());
     let settings = Arc::new(Settings::load(&config)?);
     let (total, events) = events(arguments, &settings)?;
-    let (hook, tally) = (Hook::with_settings(settings.clone())?, Tally::new(server.brokers(), TOPIC)?);
+    let hook = Hook::with_settings(settings.clone())?;
+    let tally = Tally::new(server.brokers(), TOPIC)?;
     let mut demo = Demo { settings, hook, events, tally };
 
     line(format!(
@@ -64,14 +70,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
 
     line("2. The broker stops. Emitting goes on, and the spool fills.")?;
     server.set_broker_running(false);
-    let (quarter, mut room) = (total.div_ceil(8), MAX_UNREAD_BYTES);
-    while demo.emit(quarter, &mut room)? > 0 {
-        demo.show_spool()?;
-    }
-    let start = Instant::now();
-    while demo.hook.stats().outage.is_none() && start.elapsed() < TIMEOUT {
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    demo.emit_during_outage(total)?;
+    demo.wait_until_outage_is_seen();
 
     line("3. The broker starts again, and the backlog is replayed by itself.")?;
     server.set_broker_running(true);
@@ -81,29 +81,26 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     demo.hook.close(TIMEOUT)?;
 
     line("4. The server has applied the events. Lineage that arrived:")?;
-    ensure!(server.wait_until_applied(TIMEOUT * 20), "the server did not apply the events in time");
+    ensure!(server.wait_until_applied(APPLY_TIMEOUT), "the server did not apply the events in time");
     arrival::show(&server)?;
 
     line("5. The topic, read back and compared with what was emitted:")?;
-    let (accepted, tally) = (demo.hook.stats().accepted, demo.tally);
-    let lost = accepted - tally.delivered;
-    for (label, number) in
-        [("accepted", accepted), ("delivered", tally.delivered), ("lost", lost), ("out of order", tally.out_of_order)]
-    {
-        line(format!("   {:<14}{number}", format!("{label}:")))?;
-    }
+    let exit = demo.show_counts()?;
     if arguments.keep {
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         line(format!("The page is at {}/ until Ctrl-C.", server.url()))?;
         signals.forever().next();
     }
-    Ok(if lost + tally.out_of_order == 0 { Exit::Done } else { Exit::Failed })
+    Ok(exit)
 }
 
+/// How many events there are, and the events.
 fn events(arguments: &Arguments, settings: &Settings) -> anyhow::Result<(u64, Events)> {
     let Some(path) = &arguments.file else {
         let history = warehouse::history()?;
-        return Ok((history.len() as u64, Box::new(history.into_iter().map(|it| Ok(Event::try_from(&it)?)))));
+        let total = history.len() as u64;
+        let events = history.into_iter().map(|notification| Ok(Event::try_from(&notification)?));
+        return Ok((total, Box::new(events)));
     };
     let file = CheckedFile::check(path, settings.emit.max_event_bytes)?;
     if file.events == 0 {
@@ -125,34 +122,68 @@ impl Demo {
             self.hook.emit(&event)?;
             self.tally.expect(event.json());
             emitted += 1;
-            *room = room.saturating_sub(event.json().len() + 300);
+            *room = room.saturating_sub(event.json().len() + RECORD_OVERHEAD_BYTES);
         }
         Ok(emitted)
     }
 
     fn emit_and_read(&mut self, mut wanted: u64) -> anyhow::Result<()> {
-        while let emitted @ 1.. = self.emit(wanted, &mut { MAX_UNREAD_BYTES })? {
+        loop {
+            let mut room = MAX_UNREAD_BYTES;
+            let emitted = self.emit(wanted, &mut room)?;
+            if emitted == 0 {
+                return Ok(());
+            }
             wanted -= emitted;
             self.read_back()?;
+        }
+    }
+
+    /// Emits as much of the second half as the broker can take at once, in four steps.
+    fn emit_during_outage(&mut self, total: u64) -> anyhow::Result<()> {
+        let step = total.div_ceil(8);
+        let mut room = MAX_UNREAD_BYTES;
+        while self.emit(step, &mut room)? > 0 {
+            self.show_spool()?;
         }
         Ok(())
     }
 
+    fn wait_until_outage_is_seen(&self) {
+        let start = Instant::now();
+        while self.hook.stats().outage.is_none() && start.elapsed() < TIMEOUT {
+            std::thread::sleep(POLL);
+        }
+    }
+
     fn read_back(&mut self) -> anyhow::Result<()> {
         let start = Instant::now();
-        while !self.hook.flush(Duration::from_millis(20)) {
+        while !self.hook.flush(POLL) {
             ensure!(start.elapsed() < TIMEOUT, "events were not delivered in {} s", TIMEOUT.as_secs());
         }
         self.tally.read_to_end(TIMEOUT)
     }
 
     fn show_spool(&self) -> anyhow::Result<()> {
-        let (stats, status) =
-            (self.hook.stats(), QueueStatus::of(&NamedQueue::own(&self.settings), &self.settings).counts);
-        let size = output::bytes(status.pending_bytes);
+        let stats = self.hook.stats();
+        let spool = QueueStatus::of(&NamedQueue::own(&self.settings), &self.settings).counts;
+        let size = output::bytes(spool.pending_bytes);
         line(format!(
             "   {} accepted, {} delivered, {} in the spool ({size})",
-            stats.accepted, stats.delivered, status.pending
+            stats.accepted, stats.delivered, spool.pending
         ))
+    }
+
+    /// The result is a failure if an event was lost or came out of order.
+    fn show_counts(&self) -> anyhow::Result<Exit> {
+        let accepted = self.hook.stats().accepted;
+        let Tally { delivered, out_of_order, .. } = self.tally;
+        let lost = accepted - delivered;
+        let rows =
+            [("accepted:", accepted), ("delivered:", delivered), ("lost:", lost), ("out of order:", out_of_order)];
+        for (label, number) in rows {
+            line(format!("   {label:<14}{number}"))?;
+        }
+        Ok(if lost + out_of_order == 0 { Exit::Done } else { Exit::Failed })
     }
 }

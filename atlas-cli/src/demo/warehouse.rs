@@ -5,11 +5,12 @@ use atlas_model::{Error, Notification};
 
 const NIGHTS: i64 = 30;
 const FIRST_NIGHT_MS: i64 = 1_767_225_600_000;
+const DAY_MS: i64 = 86_400_000;
 
 pub fn history() -> Result<Vec<Notification>, Error> {
     let mut history = Vec::new();
     for night in 1..=NIGHTS {
-        let context = Context::new("primary", "etl", "worker-1", FIRST_NIGHT_MS + night * 86_400_000);
+        let context = Context::new("primary", "etl", "worker-1", FIRST_NIGHT_MS + night * DAY_MS);
         for step in work_of(night) {
             history.extend(step.notifications(&context)?);
         }
@@ -27,7 +28,8 @@ fn work_of(night: i64) -> Vec<Description> {
     let customers = table("customers", &[("id", "bigint"), ("country", "string")]);
     let figures = [("country", "string"), ("revenue", "decimal(18,2)")];
     let revenue = table("revenue", &figures).with_comment(format!("By country, as of week {}", night / 7 + 1));
-    let (staged, name) = (table(&format!("staged_{night}"), &figures), format!("snapshot_{night}"));
+    let staged = table(&format!("staged_{night}"), &figures);
+    let snapshot_name = format!("snapshot_{night}");
     let summarise = hive::Query::new("insert overwrite table revenue select country, sum(total) from orders join ...")
         .with_write_type("INSERT_OVERWRITE")
         .with_inputs([&orders, &customers])
@@ -41,7 +43,7 @@ fn work_of(night: i64) -> Vec<Description> {
         customers.clone().into(),
         summarise.into(),
         staged.clone().into(),
-        staged.rename(&name),
-        table(&name, &[]).drop(),
+        staged.rename(&snapshot_name),
+        table(&snapshot_name, &[]).drop(),
     ]
 }

@@ -28,14 +28,18 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
-    let area = match (arguments.dead, arguments.archive) {
-        (true, _) => Area::DeadLetters,
-        (_, true) => Area::Archive,
-        _ if arguments.missing => Area::Missing,
-        _ => Area::Pending,
+    let area = if arguments.dead {
+        Area::DeadLetters
+    } else if arguments.archive {
+        Area::Archive
+    } else if arguments.missing {
+        Area::Missing
+    } else {
+        Area::Pending
     };
     let bar = if std::io::stdout().is_terminal() { ProgressBar::hidden() } else { output::progress("reading", 0) };
-    let (filter, reporter) = (arguments.filter.build(), Reporter::new(bar));
+    let filter = arguments.filter.build();
+    let reporter = Reporter::new(bar);
     for queue in arguments.scope.queues(settings)? {
         filter.for_each(&queue, area, &reporter, |selected| output::json_text(&selected.to_json()))?;
     }

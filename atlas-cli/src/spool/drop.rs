@@ -35,15 +35,17 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
         );
     }
     let area = if arguments.dead { Area::DeadLetters } else { Area::Pending };
-    let (mut dropped, reporter) = (0, Reporter::new(output::progress("choosing", 0)));
+    let mut dropped = 0;
+    let reporter = Reporter::new(output::progress("choosing", 0));
     for queue in arguments.scope.queues(settings)? {
         dropped += admin::drop_events(&queue, area, &filter, arguments.dry_run, &reporter)?;
     }
     let exit = reporter.finish();
-    match (arguments.scope.json, arguments.dry_run) {
-        (true, dry_run) => output::json(&json!({ "dropped": dropped, "dry_run": dry_run }))?,
-        (false, true) => output::line(format!("{} would be dropped", count(dropped, "event")))?,
-        (false, false) => output::line(format!("{} dropped", count(dropped, "event")))?,
+    if arguments.scope.json {
+        output::json(&json!({ "dropped": dropped, "dry_run": arguments.dry_run }))?;
+    } else {
+        let done = if arguments.dry_run { "would be dropped" } else { "dropped" };
+        output::line(format!("{} {done}", count(dropped, "event")))?;
     }
     Ok(exit)
 }

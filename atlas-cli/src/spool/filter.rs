@@ -54,6 +54,7 @@ impl Filter {
 }
 
 fn whole_name(pattern: &str) -> Result<Regex, regex::Error> {
-    // Alone first, so that it cannot break out of the brackets.
-    Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?s:{pattern})$")))
+    // The pattern must be valid alone, so that it cannot break out of the brackets.
+    Regex::new(pattern)?;
+    Regex::new(&format!("^(?s:{pattern})$"))
 }

@@ -18,14 +18,14 @@ pub struct Arguments {
 
 pub fn run(Arguments { name, scope }: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let reporter = Reporter::new(output::progress("searching", 0));
-    let stories = scope
-        .queues(settings)?
-        .iter()
-        .map(|queue| admin::find(queue, name, &reporter))
-        .collect::<Result<Vec<_>, _>>()?;
+    let mut stories = Vec::new();
+    for queue in &scope.queues(settings)? {
+        stories.push(admin::find(queue, name, &reporter)?);
+    }
     let exit = reporter.finish();
     if scope.json {
-        return output::json(&stories).map(|()| exit);
+        output::json(&stories)?;
+        return Ok(exit);
     }
     if stories.iter().all(|story| story.events.is_empty()) {
         output::line(format!("No event about {name} is in {}", settings.spool.dir.display()))?;
@@ -34,7 +34,8 @@ pub fn run(Arguments { name, scope }: &Arguments, settings: &Settings) -> anyhow
         output::table(["QUEUE", "ACCEPTED", "EVENT", "STATE", "DELIVERED", "PARTITION", "OFFSET", "VERDICT"], rows)?;
     }
     for Story { queue, reaches_back_to, evicted, .. } in &stories {
-        let (start, earlier) = (reaches_back_to.as_deref().unwrap_or("now"), count(*evicted, "earlier event"));
+        let start = reaches_back_to.as_deref().unwrap_or("now");
+        let earlier = count(*evicted, "earlier event");
         output::line(match evicted {
             0 => format!("The queue {queue} reaches back to {start}, and nothing was evicted"),
             _ => format!("The queue {queue} reaches back to {start}; evicted, and so not searched: {earlier}"),
@@ -46,6 +47,7 @@ pub fn run(Arguments { name, scope }: &Arguments, settings: &Settings) -> anyhow
 fn row(queue: &str, event: &FoundEvent) -> [String; 8] {
     let kind =
         event.notification_type.trim_start_matches("ENTITY_").trim_end_matches("_V2").to_lowercase().replace('_', " ");
+    let verdict = event.verdict.map(|verdict| format!("{verdict:?}").to_lowercase());
     let or_dash = |text: Option<String>| text.unwrap_or("-".into());
     [
         queue.into(),
@@ -55,6 +57,6 @@ fn row(queue: &str, event: &FoundEvent) -> [String; 8] {
         or_dash(event.delivered.clone()),
         or_dash(event.place.map(|place| place.partition.to_string())),
         or_dash(event.place.map(|place| place.offset.to_string())),
-        or_dash(event.verdict.map(|verdict| format!("{verdict:?}").to_lowercase()).or(event.reason.clone())),
+        or_dash(verdict.or(event.reason.clone())),
     ]
 }

@@ -25,9 +25,12 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     if arguments.json {
         output::json(&outcome)?;
     } else {
-        let (imported, fragments) = (count(imported, "event"), count(fragments, "fragment"));
-        output::line(format!("{imported} imported, {already_imported} imported before, {fragments}"))?;
-        if outcome.imported > 0 {
+        output::line(format!(
+            "{} imported, {already_imported} imported before, {}",
+            count(imported, "event"),
+            count(fragments, "fragment")
+        ))?;
+        if imported > 0 {
             tracing::info!("a running hook or daemon delivers them, or: {}", settings.daemon_command());
         }
     }

@@ -25,11 +25,14 @@ pub fn run(Arguments { scope, from, to }: &Arguments, settings: &Settings) -> an
     if queues.is_empty() {
         return Err(BadInput(format!("{} has no queue to redirect", settings.spool.dir.display())).into());
     }
-    queues.iter().try_for_each(|queue| admin::redirect(queue, from, to))?;
+    for queue in &queues {
+        admin::redirect(queue, from, to)?;
+    }
     let names: Vec<_> = queues.iter().map(|queue| queue.name.as_str()).collect();
-    match scope.json {
-        true => output::json(&json!({ "from": from, "to": to, "queues": names }))?,
-        false => output::line(format!("Events for {from} now go to {to}, in: {}", names.join(", ")))?,
+    if scope.json {
+        output::json(&json!({ "from": from, "to": to, "queues": names }))?;
+    } else {
+        output::line(format!("Events for {from} now go to {to}, in: {}", names.join(", ")))?;
     }
     Ok(Exit::Done)
 }

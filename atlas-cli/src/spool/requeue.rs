@@ -32,13 +32,16 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
-    let area = match (arguments.archive, arguments.missing) {
-        (true, _) => Area::Archive,
-        (_, true) => Area::Missing,
-        _ => Area::DeadLetters,
+    let area = if arguments.archive {
+        Area::Archive
+    } else if arguments.missing {
+        Area::Missing
+    } else {
+        Area::DeadLetters
     };
     let mut outcome = Requeued { dry_run: arguments.dry_run, ..Requeued::default() };
-    let (filter, reporter) = (arguments.filter.build(), Reporter::new(output::progress("requeueing", 0)));
+    let filter = arguments.filter.build();
+    let reporter = Reporter::new(output::progress("requeueing", 0));
     for queue in arguments.scope.queues(settings)? {
         let requeued = admin::requeue(settings, &queue, area, &filter, &reporter, &mut outcome);
         requeued.with_context(|| format!("stopped after {}", count(outcome.requeued, "event")))?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atlas_hook::admin::{self, Counts, Lag, QueueStatus, Settings};
+use atlas_hook::admin::{self, Counts, Lag, QueueStatus, Segment, Settings};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
@@ -30,10 +30,13 @@ pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
         output::json(&Status { spool_dir, totals, atlas_lag, queues: &reports })?;
     } else {
         line(format!("Spool {spool_dir}{}", if reports.is_empty() { " has no queue" } else { "" }))?;
-        atlas_lag.iter().try_for_each(|lag| {
-            line(format!("{}: {lag}", if lag.is_read == Some(false) { "Warning" } else { "Atlas" }))
-        })?;
-        reports.iter().try_for_each(describe)?;
+        if let Some(lag) = &atlas_lag {
+            let label = if lag.is_read == Some(false) { "Warning" } else { "Atlas" };
+            line(format!("{label}: {lag}"))?;
+        }
+        for report in &reports {
+            describe(report)?;
+        }
     }
     for dir in admin::stock_spools(settings) {
         tracing::warn!(
@@ -41,7 +44,8 @@ pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
             dir.display()
         );
     }
-    if admin::warn_of_stranded(settings) == 0 && reports.is_empty() {
+    let stranded = admin::warn_of_stranded(settings);
+    if stranded == 0 && reports.is_empty() {
         for other in admin::other_default_spools(settings) {
             tracing::info!("another destination has a spool: -D atlas.hook.spool.dir={}", other.display());
         }
@@ -49,50 +53,65 @@ pub fn show(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn describe(
-    QueueStatus {
-        queue,
-        counts,
-        shipper,
-        not_moving,
-        problems,
-        warnings,
-        redirects,
-        is_checked,
-        checking,
-        is_confirmed,
-        last_invalid,
-        ..
-    }: &QueueStatus,
-) -> anyhow::Result<()> {
-    let row = |label: &str, text: &str| line(format!("  {label:<13}{text}"));
+fn describe(status: &QueueStatus) -> anyhow::Result<()> {
+    let counts = &status.counts;
     line("")?;
-    line(format!("Queue {queue}"))?;
-    let (size, age) = (bytes(counts.pending_bytes), output::age(Duration::from_secs_f64(counts.oldest_age_secs)));
-    match counts.pending {
-        0 => row("waiting", "nothing")?,
-        pending => row("waiting", &format!("{} ({size}), the oldest for {age}", count(pending, "event")))?,
+    line(format!("Queue {}", status.queue))?;
+    row("waiting", &backlog(counts))?;
+    if let Some(why) = &status.not_moving {
+        row("not moving", why)?;
     }
-    not_moving.iter().try_for_each(|why| row("not moving", why))?;
-    let shipper = shipper.as_ref().map(|it| format!("process {} on {}, to {}", it.pid, it.host, it.destination));
-    row("shipper", shipper.as_deref().unwrap_or("none"))?;
-    row(if *is_checked { "checked" } else { "not checked" }, checking)?;
-    redirects.iter().try_for_each(|(from, to)| row("redirected", &format!("{from} to {to}")))?;
+    match &status.shipper {
+        Some(shipper) => {
+            row("shipper", &format!("process {} on {}, to {}", shipper.pid, shipper.host, shipper.destination))?;
+        }
+        None => row("shipper", "none")?,
+    }
+    row(if status.is_checked { "checked" } else { "not checked" }, &status.checking)?;
+    for (from, to) in &status.redirects {
+        row("redirected", &format!("{from} to {to}"))?;
+    }
     row("delivered", &counts.delivered.to_string())?;
-    if *is_confirmed {
-        let age = output::age(Duration::from_secs_f64(counts.oldest_unconfirmed_secs));
-        row(
-            "compared",
-            &if counts.oldest_unconfirmed_secs > 0.0 {
-                format!("all but those of the last {age}")
-            } else {
-                "all".into()
-            },
-        )?;
+    if status.is_confirmed {
+        row("compared", &compared(counts))?;
     }
-    last_invalid.iter().try_for_each(|last| {
-        row("invalid", &format!("{}, which never reached the spool; the last at {last}", counts.invalid))
-    })?;
+    if let Some(last) = &status.last_invalid {
+        row("invalid", &format!("{}, which never reached the spool; the last at {last}", counts.invalid))?;
+    }
+    describe_unusual_counts(counts)?;
+    row("disk", &format!("{}, of which {} is archive", bytes(counts.disk_bytes), bytes(counts.archive_bytes)))?;
+    let other_problems = status.problems.iter().filter(|problem| Some(*problem) != status.not_moving.as_ref());
+    for text in other_problems.chain(&status.warnings) {
+        row("warning", text)?;
+    }
+    Ok(())
+}
+
+fn row(label: &str, text: &str) -> anyhow::Result<()> {
+    line(format!("  {label:<13}{text}"))
+}
+
+fn backlog(counts: &Counts) -> String {
+    if counts.pending == 0 {
+        return "nothing".into();
+    }
+    let size = bytes(counts.pending_bytes);
+    let age = output::age(Duration::from_secs_f64(counts.oldest_age_secs));
+    format!("{} ({size}), the oldest for {age}", count(counts.pending, "event"))
+}
+
+/// Which of the delivered events have been compared with the catalog.
+fn compared(counts: &Counts) -> String {
+    if counts.oldest_unconfirmed_secs > 0.0 {
+        let age = output::age(Duration::from_secs_f64(counts.oldest_unconfirmed_secs));
+        format!("all but those of the last {age}")
+    } else {
+        "all".into()
+    }
+}
+
+/// These get a row only if they are not zero.
+fn describe_unusual_counts(counts: &Counts) -> anyhow::Result<()> {
     for (label, number, advice) in [
         ("missing", counts.missing, ", so far; see `atlas-hook confirm`"),
         ("tags to add", counts.tags_waiting, ", counted by event; a shipper with a REST login adds them"),
@@ -106,23 +125,34 @@ fn describe(
             row(label, &format!("{number}{advice}"))?;
         }
     }
-    row("disk", &format!("{}, of which {} is archive", bytes(counts.disk_bytes), bytes(counts.archive_bytes)))?;
-    let other_problems = problems.iter().filter(|problem| Some(*problem) != not_moving.as_ref());
-    other_problems.chain(warnings).try_for_each(|text| row("warning", text))
+    Ok(())
 }
 
 pub fn list(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
-    let (mut segments, reporter) = (Vec::new(), Reporter::new(ProgressBar::hidden()));
+    let mut segments = Vec::new();
+    let reporter = Reporter::new(ProgressBar::hidden());
     for queue in scope.queues(settings)? {
         segments.extend(admin::list_segments(&queue, &reporter)?);
     }
     let exit = reporter.finish();
     if scope.json {
-        return output::json(&segments).map(|()| exit);
+        output::json(&segments)?;
+    } else {
+        let rows = segments.into_iter().map(segment_row);
+        output::table(["QUEUE", "STATE", "EVENTS", "WAITING", "FIRST", "DISK", "FILE"], rows)?;
     }
-    let rows = segments.into_iter().map(|it| {
-        let disk = bytes(it.disk_bytes) + if it.is_compressed { " zstd" } else { "" };
-        [it.queue, it.state.into(), it.events.to_string(), it.pending.to_string(), it.first, disk, it.file]
-    });
-    output::table(["QUEUE", "STATE", "EVENTS", "WAITING", "FIRST", "DISK", "FILE"], rows).map(|()| exit)
+    Ok(exit)
+}
+
+fn segment_row(segment: Segment) -> [String; 7] {
+    let disk = bytes(segment.disk_bytes) + if segment.is_compressed { " zstd" } else { "" };
+    [
+        segment.queue,
+        segment.state.into(),
+        segment.events.to_string(),
+        segment.pending.to_string(),
+        segment.first,
+        disk,
+        segment.file,
+    ]
 }

@@ -7,13 +7,18 @@ use crate::output::{self, Reporter, count};
 use crate::scope::Scope;
 
 pub fn run(scope: &Scope, settings: &Settings) -> anyhow::Result<Exit> {
-    let (mut findings, reporter) = (Verified::default(), Reporter::new(output::progress("verifying", 0)));
-    scope.queues(settings)?.iter().try_for_each(|queue| admin::verify(queue, &reporter, &mut findings))?;
+    let mut findings = Verified::default();
+    let reporter = Reporter::new(output::progress("verifying", 0));
+    for queue in &scope.queues(settings)? {
+        admin::verify(queue, &reporter, &mut findings)?;
+    }
     reporter.finish();
     if scope.json {
         output::json(&findings)?;
     } else {
-        findings.problems.iter().try_for_each(output::line)?;
+        for problem in &findings.problems {
+            output::line(problem)?;
+        }
         output::line(format!("{} whole, {} damaged", count(findings.whole, "event"), findings.damaged))?;
     }
     Ok(if findings.problems.is_empty() { Exit::Done } else { Exit::Failed })
