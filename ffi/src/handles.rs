@@ -12,25 +12,33 @@ use crate::{ATLAS_HOOK_CLOSED, ATLAS_HOOK_IO};
 
 const MAX_OPEN: usize = 4096;
 
-static SLOTS: [ArcSwapOption<(usize, Hook)>; MAX_OPEN] = [const { ArcSwapOption::const_empty() }; MAX_OPEN];
+static SLOTS: [ArcSwapOption<Entry>; MAX_OPEN] = [const { ArcSwapOption::const_empty() }; MAX_OPEN];
 static NEXT: AtomicUsize = AtomicUsize::new(1);
 
+struct Entry {
+    number: usize,
+    hook: Hook,
+}
+
 pub fn add(hook: &Hook) -> Result<usize, CallError> {
-    let is_claimed = |number: &usize| {
-        let entry = Some(Arc::new((*number, hook.clone())));
-        SLOTS[number % MAX_OPEN].compare_and_swap(&None::<Arc<_>>, entry).is_none()
-    };
-    let number = (0..MAX_OPEN).map(|_| NEXT.fetch_add(1, Relaxed)).find(is_claimed);
-    number.ok_or_else(|| CallError(ATLAS_HOOK_IO, format!("{MAX_OPEN} hooks are open already")))
+    for _ in 0..MAX_OPEN {
+        let number = NEXT.fetch_add(1, Relaxed);
+        let entry = Arc::new(Entry { number, hook: hook.clone() });
+        let previous = SLOTS[number % MAX_OPEN].compare_and_swap(&None::<Arc<_>>, Some(entry));
+        if previous.is_none() {
+            return Ok(number);
+        }
+    }
+    Err(CallError(ATLAS_HOOK_IO, format!("{MAX_OPEN} hooks are open already")))
 }
 
 pub fn with<T>(number: usize, work: impl FnOnce(&Hook) -> Result<T, CallError>) -> Result<T, CallError> {
     match SLOTS[number % MAX_OPEN].load().as_deref() {
-        Some((own, hook)) if *own == number => work(hook),
+        Some(entry) if entry.number == number => work(&entry.hook),
         _ => Err(CallError(ATLAS_HOOK_CLOSED, "the hook is closed".into())),
     }
 }
 
 pub fn remove(number: usize) {
-    SLOTS[number % MAX_OPEN].rcu(|entry| entry.clone().filter(|entry| entry.0 != number));
+    SLOTS[number % MAX_OPEN].rcu(|entry| entry.clone().filter(|entry| entry.number != number));
 }

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use hook::Hook;
+use hook::build::Description;
 use hook::logs;
 use hook::sync::Options;
 use jni::JNIEnv;
@@ -31,7 +33,7 @@ extern "system" fn Java_io_atlashook_Native_open(
 ) -> jbyteArray {
     answer(&mut env, |env| {
         logs::forward_to(logs::enqueue);
-        let file = (!file.is_null()).then(|| env.convert_byte_array(&file)).transpose()?;
+        let file = if file.is_null() { None } else { Some(env.convert_byte_array(&file)?) };
         let number = crate::open(file.as_deref(), texts(env, &settings)?)?;
         Ok(env.set_long_array_region(&handle, 0, &[number as jlong])?)
     })
@@ -44,7 +46,7 @@ extern "system" fn Java_io_atlashook_Native_emit(
     handle: jlong,
     json: JByteArray,
 ) -> jbyteArray {
-    answer(&mut env, |env| handles::with(handle as usize, |hook| Ok(hook.emit_json(env.convert_byte_array(&json)?)?)))
+    answer(&mut env, |env| with_hook(handle, |hook| Ok(hook.emit_json(env.convert_byte_array(&json)?)?)))
 }
 
 #[unsafe(no_mangle)]
@@ -54,7 +56,7 @@ extern "system" fn Java_io_atlashook_Native_emitAll(
     handle: jlong,
     events: JObjectArray,
 ) -> jbyteArray {
-    answer(&mut env, |env| handles::with(handle as usize, |hook| Ok(hook.emit_all(texts(env, &events)?)?)))
+    answer(&mut env, |env| with_hook(handle, |hook| Ok(hook.emit_all(texts(env, &events)?)?)))
 }
 
 #[unsafe(no_mangle)]
@@ -64,7 +66,7 @@ extern "system" fn Java_io_atlashook_Native_checkEvent(
     handle: jlong,
     json: JByteArray,
 ) -> jbyteArray {
-    answer(&mut env, |env| handles::with(handle as usize, |hook| of_check(hook.check(env.convert_byte_array(&json)?)?)))
+    answer(&mut env, |env| with_hook(handle, |hook| of_check(hook.check(env.convert_byte_array(&json)?)?)))
 }
 
 #[unsafe(no_mangle)]
@@ -76,7 +78,7 @@ extern "system" fn Java_io_atlashook_Native_flush(
 ) -> jbyteArray {
     answer(&mut env, |env| {
         let mut is_interrupted = interruption(env)?;
-        handles::with(handle as usize, |hook| of_flush(hook.flush_unless(duration(timeout_ms), &mut is_interrupted)))
+        with_hook(handle, |hook| of_flush(hook.flush_unless(duration(timeout_ms), &mut is_interrupted)))
     })
 }
 
@@ -89,7 +91,7 @@ extern "system" fn Java_io_atlashook_Native_waitUntilApplied(
 ) -> jbyteArray {
     answer(&mut env, |env| {
         let mut is_interrupted = interruption(env)?;
-        handles::with(handle as usize, |hook| {
+        with_hook(handle, |hook| {
             require_applied(hook.wait_until_applied_unless(duration(timeout_ms), &mut is_interrupted)?)
         })
     })
@@ -112,12 +114,12 @@ extern "system" fn Java_io_atlashook_Native_sync<'l>(
             .with_delete(delete != 0)
             .with_max_delete(usize::try_from(max_delete).ok())
             .with_dry_run(dry_run != 0)
-            .with_timeout((timeout_ms >= 0).then(|| duration(timeout_ms)));
-        let hook = handles::with(handle as usize, |hook| Ok(hook.clone()))?;
+            .with_timeout(u64::try_from(timeout_ms).ok().map(Duration::from_millis));
+        let hook = with_hook(handle, |hook| Ok(hook.clone()))?;
         let mut call = Call { env, object: &call };
         let report = hook.sync_from(&mut call, &options)?;
         if !call.env.exception_check()? {
-            call.give(&report)?;
+            call.give_report(&report)?;
         }
         Ok(())
     })
@@ -125,7 +127,7 @@ extern "system" fn Java_io_atlashook_Native_sync<'l>(
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_io_atlashook_Native_canSync(_: JNIEnv, _: JClass, handle: jlong) -> jboolean {
-    catch(|| handles::with(handle as usize, |hook| Ok(hook.can_sync()))).unwrap_or(false).into()
+    catch(|| with_hook(handle, |hook| Ok(hook.can_sync()))).unwrap_or(false).into()
 }
 
 #[unsafe(no_mangle)]
@@ -136,8 +138,8 @@ extern "system" fn Java_io_atlashook_Native_countInvalid(
     reason: JByteArray,
 ) -> jbyteArray {
     answer(&mut env, |env| {
-        handles::with(handle as usize, |hook| {
-            hook.count_invalid(&String::from_utf8_lossy(&env.convert_byte_array(&reason)?));
+        with_hook(handle, |hook| {
+            hook.count_invalid(&lossy_text(env, &reason)?);
             Ok(())
         })
     })
@@ -152,10 +154,13 @@ extern "system" fn Java_io_atlashook_Native_stats(
     counts: JLongArray,
 ) -> jbyteArray {
     answer(&mut env, |env| {
-        let it = handles::with(handle as usize, |hook| Ok(hook.stats()))?;
-        let own = [it.accepted, it.delivered, it.undeliverable, it.pending, it.refused, it.ignored];
+        let stats = with_hook(handle, |hook| Ok(hook.stats()))?;
+        let own = [stats.accepted, stats.delivered, stats.undeliverable, stats.pending, stats.refused, stats.ignored];
         env.set_long_array_region(&counts, 0, &own.map(|count| count as jlong))?;
-        it.outage.map_or(Ok(()), |why| Err(CallError(ATLAS_HOOK_OK, why)))
+        match stats.outage {
+            Some(why) => Err(CallError(ATLAS_HOOK_OK, why)),
+            None => Ok(()),
+        }
     })
 }
 
@@ -168,9 +173,7 @@ extern "system" fn Java_io_atlashook_Native_close(
 ) -> jbyteArray {
     answer(&mut env, |env| {
         let mut is_interrupted = interruption(env)?;
-        handles::with(handle as usize, |hook| {
-            require_delivered(hook.close_unless(duration(timeout_ms), &mut is_interrupted)?)
-        })
+        with_hook(handle, |hook| require_delivered(hook.close_unless(duration(timeout_ms), &mut is_interrupted)?))
     })
 }
 
@@ -184,7 +187,10 @@ extern "system" fn Java_io_atlashook_Native_release(_: JNIEnv, _: JClass, handle
 
 #[unsafe(no_mangle)]
 extern "system" fn Java_io_atlashook_Native_takeLog(mut env: JNIEnv, _: JClass) -> jbyteArray {
-    answer(&mut env, |_| logs::take().map_or(Ok(()), |(level, text)| Err(CallError(level.into(), text))))
+    answer(&mut env, |_| match logs::take() {
+        Some((level, text)) => Err(CallError(level.into(), text)),
+        None => Ok(()),
+    })
 }
 
 /// The name comes as the text of an `OK`.
@@ -196,22 +202,28 @@ extern "system" fn Java_io_atlashook_Native_qualifiedName(
     namespace: JByteArray,
 ) -> jbyteArray {
     answer(&mut env, |env| {
-        let text = |bytes| env.convert_byte_array(bytes).map(|it| String::from_utf8_lossy(&it).into_owned());
-        let (json, namespace) = (text(&json)?, text(&namespace)?);
-        let id = json.parse().and_then(|it: hook::build::Description| it.id(&namespace)).map_err(hook::Error::from)?;
+        let json = lossy_text(env, &json)?;
+        let namespace = lossy_text(env, &namespace)?;
+        let builder: Description = json.parse().map_err(hook::Error::from)?;
+        let id = builder.id(&namespace).map_err(hook::Error::from)?;
         let name = id.unique_attributes.get("qualifiedName").and_then(|name| name.as_str());
         Err(CallError(ATLAS_HOOK_OK, name.unwrap_or_default().into()))
     })
 }
 
+fn with_hook<T>(handle: jlong, work: impl FnOnce(&Hook) -> Result<T, CallError>) -> Result<T, CallError> {
+    handles::with(handle as usize, work)
+}
+
+/// Runs a method. Only a [`CallError`] reaches Java, so a method with a text to return puts it in one.
 fn answer<'l>(env: &mut JNIEnv<'l>, work: impl FnOnce(&mut JNIEnv<'l>) -> Result<(), CallError>) -> jbyteArray {
     let Err(CallError(code, text)) = catch(|| work(env)) else { return std::ptr::null_mut() };
     // Where the JVM fails, it has an exception pending, which Java sees in place of the null.
     if env.exception_check().unwrap_or(true) {
         return std::ptr::null_mut();
     }
-    env.byte_array_from_slice(&[&[code as u8], text.as_bytes()].concat())
-        .map_or(std::ptr::null_mut(), JByteArray::into_raw)
+    let bytes = [&[code as u8], text.as_bytes()].concat();
+    env.byte_array_from_slice(&bytes).map_or(std::ptr::null_mut(), JByteArray::into_raw)
 }
 
 /// Asks whether the calling thread is interrupted, and leaves its flag set.
@@ -221,13 +233,18 @@ fn interruption(env: &mut JNIEnv) -> jni::errors::Result<impl FnMut() -> bool> {
 }
 
 fn texts(env: &mut JNIEnv, list: &JObjectArray) -> jni::errors::Result<Vec<Vec<u8>>> {
-    let count = env.get_array_length(list)?;
-    let text = |index| {
+    let mut texts = Vec::new();
+    for index in 0..env.get_array_length(list)? {
         let item = JByteArray::from(env.get_object_array_element(list, index)?);
-        let bytes = env.convert_byte_array(&item)?;
-        env.delete_local_ref(item).map(|()| bytes)
-    };
-    (0..count).map(text).collect()
+        texts.push(env.convert_byte_array(&item)?);
+        env.delete_local_ref(item)?;
+    }
+    Ok(texts)
+}
+
+fn lossy_text(env: &JNIEnv, array: &JByteArray) -> jni::errors::Result<String> {
+    let bytes = env.convert_byte_array(array)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn duration(ms: jlong) -> Duration {

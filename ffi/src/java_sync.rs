@@ -1,4 +1,4 @@
-//! An `io.atlashook.SyncCall` as a sync's source, and as the taker of its report.
+//! An `io.atlashook.SyncCall` as a sync's source, and as the receiver of its report.
 
 use hook::Error;
 use hook::build::Description;
@@ -13,6 +13,9 @@ const PATTERN: u8 = 1;
 const UNREADABLE: u8 = 2;
 const ABSENT: u8 = 3;
 
+/// Room for the JNI references that one call makes.
+const LOCAL_REFERENCES: i32 = 4;
+
 pub struct Call<'e, 'l> {
     pub env: &'e mut JNIEnv<'l>,
     pub object: &'e JObject<'l>,
@@ -20,7 +23,7 @@ pub struct Call<'e, 'l> {
 
 impl Call<'_, '_> {
     /// Hands over the report's head, and then each difference. The fields of each are joined by NULs.
-    pub fn give(&mut self, report: &Report) -> Result<(), Error> {
+    pub fn give_report(&mut self, report: &Report) -> Result<(), Error> {
         let counts = [
             report.created,
             report.changed,
@@ -34,9 +37,15 @@ impl Call<'_, '_> {
             vec![format!("{:?}", report.status), report.reason.clone().unwrap_or_default(), report.to_string()];
         head.extend(counts.map(|count| count.to_string()));
         self.call("takeHead", &head)?;
-        for it in &report.differences {
-            let fields = [it.change.to_string(), it.type_name.clone(), it.name.clone(), it.to_string()];
-            self.call("takeDifference", &[&fields[..], &it.tags].concat())?;
+        for difference in &report.differences {
+            let mut fields = vec![
+                difference.change.to_string(),
+                difference.type_name.clone(),
+                difference.name.clone(),
+                difference.to_string(),
+            ];
+            fields.extend_from_slice(&difference.tags);
+            self.call("takeDifference", &fields)?;
         }
         Ok(())
     }
@@ -44,10 +53,13 @@ impl Call<'_, '_> {
     /// Every method takes bytes, and gives bytes or null. An exception is left pending, for the caller.
     fn call(&mut self, method: &str, fields: &[String]) -> Result<Option<Vec<u8>>, Error> {
         let joined = fields.iter().map(|field| field.replace('\0', " ")).collect::<Vec<_>>().join("\0");
-        let called = self.env.with_local_frame(4, |env| {
+        let called = self.env.with_local_frame(LOCAL_REFERENCES, |env| {
             let argument = env.byte_array_from_slice(joined.as_bytes())?;
             let answer = env.call_method(self.object, method, "([B)[B", &[JValue::Object(&argument)])?.l()?;
-            (!answer.is_null()).then(|| env.convert_byte_array(JByteArray::from(answer))).transpose()
+            if answer.is_null() {
+                return Ok(None);
+            }
+            env.convert_byte_array(JByteArray::from(answer)).map(Some)
         });
         called.map_err(Error::of_source)
     }
@@ -59,8 +71,11 @@ impl Source for Call<'_, '_> {
         Ok(Some(match item.split_first() {
             Some((&PATTERN, json)) => Listed::Pattern(builder(json)?),
             Some((&UNREADABLE, rest)) => {
-                let (json, why) = rest.split_at(rest.iter().position(|byte| *byte == 0).unwrap_or(rest.len()));
-                Listed::Unreadable(builder(json)?, String::from_utf8_lossy(why).trim_start_matches('\0').into())
+                // A NUL separates the builder from the reason.
+                let json_end = rest.iter().position(|byte| *byte == 0).unwrap_or(rest.len());
+                let (json, why) = rest.split_at(json_end);
+                let why = String::from_utf8_lossy(why).trim_start_matches('\0').into();
+                Listed::Unreadable(builder(json)?, why)
             }
             _ => Listed::Definition(definition(item.get(1..).unwrap_or_default())?),
         }))
@@ -82,7 +97,12 @@ impl Source for Call<'_, '_> {
     }
 
     fn is_interrupted(&mut self) -> bool {
-        self.env.exception_check().unwrap_or(true) || !matches!(self.call("interruption", &[]), Ok(None))
+        let has_exception = self.env.exception_check().unwrap_or(true);
+        if has_exception {
+            return true;
+        }
+        let answer = self.call("interruption", &[]);
+        !matches!(answer, Ok(None))
     }
 }
 

@@ -139,11 +139,12 @@ pub unsafe extern "C" fn atlas_hook_open(
         // SAFETY: it is null or writable, as the caller promises.
         let handle = unsafe { hook.as_mut() }.ok_or_else(|| bad_argument("hook is null"))?;
         *handle = std::ptr::null_mut();
-        // SAFETY: each string that is given ends in a NUL.
-        let text = |text: *const c_char| (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes());
-        // SAFETY: the list ends in a null, where this stops.
-        let settings = (0..).map_while(|index| text(unsafe { *settings.as_ref().map(|_| settings.add(index))? }));
-        *handle = std::ptr::without_provenance_mut(open(text(file), settings)?);
+        // SAFETY: it is null or a string, as the caller promises.
+        let file = unsafe { string(file) };
+        // SAFETY: it is null or a list of strings that ends in a null, as the caller promises.
+        let settings = unsafe { strings(settings) };
+        let number = open(file, settings)?;
+        *handle = std::ptr::without_provenance_mut(number);
         Ok(())
     })
 }
@@ -176,9 +177,12 @@ pub unsafe extern "C" fn atlas_hook_emit_all(
     on_hook(hook, |hook| {
         // SAFETY: the caller promises that many items.
         let events = unsafe { slice(events, count, "events") }?;
-        // SAFETY: and that many bytes in each.
+        // SAFETY: the caller promises that many bytes in each event.
         let bytes = |event: &atlas_hook_event| unsafe { slice(event.json.cast::<u8>(), event.length_bytes, "json") };
-        events.iter().try_for_each(|event| bytes(event).map(drop))?;
+        // The pointers are checked in a pass of their own, which saves a list of slices.
+        for event in events {
+            bytes(event)?;
+        }
         Ok(hook.emit_all(events.iter().map(|event| bytes(event).unwrap_or_default()))?)
     })
 }
@@ -195,8 +199,11 @@ pub unsafe extern "C" fn atlas_hook_check(
     json: *const c_char,
     length_bytes: usize,
 ) -> atlas_hook_status {
-    // SAFETY: the caller promises that many bytes.
-    on_hook(hook, |hook| status::of_check(hook.check(unsafe { slice(json.cast::<u8>(), length_bytes, "json") }?)?))
+    on_hook(hook, |hook| {
+        // SAFETY: the caller promises that many bytes.
+        let json = unsafe { slice(json.cast::<u8>(), length_bytes, "json") }?;
+        status::of_check(hook.check(json)?)
+    })
 }
 
 /// Syncs, then waits until all that this hook has accepted is delivered, or gives `ATLAS_HOOK_PENDING`.
@@ -204,7 +211,7 @@ pub unsafe extern "C" fn atlas_hook_check(
 #[unsafe(no_mangle)]
 pub extern "C" fn atlas_hook_flush(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
     on_hook(hook, |hook| {
-        let flushed = status::of_flush(hook.flush_status(Duration::from_millis(timeout_ms.into())));
+        let flushed = status::of_flush(hook.flush_status(duration(timeout_ms)));
         flushed.map_err(|CallError(_, why)| CallError(ATLAS_HOOK_PENDING, why))
     })
 }
@@ -215,7 +222,7 @@ pub extern "C" fn atlas_hook_flush(hook: *mut atlas_hook, timeout_ms: u32) -> at
 /// call it at once.
 #[unsafe(no_mangle)]
 pub extern "C" fn atlas_hook_flush_status(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
-    on_hook(hook, |hook| status::of_flush(hook.flush_status(Duration::from_millis(timeout_ms.into()))))
+    on_hook(hook, |hook| status::of_flush(hook.flush_status(duration(timeout_ms))))
 }
 
 /// Flushes, and then reads the catalog until it shows all that this hook has accepted, or gives
@@ -223,7 +230,7 @@ pub extern "C" fn atlas_hook_flush_status(hook: *mut atlas_hook, timeout_ms: u32
 /// the next call speaks only of later events. Any threads may call it at once.
 #[unsafe(no_mangle)]
 pub extern "C" fn atlas_hook_wait_until_applied(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
-    on_hook(hook, |hook| status::require_applied(hook.wait_until_applied(Duration::from_millis(timeout_ms.into()))?))
+    on_hook(hook, |hook| status::require_applied(hook.wait_until_applied(duration(timeout_ms))?))
 }
 
 /// Fills in the caller's `counts`. Any threads may call it at once.
@@ -240,12 +247,7 @@ pub unsafe extern "C" fn atlas_hook_stats(
         if counts.is_null() {
             return Err(bad_argument("counts is null"));
         }
-        let hook::Stats { accepted, delivered, undeliverable, pending, refused, ignored, outage: why, .. } =
-            hook.stats();
-        let (why, mut outage) = (why.unwrap_or_default(), [0; 512]);
-        let end = (0..outage.len()).rfind(|end| why.is_char_boundary(*end)).unwrap_or(0);
-        outage.iter_mut().zip(why.bytes().take(end)).for_each(|(to, byte)| *to = byte as c_char);
-        let own = atlas_hook_counts { accepted, delivered, undeliverable, pending, refused, ignored, outage };
+        let own = counts_of(hook.stats());
         // SAFETY: no more is written than the caller has room for, and no more is read than there is.
         unsafe {
             counts.cast::<u8>().write_bytes(0, size_bytes);
@@ -261,9 +263,11 @@ pub unsafe extern "C" fn atlas_hook_stats(
 #[unsafe(no_mangle)]
 pub extern "C" fn atlas_hook_close(hook: *mut atlas_hook, timeout_ms: u32) -> atlas_hook_status {
     report(|| {
-        let closed = handles::with(hook.addr(), |hook| Ok(hook.close(Duration::from_millis(timeout_ms.into()))));
+        let closed = handles::with(hook.addr(), |hook| Ok(hook.close(duration(timeout_ms))));
         handles::remove(hook.addr());
-        require_delivered(closed.unwrap_or(Ok(true))?)
+        // A handle that names no hook is null, or was closed before.
+        let Ok(is_delivered) = closed else { return Ok(()) };
+        require_delivered(is_delivered?)
     })
 }
 
@@ -278,16 +282,64 @@ fn open(file: Option<&[u8]>, settings: impl IntoIterator<Item = impl AsRef<[u8]>
     handles::add(&Hook::open(config)?)
 }
 
+fn counts_of(stats: hook::Stats) -> atlas_hook_counts {
+    let hook::Stats { accepted, delivered, undeliverable, pending, refused, ignored, outage, .. } = stats;
+    let outage = cut_to_fit(&outage.unwrap_or_default());
+    atlas_hook_counts { accepted, delivered, undeliverable, pending, refused, ignored, outage }
+}
+
+/// As many whole characters as leave room for a NUL.
+fn cut_to_fit<const N: usize>(text: &str) -> [c_char; N] {
+    let end = (0..N).rfind(|end| text.is_char_boundary(*end)).unwrap_or(0);
+    let mut buffer = [0; N];
+    for (to, byte) in buffer.iter_mut().zip(text.bytes().take(end)) {
+        *to = byte as c_char;
+    }
+    buffer
+}
+
+fn duration(timeout_ms: u32) -> Duration {
+    Duration::from_millis(timeout_ms.into())
+}
+
+/// # Safety
+/// `start` is null, or a string that ends in a NUL and lives for as long as the result is used.
+unsafe fn string<'a>(start: *const c_char) -> Option<&'a [u8]> {
+    if start.is_null() {
+        return None;
+    }
+    // SAFETY: as the caller promises.
+    Some(unsafe { CStr::from_ptr(start) }.to_bytes())
+}
+
+/// # Safety
+/// `list` is null, or a list of such strings that ends in a null.
+unsafe fn strings<'a>(list: *const *const c_char) -> Vec<&'a [u8]> {
+    let mut all = Vec::new();
+    if list.is_null() {
+        return all;
+    }
+    // SAFETY: no item before this one was null, so it is in the list.
+    while let Some(text) = unsafe { string(*list.add(all.len())) } {
+        all.push(text);
+    }
+    all
+}
+
 /// # Safety
 /// `start` is null, or has `count` readable items for as long as the result is used.
 unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T], CallError> {
-    match count {
-        0 => Ok(&[]),
-        _ if start.is_null() => Err(bad_argument(format!("{name} is null"))),
-        _ if count > isize::MAX as usize / size_of::<T>() => Err(bad_argument(format!("{name} has a negative length"))),
-        // SAFETY: as the caller promises.
-        _ => Ok(unsafe { std::slice::from_raw_parts(start, count) }),
+    if count == 0 {
+        return Ok(&[]);
     }
+    if start.is_null() {
+        return Err(bad_argument(format!("{name} is null")));
+    }
+    if count > isize::MAX as usize / size_of::<T>() {
+        return Err(bad_argument(format!("{name} has a negative length")));
+    }
+    // SAFETY: as the caller promises.
+    Ok(unsafe { std::slice::from_raw_parts(start, count) })
 }
 
 fn on_hook(hook: *mut atlas_hook, work: impl FnOnce(&Hook) -> Result<(), CallError>) -> atlas_hook_status {
@@ -295,7 +347,8 @@ fn on_hook(hook: *mut atlas_hook, work: impl FnOnce(&Hook) -> Result<(), CallErr
 }
 
 fn report(work: impl FnOnce() -> Result<(), CallError>) -> atlas_hook_status {
-    let Err(CallError(status, message)) = log::during_call(|| status::catch(work)) else { return ATLAS_HOOK_OK };
+    let result = log::during_call(|| status::catch(work));
+    let Err(CallError(status, message)) = result else { return ATLAS_HOOK_OK };
     let _ = LAST_ERROR.try_with(|last| last.replace(c_string(message)));
     status
 }
