@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use atlas_hook::client::{self, Call, Task};
 use atlas_model::Json;
+use atlas_model::catalog::TypeCategory;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
@@ -45,10 +46,8 @@ impl<'py> Arguments<'py> {
         Ok(self.value()?.cast::<PyBytes>()?.as_bytes().into())
     }
 
-    pub fn category(&mut self) -> PyResult<Option<atlas_model::catalog::TypeCategory>> {
-        use atlas_model::catalog::TypeCategory::{
-            BusinessMetadata, Classification, Entity, Enum, Relationship, Struct,
-        };
+    pub fn category(&mut self) -> PyResult<Option<TypeCategory>> {
+        use TypeCategory::{BusinessMetadata, Classification, Entity, Enum, Relationship, Struct};
         let Some(name) = self.value()?.extract::<Option<String>>()? else { return Ok(None) };
         let is_named = |category: &_| format!("{category:?}").eq_ignore_ascii_case(&name.replace('_', ""));
         let found = [Enum, Struct, Classification, Entity, Relationship, BusinessMetadata].into_iter().find(is_named);
@@ -60,20 +59,28 @@ impl<'py> Arguments<'py> {
         call: Call<T>,
         convert: impl FnOnce(T) -> R,
     ) -> PyResult<Py<PyAny>> {
-        let (py, call) = (self.values.py(), self.with_parameters(call));
-        convert(waiting(py, |_| call.wait())?.map_err(of_client)?).into_py_any(py)
+        let py = self.values.py();
+        let call = self.with_parameters(call);
+        let reply = waiting(py, |_| call.wait())?.map_err(of_client)?;
+        convert(reply).into_py_any(py)
     }
 
     pub fn finish<T: Send + 'static>(&self, task: Task<T>, convert: impl FnOnce(T) -> String) -> PyResult<Py<PyAny>> {
-        convert(waiting(self.values.py(), |_| task.wait())?.map_err(of_client)?).into_py_any(self.values.py())
+        let py = self.values.py();
+        let result = waiting(py, |_| task.wait())?.map_err(of_client)?;
+        convert(result).into_py_any(py)
     }
 
     pub fn pages<T: Json + Send + 'static>(&self, pages: client::Pages<T>) -> PyResult<Py<PyAny>> {
-        Pages(Mutex::new(Box::new(pages.map(|item| item.map(text))))).into_py_any(self.values.py())
+        let items = pages.map(|item| item.map(text));
+        Pages(Mutex::new(Box::new(items))).into_py_any(self.values.py())
     }
 
-    pub fn with_parameters<T: Send + 'static>(&self, call: Call<T>) -> Call<T> {
-        self.parameters.iter().fold(call, |call, (name, value)| call.param(name, value))
+    pub fn with_parameters<T: Send + 'static>(&self, mut call: Call<T>) -> Call<T> {
+        for (name, value) in &self.parameters {
+            call = call.param(name, value);
+        }
+        call
     }
 
     fn value(&mut self) -> PyResult<Bound<'py, PyAny>> {
@@ -85,6 +92,7 @@ impl<'py> Arguments<'py> {
 #[pymethods]
 impl Pages {
     fn next(&self, py: Python<'_>) -> PyResult<Option<String>> {
-        waiting(py, |_| self.0.lock().unwrap_or_else(PoisonError::into_inner).next())?.transpose().map_err(of_client)
+        let item = waiting(py, |_| self.0.lock().unwrap_or_else(PoisonError::into_inner).next())?;
+        item.transpose().map_err(of_client)
     }
 }

@@ -41,7 +41,10 @@ pub fn shown(field: &str, text: &str) -> String {
 
 /// Gives the notifications that a hook would accept.
 #[pyclass(frozen)]
-pub struct Mapper(Settings, Mutex<EventChecker>);
+pub struct Mapper {
+    settings: Settings,
+    checker: Mutex<EventChecker>,
+}
 
 #[pymethods]
 impl Mapper {
@@ -49,12 +52,13 @@ impl Mapper {
     fn new(settings: crate::Settings) -> PyResult<Self> {
         let settings = Settings::load(&crate::config(settings)).map_err(of_hook)?;
         let checker = EventChecker::new(&settings);
-        Ok(Self(settings, Mutex::new(checker)))
+        Ok(Self { settings, checker: Mutex::new(checker) })
     }
 
     fn notifications(&self, events: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<String>> {
         let batch = events.iter().map(to_event).collect::<PyResult<Vec<_>>>()?;
-        let events = self.1.lock().unwrap_or_else(PoisonError::into_inner).events(&self.0, batch).map_err(of_hook)?;
+        let mapped = self.checker.lock().unwrap_or_else(PoisonError::into_inner).events(&self.settings, batch);
+        let events = mapped.map_err(of_hook)?;
         Ok(events.iter().map(|event| event.json().to_string()).collect())
     }
 }

@@ -1,8 +1,9 @@
 //! The REST client: arguments in, and replies out, as JSON.
 
-use atlas_hook::client;
+use atlas_hook::client::{self, PurgeReport, PurgeRun, TypeChanges};
 use atlas_model::build::{Context, Description};
-use atlas_model::{Object, Value};
+use atlas_model::catalog::TypeDefs;
+use atlas_model::{EntityList, Object, Value};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -12,7 +13,10 @@ use crate::builders::{description, identify, invalid};
 use crate::errors::{bad_argument, is_interrupted, of_client, of_hook, waiting};
 
 #[pyclass(frozen)]
-pub struct Client(client::Client, Context);
+pub struct Client {
+    client: client::Client,
+    context: Context,
+}
 
 #[pymethods]
 impl Client {
@@ -21,37 +25,34 @@ impl Client {
         let config = crate::config(settings);
         let client = py.detach(|| config.client()).map_err(of_hook)?;
         client.interrupt_when(is_interrupted);
-        Ok(Self(client, config.context().map_err(of_hook)?))
+        let context = config.context().map_err(of_hook)?;
+        Ok(Self { client, context })
     }
 
     fn identify(&self, builder: &Bound<'_, PyAny>) -> PyResult<(String, String)> {
-        identify(builder, self.1.namespace())
+        identify(builder, self.context.namespace())
     }
 
     fn entities(&self, builders: Vec<Bound<'_, PyAny>>) -> PyResult<String> {
         let builders = builders.iter().map(description).collect::<PyResult<Vec<_>>>()?;
-        Description::entities(&builders, &self.context()).map(text).map_err(invalid)
+        Description::entities(&builders, &self.context_now()).map(text).map_err(invalid)
     }
 
     fn notifications(&self, builder: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
-        let notifications = description(builder)?.notifications(&self.context());
+        let notifications = description(builder)?.notifications(&self.context_now());
         Ok(notifications.map_err(invalid)?.iter().map(ToString::to_string).collect())
     }
 
     /// Gives JSON as `str`, a file as `bytes`, or `Pages`.
     fn call(&self, name: &str, values: Bound<'_, PyTuple>, parameters: Vec<(String, String)>) -> PyResult<Py<PyAny>> {
-        let (client, mut given) = (&self.0, Arguments::new(values, parameters));
-        let lists = |lists: &[(&str, Value)]| {
-            lists.iter().map(|(key, list)| (key.to_string(), list.clone())).collect::<Object>()
-        };
+        let client = &self.client;
+        let mut given = Arguments::new(values, parameters);
         match name {
             "request" => {
-                let call = client.request(
-                    &given.next::<String>()?,
-                    &given.next::<String>()?,
-                    given.next::<Option<Value>>()?.filter(|body| *body != Value::Null).as_ref(),
-                );
-                given.run(call, |reply| reply.body)
+                let method: String = given.next()?;
+                let path: String = given.next()?;
+                let body = given.next::<Option<Value>>()?.filter(|body| *body != Value::Null);
+                given.run(client.request(&method, &path, body.as_ref()), |reply| reply.body)
             }
             "search_all" => {
                 let pages = client.search_all(&given.next()?);
@@ -66,7 +67,7 @@ impl Client {
                 given.pages(pages)
             }
             "upsert_all" => {
-                let task = client.upsert_all(given.next::<atlas_model::EntityList>()?);
+                let task = client.upsert_all(given.next::<EntityList>()?);
                 given.finish(task, text)
             }
             "update" => {
@@ -74,8 +75,8 @@ impl Client {
                 given.finish(task, text)
             }
             "apply" => {
-                let task = client.apply(given.next::<Value>()?.to_string().parse().map_err(bad_argument)?);
-                given.finish(task, text)
+                let notification = given.next::<Value>()?.to_string().parse().map_err(bad_argument)?;
+                given.finish(client.apply(notification), text)
             }
             "ensure_classifications" => {
                 let task = client.ensure_classifications(&given.next()?, &given.next::<Vec<_>>()?);
@@ -86,39 +87,23 @@ impl Client {
                 given.finish(task, |()| String::new())
             }
             "ensure_types" => {
-                let types: atlas_model::catalog::TypeDefs = given.next()?;
+                let types: TypeDefs = given.next()?;
                 if types.iter().next().is_none() && !types.extra.is_empty() {
                     return Err(bad_argument("it has no list of types, such as entityDefs"));
                 }
-                let task = client.ensure_types(&types);
-                given.finish(task, |it| {
-                    text(lists(&[
-                        ("created", it.created.into()),
-                        ("updated", it.updated.into()),
-                        ("unchanged", it.unchanged.into()),
-                    ]))
-                })
+                given.finish(client.ensure_types(&types), type_changes_as_json)
             }
             "purge_run" => {
                 let task = client.purge_run(&given.next::<String>()?);
-                given.finish(task, |it| {
-                    text(lists(&[
-                        ("summary", it.summary.into()),
-                        ("batches", it.batches.into()),
-                        ("purged", it.purged.into()),
-                    ]))
-                })
+                given.finish(task, purge_run_as_json)
             }
             "purge" => {
-                let purge = client.purge(given.next::<Vec<String>>()?).at_once(given.count()? as usize);
-                let it = waiting(given.values.py(), |_| purge.wait())?.map_err(of_client)?;
-                let report = [
-                    ("purged", it.purged.into()),
-                    ("skipped", it.skipped.into()),
-                    ("failed", it.failed.into()),
-                    ("runs", it.runs.into()),
-                ];
-                text(lists(&report)).into_py_any(given.values.py())
+                let py = given.values.py();
+                let guids: Vec<String> = given.next()?;
+                let at_once = given.count()? as usize;
+                let purge = client.purge(guids).at_once(at_once);
+                let report = waiting(py, |_| purge.wait())?.map_err(of_client)?;
+                purge_report_as_json(report).into_py_any(py)
             }
             _ => crate::routes::call(client, name, &mut given),
         }
@@ -126,7 +111,33 @@ impl Client {
 }
 
 impl Client {
-    fn context(&self) -> Context {
-        self.1.clone().at(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64)
+    fn context_now(&self) -> Context {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.context.clone().at(now.as_millis() as i64)
     }
+}
+
+fn type_changes_as_json(changes: TypeChanges) -> String {
+    text(Object::from([
+        ("created".into(), changes.created.into()),
+        ("updated".into(), changes.updated.into()),
+        ("unchanged".into(), changes.unchanged.into()),
+    ]))
+}
+
+fn purge_run_as_json(run: PurgeRun) -> String {
+    text(Object::from([
+        ("summary".into(), run.summary.into()),
+        ("batches".into(), run.batches.into()),
+        ("purged".into(), run.purged.into()),
+    ]))
+}
+
+fn purge_report_as_json(report: PurgeReport) -> String {
+    text(Object::from([
+        ("purged".into(), report.purged.into()),
+        ("skipped".into(), report.skipped.into()),
+        ("failed".into(), report.failed.into()),
+        ("runs".into(), report.runs.into()),
+    ]))
 }

@@ -20,6 +20,7 @@ pub use raised::{ClosedError, SettingsError};
 
 /// How long a wait goes without a look at Python's signals.
 pub const SLICE: Duration = Duration::from_millis(100);
+const MAX_TIMEOUT_SECS: f64 = 1e9;
 
 pub fn of_hook(error: atlas_hook::Error) -> PyErr {
     let message = error.to_string();
@@ -52,21 +53,37 @@ pub fn bad_argument(why: impl ToString) -> PyErr {
     raised::RestError::new_err((why.to_string(), "invalid_call", None::<u16>, None::<String>, false))
 }
 
-/// A negative time is none, and infinity is for ever.
+/// A negative time counts as zero, and infinity is for ever.
 pub fn duration(seconds: f64) -> PyResult<Duration> {
-    Duration::try_from_secs_f64(seconds.clamp(0.0, 1e9))
+    Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_TIMEOUT_SECS))
         .map_err(|_| PyValueError::new_err("the timeout is not a number"))
 }
 
 /// Runs Python's signal handlers. What one raises is left pending, for [`waiting`].
 pub fn is_interrupted() -> bool {
-    Python::attach(|py| PyErr::occurred(py) || py.check_signals().map_err(|error| error.restore(py)).is_err())
+    Python::attach(|py| {
+        if PyErr::occurred(py) {
+            return true;
+        }
+        let Err(error) = py.check_signals() else { return false };
+        error.restore(py);
+        true
+    })
 }
 
 /// Runs `wait` without the GIL, and gives it a cheap form of [`is_interrupted`].
 pub fn waiting<T: Send>(py: Python<'_>, wait: impl FnOnce(&mut dyn FnMut() -> bool) -> T + Send) -> PyResult<T> {
-    let mut asked = Instant::now();
-    let mut is_due = move || asked.elapsed() >= SLICE && std::mem::replace(&mut asked, Instant::now()) < asked;
-    let result = py.detach(move || wait(&mut || is_due() && is_interrupted()));
-    PyErr::take(py).map_or(Ok(result), Err)
+    let mut last_check = Instant::now();
+    let mut check_if_due = move || {
+        if last_check.elapsed() < SLICE {
+            return false;
+        }
+        last_check = Instant::now();
+        is_interrupted()
+    };
+    let result = py.detach(move || wait(&mut check_if_due));
+    match PyErr::take(py) {
+        Some(error) => Err(error),
+        None => Ok(result),
+    }
 }

@@ -26,7 +26,8 @@ impl Hook {
     }
 
     fn emit_all(&self, py: Python<'_>, events: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         for event in &events {
             // Once the hook is sure to refuse the batch, the rest only has to be counted.
             let event = if bytes > MAX_BYTES {
@@ -73,8 +74,12 @@ impl Hook {
         choices: (bool, Option<usize>, bool, Option<f64>),
     ) -> PyResult<(String, String, Vec<String>)> {
         let (delete, max_delete, dry_run, timeout) = choices;
-        let options = Options::default().with_delete(delete).with_max_delete(max_delete).with_dry_run(dry_run);
-        let options = options.with_timeout(timeout.map(duration).transpose()?);
+        let timeout = timeout.map(duration).transpose()?;
+        let options = Options::default()
+            .with_delete(delete)
+            .with_max_delete(max_delete)
+            .with_dry_run(dry_run)
+            .with_timeout(timeout);
         let patterns = patterns.iter().map(description).collect::<PyResult<_>>()?;
         let synced = waiting(py, |is_interrupted| {
             self.0.sync_from(&mut Tables { patterns, tables: &tables, is_interrupted }, &options)
@@ -84,8 +89,16 @@ impl Hook {
     }
 
     fn stats(&self, py: Python<'_>) -> (u64, u64, u64, u64, u64, u64, Option<String>) {
-        let it = py.detach(|| self.0.stats());
-        (it.accepted, it.delivered, it.undeliverable, it.pending, it.refused, it.ignored, it.outage)
+        let stats = py.detach(|| self.0.stats());
+        (
+            stats.accepted,
+            stats.delivered,
+            stats.undeliverable,
+            stats.pending,
+            stats.refused,
+            stats.ignored,
+            stats.outage,
+        )
     }
 
     fn close(&self, py: Python<'_>, timeout: f64) -> PyResult<bool> {
@@ -94,14 +107,17 @@ impl Hook {
     }
 }
 
+/// The inner error goes to the hook, which refuses it as an invalid event.
 pub fn to_event(event: &Bound<'_, PyAny>) -> PyResult<Result<Vec<u8>, Unserializable>> {
-    Ok(if let Ok(bytes) = event.cast::<PyBytes>() {
+    let json = if let Ok(bytes) = event.cast::<PyBytes>() {
         Ok(bytes.as_bytes().into())
     } else if let Ok(text) = event.cast::<PyString>() {
-        text.to_cow()
-            .map(|text| text.into_owned().into())
-            .map_err(|_| Unserializable("the text has a lone surrogate".into()))
+        match text.to_cow() {
+            Ok(text) => Ok(text.into_owned().into_bytes()),
+            Err(_) => Err("the text has a lone surrogate".into()),
+        }
     } else {
-        json::write(event)?.map_err(Unserializable)
-    })
+        json::write(event)?
+    };
+    Ok(json.map_err(Unserializable))
 }

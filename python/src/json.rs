@@ -12,10 +12,19 @@ use pyo3::{ffi, intern};
 /// As much as a batch may have. A list that holds itself twice over would otherwise grow without end.
 pub const MAX_BYTES: usize = 256 << 20;
 const MAX_DEPTH: usize = 100;
+/// How much of the path to a bad value an error shows.
+const MAX_PATH_CHARS: usize = 300;
+const INITIAL_CAPACITY_BYTES: usize = 2048;
+/// What `date.toordinal()` gives for 1 January 1970.
+const EPOCH_ORDINAL: i64 = 719_163;
+const DAY_MS: i64 = 86_400_000;
 
 enum JsonError {
-    /// The path to a value, innermost step first, and what is wrong with it.
-    Value(Vec<String>, String),
+    Value {
+        /// The innermost step comes first.
+        path: Vec<String>,
+        why: String,
+    },
     Python(PyErr),
 }
 
@@ -26,12 +35,12 @@ impl From<PyErr> for JsonError {
 }
 
 fn fault(why: impl Into<String>) -> JsonError {
-    JsonError::Value(Vec::new(), why.into())
+    JsonError::Value { path: Vec::new(), why: why.into() }
 }
 
 impl JsonError {
     fn under(mut self, step: impl FnOnce() -> String) -> Self {
-        if let Self::Value(path, _) = &mut self {
+        if let Self::Value { path, .. } = &mut self {
             path.push(step());
         }
         self
@@ -40,13 +49,14 @@ impl JsonError {
 
 /// The inner error says which value has no JSON form.
 pub fn write(value: &Bound<'_, PyAny>) -> PyResult<Result<Vec<u8>, String>> {
-    let mut out = String::with_capacity(2048);
+    let mut out = String::with_capacity(INITIAL_CAPACITY_BYTES);
     match write_value(value, 0, &mut out) {
         Ok(()) => Ok(Ok(out.into())),
         Err(JsonError::Python(error)) => Err(error),
-        Err(JsonError::Value(path, why)) => {
-            let path: String = path.iter().rev().flat_map(|step| step.escape_debug()).take(300).collect();
-            Ok(Err(format!("{} {why}", if path.is_empty() { "the value" } else { path.trim_start_matches('.') })))
+        Err(JsonError::Value { path, why }) => {
+            let path: String = path.iter().rev().flat_map(|step| step.escape_debug()).take(MAX_PATH_CHARS).collect();
+            let place = if path.is_empty() { "the value" } else { path.trim_start_matches('.') };
+            Ok(Err(format!("{place} {why}")))
         }
     }
 }
@@ -66,15 +76,20 @@ fn write_value(value: &Bound<'_, PyAny>, depth: usize, out: &mut String) -> Resu
         out.push_str("null");
     } else if let Ok(flag) = value.cast::<PyBool>() {
         out.push_str(if flag.is_true() { "true" } else { "false" });
-    } else if let Some(small) = value.cast::<PyInt>().ok().and_then(|number| number.extract::<i64>().ok()) {
+    } else if let Ok(number) = value.cast::<PyInt>()
+        && let Ok(small) = number.extract::<i64>()
+    {
         let _ = write!(out, "{small}");
-    } else if let Some(number) = value.cast::<PyFloat>().ok().map(|it| it.value()).filter(|it| it.is_finite()) {
-        let _ = write!(out, "{number:?}");
+    } else if let Ok(number) = value.cast::<PyFloat>()
+        && number.value().is_finite()
+    {
+        let _ = write!(out, "{:?}", number.value());
     } else if let Ok(fields) = value.getattr(intern!(value.py(), "_atlas_hook_description")) {
         write_value(&fields, depth + 1, out)?;
+    } else if let Ok(Some(number)) = as_number(value) {
+        out.push_str(&number);
     } else {
-        let number = as_number(value).ok().flatten();
-        out.push_str(&number.ok_or_else(|| fault(format!("is a {} that has no JSON form", type_of(value))))?);
+        return Err(fault(format!("is a {} that has no JSON form", type_of(value))));
     }
     if out.len() > MAX_BYTES { Err(fault(format!("goes past {MAX_BYTES} bytes"))) } else { Ok(()) }
 }
@@ -82,22 +97,29 @@ fn write_value(value: &Bound<'_, PyAny>, depth: usize, out: &mut String) -> Resu
 /// A time is in milliseconds since 1970, as Atlas wants it. No Python code runs for the standard types,
 /// since the interpreter's exit could end a daemon thread there, across our frames.
 fn as_number(value: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
-    static TYPES: [PyOnceLock<Py<PyType>>; 3] = [const { PyOnceLock::new() }; 3];
-    const EPOCH_ORDINAL: i64 = 719_163;
+    static DATETIME: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static DATE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let py = value.py();
-    let is_a = |index: usize, module, name| value.is_instance(TYPES[index].import(py, module, name)?);
-    Ok(Some(if value.hasattr(intern!(py, "__index__"))? {
-        value.call_method0(intern!(py, "__index__"))?.str()?.to_string()
-    } else if is_a(0, "datetime", "datetime")? {
+    if value.hasattr(intern!(py, "__index__"))? {
+        let integer = value.call_method0(intern!(py, "__index__"))?;
+        return Ok(Some(integer.str()?.to_string()));
+    }
+    if value.is_instance(DATETIME.import(py, "datetime", "datetime")?)? {
         let seconds: f64 = value.call_method0(intern!(py, "timestamp"))?.extract()?;
-        ((seconds * 1e6).round() as i64).div_euclid(1000).to_string()
-    } else if is_a(1, "datetime", "date")? {
-        ((value.call_method0(intern!(py, "toordinal"))?.extract::<i64>()? - EPOCH_ORDINAL) * 86_400_000).to_string()
-    } else if is_a(2, "decimal", "Decimal")? && value.call_method0(intern!(py, "is_finite"))?.is_truthy()? {
-        value.str()?.to_string()
-    } else {
-        return Ok(None);
-    }))
+        let microseconds = (seconds * 1e6).round() as i64;
+        return Ok(Some(microseconds.div_euclid(1000).to_string()));
+    }
+    if value.is_instance(DATE.import(py, "datetime", "date")?)? {
+        let ordinal: i64 = value.call_method0(intern!(py, "toordinal"))?.extract()?;
+        return Ok(Some(((ordinal - EPOCH_ORDINAL) * DAY_MS).to_string()));
+    }
+    if value.is_instance(DECIMAL.import(py, "decimal", "Decimal")?)?
+        && value.call_method0(intern!(py, "is_finite"))?.is_truthy()?
+    {
+        return Ok(Some(value.str()?.to_string()));
+    }
+    Ok(None)
 }
 
 fn write_items<'py>(
@@ -107,7 +129,9 @@ fn write_items<'py>(
 ) -> Result<(), JsonError> {
     out.push('[');
     for (index, item) in items.enumerate() {
-        out.extend((index > 0).then_some(','));
+        if index > 0 {
+            out.push(',');
+        }
         write_value(&item, depth + 1, out).map_err(|fault| fault.under(|| format!("[{index}]")))?;
     }
     out.push(']');
@@ -115,7 +139,10 @@ fn write_items<'py>(
 }
 
 fn write_members(members: &Bound<'_, PyDict>, depth: usize, out: &mut String) -> Result<(), JsonError> {
-    let (py, mut position, mut key, mut member) = (members.py(), 0, null_mut(), null_mut());
+    let py = members.py();
+    let mut position = 0;
+    let mut key = null_mut();
+    let mut member = null_mut();
     // SAFETY: the GIL is held, and each pair is owned before any Python code can run. If such code changes the dict,
     // this goes on, where PyO3's iterator would panic.
     let pairs = std::iter::from_fn(|| unsafe {
@@ -138,9 +165,12 @@ fn write_members(members: &Bound<'_, PyDict>, depth: usize, out: &mut String) ->
 
 /// The test for the exact type needs no call into Python.
 fn as_text<'a, 'py>(value: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyString>> {
-    // SAFETY: its type has just been checked.
-    (value.is_exact_instance_of::<PyString>() || value.is_instance_of::<PyString>())
-        .then(|| unsafe { value.cast_unchecked() })
+    if value.is_exact_instance_of::<PyString>() || value.is_instance_of::<PyString>() {
+        // SAFETY: its type has just been checked.
+        Some(unsafe { value.cast_unchecked() })
+    } else {
+        None
+    }
 }
 
 fn write_text(text: &Bound<'_, PyString>, out: &mut String) -> Result<(), JsonError> {
@@ -156,7 +186,8 @@ fn write_text(text: &Bound<'_, PyString>, out: &mut String) -> Result<(), JsonEr
         return Err(fault("has a lone surrogate"));
     }
     // SAFETY: that is so many bytes of strict UTF-8, which live as long as `text`.
-    let _ = write_quoted(out, unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(start, bytes as usize)) });
+    let utf8 = unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(start, bytes as usize)) };
+    let _ = write_quoted(out, utf8);
     Ok(())
 }
 

@@ -23,8 +23,14 @@ type Settings = (Option<PathBuf>, Vec<(String, String)>);
 
 fn config((file, keys): Settings) -> Config {
     atlas_hook::logs::forward_to(atlas_hook::logs::enqueue);
-    keys.into_iter()
-        .fold(file.map_or_else(Config::new, Config::from_file), |config, (key, value)| config.with(key, value))
+    with_keys(file.map_or_else(Config::new, Config::from_file), keys)
+}
+
+fn with_keys(mut config: Config, keys: Vec<(String, String)>) -> Config {
+    for (key, value) in keys {
+        config = config.with(key, value);
+    }
+    config
 }
 
 #[pyfunction]

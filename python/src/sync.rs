@@ -22,11 +22,15 @@ impl Source for Tables<'_> {
             return Ok(Some(Listed::Pattern(pattern)));
         }
         Python::attach(|py| {
-            let next = self.tables.bind(py).clone().next().map(|table| listed(&table?)).transpose();
-            next.map_err(|error| {
-                error.restore(py);
-                Error::of_source("it has raised an exception")
-            })
+            let mut tables = self.tables.bind(py).clone();
+            let Some(table) = tables.next() else { return Ok(None) };
+            match table.and_then(|table| listed(&table)) {
+                Ok(listed) => Ok(Some(listed)),
+                Err(error) => {
+                    error.restore(py);
+                    Err(Error::of_source("it has raised an exception"))
+                }
+            }
         })
     }
 
