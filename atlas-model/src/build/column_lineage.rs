@@ -9,7 +9,7 @@ use crate::sql::Dialect;
 use crate::{Entity, Error, ObjectId};
 
 /// A column that lineage names.
-struct Found {
+struct FoundColumn {
     /// As `db.table`.
     table: String,
     name: String,
@@ -28,33 +28,37 @@ pub(crate) fn add_column_lineage(
     graph: &mut Graph<'_>,
     process: &ObjectId,
     columns: &[ColumnLineage],
-    [inputs, outputs]: [&[Description]; 2],
+    inputs: &[Description],
+    outputs: &[Description],
 ) -> Result<(), Error> {
     let dialect = dialect_of(inputs, outputs);
+    let has_hive = process.type_name == hive::PROCESS || inputs.iter().any(|input| input.as_hive_table().is_some());
     for lineage in columns.iter().filter(|lineage| !lineage.inputs.is_empty()) {
         let output = find_column(graph, &lineage.output, &[outputs])?;
         if output.id.type_name == "hive_column" && !has_hive_table(outputs, &output.table) {
             return Err(Error::invalid(format!("{} is not in a table among the outputs", quoted(&lineage.output))));
         }
-        let has_hive = process.type_name == hive::PROCESS || inputs.iter().any(|it| it.as_hive_table().is_some());
-        let find = |input: &String| match find_column(graph, input, &[inputs, outputs])?.id {
-            id if id.type_name == "hive_column" && !has_hive => {
-                Err(Error::invalid(format!("{} is not in one of the job's tables", quoted(input))))
+        let mut input_ids = Vec::new();
+        for input in lineage.inputs.iter() {
+            let id = find_column(graph, input, &[inputs, outputs])?.id;
+            if id.type_name == "hive_column" && !has_hive {
+                return Err(Error::invalid(format!("{} is not in one of the job's tables", quoted(input))));
             }
-            id => Ok(id),
-        };
-        let inputs = lineage.inputs.iter().map(find).collect::<Result<_, Error>>()?;
+            input_ids.push(id);
+        }
         let lineage = lineage.clone().with_expression(graph.context.sql(&lineage.expression, dialect));
-        add_lineage(graph, process, (&output.table, &output.name), &lineage, inputs, output.id)?;
+        add_lineage(graph, process, &output.table, &output.name, &lineage, input_ids, output.id)?;
     }
     Ok(())
 }
 
-/// Of `lineage`, only the expression, which is masked already, and the extras count.
+/// Adds the lineage of one output column. Only the expression and the extras of `lineage` are used, and the expression
+/// must be masked already.
 pub(crate) fn add_lineage(
     graph: &mut Graph<'_>,
     process: &ObjectId,
-    (table, column): (&str, &str),
+    table: &str,
+    column: &str,
     lineage: &ColumnLineage,
     inputs: Vec<ObjectId>,
     output: ObjectId,
@@ -72,7 +76,8 @@ pub(crate) fn add_lineage(
     Ok(id)
 }
 
-/// Without its inputs and its output. Beside a process that is not Hive's, it is a plain one, named `title`.
+/// A column lineage's entity, without its inputs and its output. If its process is not Hive's, it is a plain `Process`
+/// named `title`.
 pub(crate) fn lineage_entity(process: &ObjectId, name: &str, title: &str, lineage: &ColumnLineage) -> Entity {
     let type_name = lineage_type(&process.type_name);
     if process.type_name != hive::PROCESS {
@@ -94,47 +99,57 @@ fn has_hive_table(side: &[Description], path: &str) -> bool {
     side.iter().filter_map(Description::as_hive_table).any(|table| table.path().is_ok_and(|own| own == path))
 }
 
-/// It is in a table of the first side that has one of that name, and else in any Hive table. A slip in the name would
-/// make up a column, so if the table's columns are known, it must be one of them.
-fn find_column(graph: &mut Graph<'_>, text: &str, sides: &[&[Description]]) -> Result<Found, Error> {
+/// Looks in the first side that has a table of that name, and else takes the name for any Hive table's. A slip in the
+/// name would make up a column, so if the table's columns are known, the column must be one of them.
+fn find_column(graph: &mut Graph<'_>, text: &str, sides: &[&[Description]]) -> Result<FoundColumn, Error> {
     let wanted = "a column's name, such as sales.orders.total, in one of the job's tables";
     let (table, column) = text.rsplit_once('.').ok_or_else(|| malformed(text, wanted))?;
     let hive_path = hive::Table::new(table).path().map_err(|_| malformed(text, wanted));
     let no_column = || Error::invalid(format!("{} has no column {}", quoted(table), quoted(column)));
-    for side in sides.iter().take_while(|side| !hive_path.as_ref().is_ok_and(|path| has_hive_table(side, path))) {
-        let Some(names) = find_rdbms_table(side, table)? else { continue };
-        let (name, table) = (names.column_name(column), names.qualified_table());
-        let mut id = graph.find("rdbms_column", &names.qualified_column(&name));
-        if id.guid.is_none() && (name.is_empty() || graph.has_link("rdbms_table", &table, "columns")) {
-            return Err(no_column());
-        } else if id.guid.is_none() {
-            let owner = graph.find("rdbms_table", &table);
-            id = graph.add(named("rdbms_column", name_of(&id), &name).with_link(
-                "table",
-                &owner,
-                "rdbms_table_columns",
-            ))?;
+    for side in sides {
+        if let Ok(path) = &hive_path
+            && has_hive_table(side, path)
+        {
+            break;
         }
-        return Ok(Found { table, name, id });
+        if let Some(names) = find_rdbms_table(side, table)? {
+            return find_or_add_rdbms_column(graph, &names, column)?.ok_or_else(no_column);
+        }
     }
-    let (table, name) = (hive_path?, column_name(column)?);
-    let id = graph.find("hive_column", &graph.qualify(format!("{table}.{name}")));
-    if id.guid.is_none() && graph.has_link("hive_table", &graph.qualify(&table), "columns") {
+    let hive_path = hive_path?;
+    let name = column_name(column)?;
+    let id = graph.find("hive_column", &graph.qualify(format!("{hive_path}.{name}")));
+    if id.guid.is_none() && graph.has_link("hive_table", &graph.qualify(&hive_path), "columns") {
         return Err(no_column());
     }
-    Ok(Found { table, name, id })
+    Ok(FoundColumn { table: hive_path, name, id })
+}
+
+/// `None` if the name is empty, or if the table's columns are known and this is not one of them.
+fn find_or_add_rdbms_column(graph: &mut Graph<'_>, names: &Names, column: &str) -> Result<Option<FoundColumn>, Error> {
+    let name = names.column_name(column);
+    let table = names.qualified_table();
+    let mut id = graph.find("rdbms_column", &names.qualified_column(&name));
+    if id.guid.is_none() {
+        if name.is_empty() || graph.has_link("rdbms_table", &table, "columns") {
+            return Ok(None);
+        }
+        let table_id = graph.find("rdbms_table", &table);
+        let entity = named("rdbms_column", name_of(&id), &name).with_link("table", &table_id, "rdbms_table_columns");
+        id = graph.add(entity)?;
+    }
+    Ok(Some(FoundColumn { table, name, id }))
 }
 
 /// `given` is the end of its `db.schema.table`.
 fn find_rdbms_table(side: &[Description], given: &str) -> Result<Option<Names>, Error> {
     let end = format!(".{}", given.trim().to_lowercase());
-    let tables = side.iter().filter_map(|it| it.as_rdbms_table()?.names().ok());
+    let tables = side.iter().filter_map(|data_set| data_set.as_rdbms_table()?.names().ok());
     let mut fitting = tables.filter(|names| format!(".{}", names.path().to_lowercase()).ends_with(&end));
-    let first = fitting.next();
-    match fitting.any(|other| Some(&other) != first.as_ref()) {
-        true => {
-            Err(Error::invalid(format!("{} fits several of the job's tables; give more of its name", quoted(given))))
-        }
-        false => Ok(first),
+    let Some(first) = fitting.next() else { return Ok(None) };
+    if fitting.any(|other| other != first) {
+        let why = format!("{} fits several of the job's tables; give more of its name", quoted(given));
+        return Err(Error::invalid(why));
     }
+    Ok(Some(first))
 }

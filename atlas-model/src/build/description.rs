@@ -19,7 +19,7 @@ pub struct Description(pub(super) Box<Form>);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Form {
-    Thing(Thing),
+    Builder(AnyBuilder),
     Drop(Description),
     Column { table: Description, name: String },
     RenameTable { table: hive::Table, to: String },
@@ -31,16 +31,17 @@ pub trait Read: Sized {
     fn read(node: Node<'_, '_>) -> Result<Self, Error>;
 }
 
-macro_rules! things {
+/// Declares every kind of builder, with its `builder` key in JSON and with whether it is a data set.
+macro_rules! builders {
     ($($variant:ident($builder:ty) = $key:literal, $is_data_set:literal;)+) => {
         #[derive(Debug, Clone, PartialEq, Eq)]
-        pub enum Thing {
+        pub enum AnyBuilder {
             $($variant($builder),)+
         }
 
         $(impl From<$builder> for Description {
             fn from(builder: $builder) -> Self {
-                Self(Box::new(Form::Thing(Thing::$variant(builder))))
+                Self(Box::new(Form::Builder(AnyBuilder::$variant(builder))))
             }
         }
 
@@ -50,7 +51,7 @@ macro_rules! things {
             }
         })+
 
-        impl Thing {
+        impl AnyBuilder {
             fn read(key: Node<'_, '_>, node: Node<'_, '_>) -> Result<Self, Error> {
                 match key.text().as_deref() {
                     $(Some($key) => Read::read(node).map(Self::$variant),)+
@@ -58,17 +59,23 @@ macro_rules! things {
                 }
             }
 
-            /// With whether it can be a process's input or output.
-            fn builder(&self) -> (&dyn Build, bool) {
+            fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
                 match self {
-                    $(Self::$variant(builder) => (builder, $is_data_set),)+
+                    $(Self::$variant(builder) => builder.build(graph),)+
+                }
+            }
+
+            /// Whether it can be a process's input or output.
+            fn is_data_set(&self) -> bool {
+                match self {
+                    $(Self::$variant(_) => $is_data_set,)+
                 }
             }
         }
     };
 }
 
-things! {
+builders! {
     Item(Item) = "item", true;
     Reference(Reference) = "reference", true;
     Job(Job) = "job", false;
@@ -101,17 +108,22 @@ impl Description {
     /// # Errors
     /// If a name is malformed, or it is a rename or a drop.
     pub fn id(&self, namespace: &str) -> Result<ObjectId, Error> {
-        let Form::Column { table, name } = &*self.0 else {
-            let id = self.thing()?.builder().0.build(&mut Graph::new(&Context::new(namespace, "", "", 0)))?;
-            return Ok(ObjectId::new(&id.type_name, name_of(&id)));
-        };
-        if let Some(table) = table.as_hive_table() {
-            let name = format!("{}.{}@{namespace}", table.path()?, hive::column_name(name)?);
+        if let Form::Column { table, name } = &*self.0 {
+            return table.column_id(name, namespace);
+        }
+        let context = Context::new(namespace, "", "", 0);
+        let id = self.any_builder()?.build(&mut Graph::new(&context))?;
+        Ok(ObjectId::new(&id.type_name, name_of(&id)))
+    }
+
+    fn column_id(&self, column: &str, namespace: &str) -> Result<ObjectId, Error> {
+        if let Some(table) = self.as_hive_table() {
+            let name = format!("{}.{}@{namespace}", table.path()?, hive::column_name(column)?);
             return Ok(ObjectId::new("hive_column", &name));
         }
-        let names =
-            table.as_rdbms_table().ok_or_else(|| Error::invalid("only a Hive or rdbms table has columns"))?.names()?;
-        Ok(ObjectId::new("rdbms_column", &names.qualified_column(&names.column_name(name))))
+        let table = self.as_rdbms_table().ok_or_else(|| Error::invalid("only a Hive or rdbms table has columns"))?;
+        let names = table.names()?;
+        Ok(ObjectId::new("rdbms_column", &names.qualified_column(&names.column_name(column))))
     }
 
     /// The entities of some builders, as one list for a client's `upsert_entities`.
@@ -124,11 +136,11 @@ impl Description {
 
     fn build_all(builders: &[Self], mut graph: Graph<'_>) -> Result<EntityList, Error> {
         for builder in builders {
-            if matches!(&*builder.0, Form::Thing(Thing::Reference(_)) | Form::Column { .. }) {
+            if matches!(&*builder.0, Form::Builder(AnyBuilder::Reference(_)) | Form::Column { .. }) {
                 let why = "a reference says nothing by itself; make it an input or an output, or drop it";
                 return Err(Error::invalid(why));
             }
-            let id = builder.thing()?.builder().0.build(&mut graph)?;
+            let id = builder.any_builder()?.build(&mut graph)?;
             graph.put_on_top(&id);
         }
         Ok(graph.into_list())
@@ -140,10 +152,14 @@ impl Description {
     /// If a name is malformed, or a part is missing.
     pub fn notifications(&self, context: &Context) -> Result<Vec<Notification>, Error> {
         let notifications = match &*self.0 {
-            Form::Thing(_) | Form::Column { .. } => {
-                let first = self.as_hive_table().map(|table| table.clearing_partition_keys(context)).transpose()?;
-                let own = Notification::create(Self::build_all(std::slice::from_ref(self), Graph::new(context))?);
-                first.flatten().into_iter().chain([own]).collect()
+            Form::Builder(_) | Form::Column { .. } => {
+                let mut messages = Vec::new();
+                if let Some(table) = self.as_hive_table() {
+                    messages.extend(table.clearing_partition_keys(context)?);
+                }
+                let entities = Self::build_all(std::slice::from_ref(self), Graph::new(context))?;
+                messages.push(Notification::create(entities));
+                messages
             }
             Form::Drop(dropped) => vec![Notification::delete([dropped.id(&context.namespace)?])],
             Form::RenameTable { table, to } => table.renaming(to, context)?,
@@ -156,51 +172,49 @@ impl Description {
         if let Form::Column { .. } = &*self.0 {
             return self.id(&graph.context.namespace);
         }
-        let (builder, is_data_set) = self.thing()?.builder();
+        let builder = self.any_builder()?;
         let id = builder.build(graph)?;
-        match is_data_set {
-            true => Ok(id),
-            false => Err(Error::invalid(format!(
-                "{} is no data set, so it cannot be an input or an output",
-                quoted(name_of(&id))
-            ))),
+        if !builder.is_data_set() {
+            let why = format!("{} is no data set, so it cannot be an input or an output", quoted(name_of(&id)));
+            return Err(Error::invalid(why));
         }
+        Ok(id)
     }
 
     #[doc(hidden)]
     pub fn is_job(&self) -> bool {
-        matches!(&*self.0, Form::Thing(Thing::Job(_)))
+        matches!(&*self.0, Form::Builder(AnyBuilder::Job(_)))
     }
 
     /// Whether it says what a table, a topic or a Hive database is.
     #[doc(hidden)]
     pub fn is_definition(&self) -> bool {
-        use Thing::{HiveDatabase, HiveTable, KafkaTopic, RdbmsTable};
-        matches!(&*self.0, Form::Thing(HiveDatabase(_) | HiveTable(_) | KafkaTopic(_) | RdbmsTable(_)))
+        use AnyBuilder::{HiveDatabase, HiveTable, KafkaTopic, RdbmsTable};
+        matches!(&*self.0, Form::Builder(HiveDatabase(_) | HiveTable(_) | KafkaTopic(_) | RdbmsTable(_)))
     }
 
     pub(super) fn as_hive_table(&self) -> Option<&hive::Table> {
-        if let Form::Thing(Thing::HiveTable(table)) = &*self.0 { Some(table) } else { None }
+        if let Form::Builder(AnyBuilder::HiveTable(table)) = &*self.0 { Some(table) } else { None }
     }
 
     pub(crate) fn as_rdbms_table(&self) -> Option<&rdbms::Table> {
-        if let Form::Thing(Thing::RdbmsTable(table)) = &*self.0 { Some(table) } else { None }
+        if let Form::Builder(AnyBuilder::RdbmsTable(table)) = &*self.0 { Some(table) } else { None }
     }
 
-    /// Of the SQL that reads or writes it, if its kind tells.
+    /// The dialect of the SQL that reads or writes it, if that follows from its kind.
     pub(super) fn dialect(&self) -> Option<Dialect> {
         match &*self.0 {
-            Form::Thing(Thing::HiveTable(_)) => Some(Dialect::Hive),
-            Form::Thing(Thing::RdbmsTable(table)) => Some(Dialect::named(table.names().ok()?.kind())),
+            Form::Builder(AnyBuilder::HiveTable(_)) => Some(Dialect::Hive),
+            Form::Builder(AnyBuilder::RdbmsTable(table)) => Some(Dialect::named(table.names().ok()?.kind())),
             _ => None,
         }
     }
 
-    fn thing(&self) -> Result<&Thing, Error> {
-        let Form::Thing(thing) = &*self.0 else {
+    fn any_builder(&self) -> Result<&AnyBuilder, Error> {
+        let Form::Builder(builder) = &*self.0 else {
             return Err(Error::invalid("a rename or a drop cannot be part of another builder"));
         };
-        Ok(thing)
+        Ok(builder)
     }
 }
 
@@ -224,20 +238,24 @@ impl Read for Description {
             // A database's URL is no path, and may hold a password.
             let is_uri =
                 (uri.contains(":/") || uri.starts_with('/')) && !uri.contains('?') && !uri.starts_with("jdbc:");
-            return is_uri
-                .then(|| Path::new(uri).into())
-                .ok_or_else(|| node.error("must be a builder, or a path's URI"));
+            if !is_uri {
+                return Err(node.error("must be a builder, or a path's URI"));
+            }
+            return Ok(Path::new(uri).into());
         }
         node.require_few_values()?;
         let field = |name| node.require(Kind::Object)?.field(name).ok_or_else(|| node.missing(name));
-        let (table, text) = (|| Read::read(field("table")?), |name| Read::read(field(name)?));
-        Ok(Self(Box::new(match field("builder")?.text().as_deref() {
+        let table = || Read::read(field("table")?);
+        let text = |name| Read::read(field(name)?);
+        let kind = field("builder")?;
+        let form = match kind.text().as_deref() {
             Some("drop") => Form::Drop(Read::read(field("of")?)?),
             Some("column") => Form::Column { table: Read::read(field("of")?)?, name: text("name")? },
             Some("rename_table") => Form::RenameTable { table: table()?, to: text("to")? },
             Some("rename_column") => Form::RenameColumn { table: table()?, column: text("column")?, to: text("to")? },
-            _ => Form::Thing(Thing::read(field("builder")?, node)?),
-        })))
+            _ => Form::Builder(AnyBuilder::read(kind, node)?),
+        };
+        Ok(Self(Box::new(form)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Apache Falcon.
 
-use super::graph::{Build, Graph, named, required, with_sides};
+use super::graph::{Build, Graph, named, non_blank, required, with_sides};
 use super::{Description, builder};
 use crate::{Error, ObjectId};
 
@@ -36,12 +36,13 @@ builder! {
     }
 }
 
-/// The cluster, and `name@cluster`.
+/// Adds the cluster, and returns it with `name@cluster`.
 fn on_cluster(graph: &mut Graph<'_>, cluster: &str, colo: &str, name: &str) -> Result<(ObjectId, String), Error> {
-    let cluster = required(cluster, "").unwrap_or(&graph.context.namespace);
-    let entity =
-        named("falcon_cluster", cluster, cluster).with_attribute("colo", required(colo, "").unwrap_or(cluster));
-    Ok((graph.add(entity)?, format!("{}@{cluster}", required(name, "a feed's or a process's name")?)))
+    let cluster = non_blank(cluster).unwrap_or(&graph.context.namespace);
+    let colo = non_blank(colo).unwrap_or(cluster);
+    let id = graph.add(named("falcon_cluster", cluster, cluster).with_attribute("colo", colo))?;
+    let name = required(name, "a feed's or a process's name")?;
+    Ok((id, format!("{name}@{cluster}")))
 }
 
 impl Build for Feed {
@@ -50,7 +51,7 @@ impl Build for Feed {
         let feed = named("falcon_feed", &qualified_name, self.name.trim()).with_attribute("frequency", &self.frequency);
         let id = graph.add(feed.with_link("stored-in", &cluster, "falcon_feed_cluster").with_extras(&self.extras))?;
         if !self.storage.is_empty() {
-            let storage = self.storage.iter().map(|it| it.build_data_set(graph)).collect::<Result<_, _>>()?;
+            let storage = graph.add_data_sets(&self.storage)?;
             let creation = named("falcon_feed_creation", qualified_name, self.name.trim());
             let creation = creation.with_link("stored-in", &cluster, "falcon_cluster_feed_creation");
             let creation = graph.add(with_sides(creation, storage, vec![id.clone()]))?;

@@ -1,10 +1,8 @@
 //! Builders that belong to no one system.
 
-use std::borrow::Cow;
-
 use super::column_lineage::{add_column_lineage, dialect_of};
 use super::description::Read;
-use super::graph::{Build, Graph, bounded, named, required};
+use super::graph::{Build, Graph, bounded, named, non_blank, required};
 use super::hive::{self, ColumnLineage};
 use super::{Description, builder};
 use crate::json::Node;
@@ -34,7 +32,8 @@ builder! {
 
 impl Build for Item {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
-        let (type_name, name) = (required(&self.type_name, "an item's type")?, required(&self.name, "an item's name")?);
+        let type_name = required(&self.type_name, "an item's type")?;
+        let name = required(&self.name, "an item's name")?;
         let name = name_without_secrets(name);
         graph.add(named(type_name, bounded(graph.qualify(&name)), &name).with_extras(&self.extras))
     }
@@ -59,15 +58,17 @@ impl Reference {
 impl Build for Reference {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         required(&self.qualified_name, "a reference's qualified name")?;
-        Ok(graph.find(required(&self.type_name, "a reference's type")?, &self.qualified_name))
+        let type_name = required(&self.type_name, "a reference's type")?;
+        Ok(graph.find(type_name, &self.qualified_name))
     }
 }
 
 impl Read for Reference {
     fn read(node: Node<'_, '_>) -> Result<Self, Error> {
-        let is_foreign = |(key, _): &(Cow<'_, str>, _)| !["builder", "type_name", "qualified_name"].contains(&&**key);
-        if let Some((_, value)) = node.members().find(is_foreign) {
-            return Err(value.error("is not a field of a reference"));
+        for (key, value) in node.members() {
+            if !matches!(&*key, "builder" | "type_name" | "qualified_name") {
+                return Err(value.error("is not a field of a reference"));
+            }
         }
         let text = |name| String::read(node.field(name).ok_or_else(|| node.missing(name))?);
         Ok(Self::new(text("type_name")?, text("qualified_name")?))
@@ -99,22 +100,23 @@ impl Build for Job {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let name = &*name_without_secrets(required(&self.name, "a job's name")?);
         let writes_hive = self.outputs.iter().any(|output| output.as_hive_table().is_some());
-        let type_name = required(&self.type_name, "").unwrap_or(if writes_hive { hive::PROCESS } else { "Process" });
+        let default_type = if writes_hive { hive::PROCESS } else { "Process" };
+        let type_name = non_blank(&self.type_name).unwrap_or(default_type);
         let mut process = named(type_name, bounded(graph.qualify(name)), &bounded(name.into()));
         let query = graph.context.sql(&self.query, dialect_of(&self.inputs, &self.outputs));
         if type_name == hive::PROCESS {
-            process = hive::with_process_fields(process, "QUERY", graph).with_text("queryText", &query);
-        }
-        process = process.with_extras(&self.extras);
-        if type_name != hive::PROCESS {
-            process = process.with_more_description(&query);
+            process = hive::with_process_fields(process, "QUERY", graph)
+                .with_text("queryText", &query)
+                .with_extras(&self.extras);
+        } else {
+            process = process.with_extras(&self.extras).with_more_description(&query);
         }
         // Empty lists would take away the links that it has.
         if !self.inputs.is_empty() || !self.outputs.is_empty() {
             process = graph.connect(process, &self.inputs, &self.outputs)?;
         }
         let id = graph.add(process)?;
-        add_column_lineage(graph, &id, &self.columns, [&self.inputs, &self.outputs])?;
+        add_column_lineage(graph, &id, &self.columns, &self.inputs, &self.outputs)?;
         Ok(id)
     }
 }

@@ -1,6 +1,6 @@
 //! The entities of one notification, as the builders put them together.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use sha2::{Digest, Sha256};
 
@@ -12,14 +12,18 @@ use crate::{Classification, Entity, EntityList, Error, ErrorKind, Object, Object
 
 /// Atlas takes 4,096 characters in a URL's parameter, and a process's name is the start of others.
 const MAX_NAME_BYTES: usize = 3000;
+/// What is kept of a longer name. It leaves room for a hash.
+const CUT_NAME_BYTES: usize = MAX_NAME_BYTES - 80;
 
 /// A message takes some 10 KB of memory for each entity, and Atlas takes minutes for this many.
 const MAX_ENTITIES: usize = 30_000;
 const MAX_REFERENCES: usize = 200_000;
-/// Of the entities' names, in each of which a parent's long name is repeated.
+/// For all qualified names together. A parent's long name is repeated in each child's.
 const MAX_NAMES_BYTES: usize = 16 << 20;
-/// Of all their texts. A table's owner is repeated in each column.
+/// For all text attributes together. A table's owner is repeated in each column.
 const MAX_TEXTS_BYTES: usize = 128 << 20;
+
+const FIRST_DISTANT_GUID: usize = 1_000_000_000;
 
 /// What every builder can be given.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
@@ -35,10 +39,16 @@ pub trait Build {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error>;
 }
 
+struct Entry {
+    entity: Entity,
+    /// Whether it goes at the top level of the message, and not among the referred entities.
+    is_on_top: bool,
+}
+
 pub struct Graph<'a> {
     pub context: &'a Context,
-    /// Each with whether it goes at the top level.
-    entities: Vec<(Entity, bool)>,
+    entries: Vec<Entry>,
+    /// The index in `entries`, by type name and qualified name.
     places: HashMap<(String, String), usize>,
     /// Without its sign.
     first_guid: usize,
@@ -51,7 +61,7 @@ impl<'a> Graph<'a> {
     pub fn new(context: &'a Context) -> Self {
         Self {
             context,
-            entities: Vec::new(),
+            entries: Vec::new(),
             places: HashMap::new(),
             first_guid: 1,
             references: 0,
@@ -62,7 +72,7 @@ impl<'a> Graph<'a> {
 
     /// For entities that may share a request with a user's own, whose guids are likely -1, -2 and so on.
     pub fn with_distant_guids(self) -> Self {
-        Self { first_guid: 1_000_000_000, ..self }
+        Self { first_guid: FIRST_DISTANT_GUID, ..self }
     }
 
     /// `name@namespace`.
@@ -70,29 +80,23 @@ impl<'a> Graph<'a> {
         format!("{name}@{}", self.context.namespace)
     }
 
-    /// One that is there already is merged with it.
+    /// Adds an entity. If one of that type and qualified name is here already, the two are merged.
     ///
     /// # Errors
     /// If the message grows past a limit.
     pub fn add(&mut self, mut entity: Entity) -> Result<ObjectId, Error> {
-        let next = self.entities.len();
+        let next = self.entries.len();
         let key = entity.qualified_name().map(|name| (entity.type_name.clone(), name.to_owned()));
-        let place = key.map_or(next, |key| *self.places.entry(key).or_insert(next));
+        let place = match key {
+            Some(key) => *self.places.entry(key).or_insert(next),
+            None => next,
+        };
         self.count(&entity, place)?;
         entity.guid = Some(format!("-{}", place + self.first_guid));
         let id = entity.id();
-        match self.entities.get_mut(place) {
-            Some((known, _)) => {
-                entity.hints().into_iter().for_each(|(attribute, hint)| known.add_hint(&attribute, hint));
-                known.attributes.extend(entity.attributes);
-                known.relationship_attributes.extend(entity.relationship_attributes);
-                entity.classifications.retain(|tag| !known.classifications.contains(tag));
-                known.classifications.extend(entity.classifications);
-                entity.labels.retain(|label| !known.labels.contains(label));
-                known.labels.extend(entity.labels);
-                known.custom_attributes = entity.custom_attributes.or(known.custom_attributes.take());
-            }
-            None => self.entities.push((entity, false)),
+        match self.entries.get_mut(place) {
+            Some(known) => merge(&mut known.entity, entity),
+            None => self.entries.push(Entry { entity, is_on_top: false }),
         }
         Ok(id)
     }
@@ -100,7 +104,7 @@ impl<'a> Graph<'a> {
     fn count(&mut self, entity: &Entity, place: usize) -> Result<(), Error> {
         let lists = entity.relationship_attributes.values().filter_map(Value::as_array);
         self.references += lists.map(<[_]>::len).sum::<usize>();
-        if place == self.entities.len() {
+        if place == self.entries.len() {
             self.names_bytes += entity.qualified_name().map_or(0, str::len);
         }
         self.texts_bytes += entity.attributes.values().filter_map(Value::as_str).map(str::len).sum::<usize>();
@@ -121,16 +125,16 @@ impl<'a> Graph<'a> {
     /// Atlas ignores a referred entity that nothing at the top level reaches.
     pub fn put_on_top(&mut self, id: &ObjectId) {
         if let Some(place) = id.guid.as_deref().and_then(|guid| self.place_of(guid)) {
-            self.entities[place].1 = true;
+            self.entries[place].is_on_top = true;
         }
     }
 
     fn place_of(&self, guid: &str) -> Option<usize> {
         let place = guid.strip_prefix('-')?.parse::<usize>().ok()?.checked_sub(self.first_guid)?;
-        (place < self.entities.len()).then_some(place)
+        (place < self.entries.len()).then_some(place)
     }
 
-    /// With its guid, if it has none and the entity is here.
+    /// Gives a reference its guid, if it has none and the entity is here.
     pub fn resolve(&self, id: ObjectId) -> ObjectId {
         if id.guid.is_none() { self.find(&id.type_name, name_of(&id)) } else { id }
     }
@@ -138,12 +142,12 @@ impl<'a> Graph<'a> {
     /// By guid if it is here, and else by name, for which Atlas makes a shell if need be.
     pub fn find(&self, type_name: &str, name: &str) -> ObjectId {
         let place = self.places.get(&(type_name.to_owned(), name.to_owned()));
-        place.map_or_else(|| ObjectId::new(type_name, name), |place| self.entities[*place].0.id())
+        place.map_or_else(|| ObjectId::new(type_name, name), |place| self.entries[*place].entity.id())
     }
 
     pub fn has_link(&self, type_name: &str, name: &str, attribute: &str) -> bool {
         let place = self.places.get(&(type_name.to_owned(), name.to_owned()));
-        place.is_some_and(|place| self.entities[*place].0.relationship_attributes.contains_key(attribute))
+        place.is_some_and(|place| self.entries[*place].entity.relationship_attributes.contains_key(attribute))
     }
 
     /// Gives a process its two sides.
@@ -153,27 +157,34 @@ impl<'a> Graph<'a> {
         inputs: &[Description],
         outputs: &[Description],
     ) -> Result<Entity, Error> {
-        let mut side =
-            |side: &[Description]| side.iter().map(|it| it.build_data_set(self)).collect::<Result<Vec<_>, _>>();
-        let sides = [side(inputs)?, side(outputs)?];
+        let inputs = self.add_data_sets(inputs)?;
+        let outputs = self.add_data_sets(outputs)?;
         // An entity that is only named on one side may be written on the other, and Atlas would make it a shell first.
-        let [inputs, outputs] = sides.map(|side| side.into_iter().map(|id| self.resolve(id)).collect());
+        let inputs = inputs.into_iter().map(|id| self.resolve(id)).collect();
+        let outputs = outputs.into_iter().map(|id| self.resolve(id)).collect();
         Ok(with_sides(process, inputs, outputs))
+    }
+
+    pub fn add_data_sets(&mut self, data_sets: &[Description]) -> Result<Vec<ObjectId>, Error> {
+        data_sets.iter().map(|data_set| data_set.build_data_set(self)).collect()
     }
 
     pub fn into_list(self) -> EntityList {
         let top = self.top_level();
-        let mut entities: Vec<_> = self.entities.into_iter().map(|(entity, _)| Some(entity)).collect();
+        let mut entities: Vec<_> = self.entries.into_iter().map(|entry| Some(entry.entity)).collect();
         let top: Vec<_> = top.into_iter().filter_map(|place| entities[place].take()).collect();
         EntityList::from(top).with_referred(entities.into_iter().flatten())
     }
 
-    /// Those that were put there, and then each that another is reached through. In its parallel mode, Atlas 2.6 keeps
-    /// only the referred entities that a top-level one names.
+    /// The entities that were put on top, and then each entity through which another is reached. In its parallel mode,
+    /// Atlas 2.6 keeps only the referred entities that a top-level one names.
     fn top_level(&self) -> Vec<usize> {
-        let mut is_kept: Vec<_> = self.entities.iter().map(|(_, is_on_top)| *is_on_top).collect();
+        let mut is_kept: Vec<_> = self.entries.iter().map(|entry| entry.is_on_top).collect();
         let mut top: Vec<_> = (0..is_kept.len()).filter(|place| is_kept[*place]).collect();
-        let mut waiting: VecDeque<_> = top.iter().flat_map(|place| self.keep_named(*place, &mut is_kept)).collect();
+        let mut waiting = VecDeque::new();
+        for place in &top {
+            waiting.extend(self.keep_named(*place, &mut is_kept));
+        }
         while let Some(place) = waiting.pop_front() {
             let newly_kept = self.keep_named(place, &mut is_kept);
             if !newly_kept.is_empty() {
@@ -186,7 +197,7 @@ impl<'a> Graph<'a> {
 
     /// Marks the entities that this one names, and returns those that were not marked before.
     fn keep_named(&self, place: usize, is_kept: &mut [bool]) -> Vec<usize> {
-        let entity = &self.entities[place].0;
+        let entity = &self.entries[place].entity;
         let values = entity.attributes.values().chain(entity.relationship_attributes.values());
         let references = values.flat_map(|value| value.as_array().unwrap_or(std::slice::from_ref(value)));
         let mut newly_kept = Vec::new();
@@ -197,6 +208,21 @@ impl<'a> Graph<'a> {
             }
         }
         newly_kept
+    }
+}
+
+fn merge(known: &mut Entity, mut new: Entity) {
+    for (attribute, hint) in new.hints() {
+        known.add_hint(&attribute, hint);
+    }
+    known.attributes.extend(new.attributes);
+    known.relationship_attributes.extend(new.relationship_attributes);
+    new.classifications.retain(|tag| !known.classifications.contains(tag));
+    known.classifications.extend(new.classifications);
+    new.labels.retain(|label| !known.labels.contains(label));
+    known.labels.extend(new.labels);
+    if new.custom_attributes.is_some() {
+        known.custom_attributes = new.custom_attributes;
     }
 }
 
@@ -218,13 +244,19 @@ pub fn bounded(name: String) -> String {
     if name.len() <= MAX_NAME_BYTES {
         return name;
     }
-    let start: String = name.char_indices().take_while(|(at, _)| *at < MAX_NAME_BYTES - 80).map(|(_, c)| c).collect();
+    let start: String = name.char_indices().take_while(|(at, _)| *at < CUT_NAME_BYTES).map(|(_, c)| c).collect();
     format!("{start}...{:x}", Sha256::digest(&name))
 }
 
-/// Without the space around it. `what` is for the error if that leaves nothing.
+/// The text without the space around it, unless that leaves nothing.
+pub fn non_blank(text: &str) -> Option<&str> {
+    let trimmed = text.trim();
+    if trimmed.is_empty() { None } else { Some(trimmed) }
+}
+
+/// The text without the space around it. `what` is for the error if that leaves nothing.
 pub fn required<'t>(text: &'t str, what: &str) -> Result<&'t str, Error> {
-    Some(text.trim()).filter(|text| !text.is_empty()).ok_or_else(|| Error::invalid(format!("{what} is empty")))
+    non_blank(text).ok_or_else(|| Error::invalid(format!("{what} is empty")))
 }
 
 pub fn malformed(text: &str, wanted: &str) -> Error {
@@ -256,12 +288,10 @@ impl Entity {
     }
 
     pub(crate) fn with_links(self, name: &str, mut ids: Vec<ObjectId>, relationship: &str) -> Self {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         ids.retain(|id| seen.insert((id.guid.clone(), name_of(id).to_owned())));
-        self.with_relationship(
-            name,
-            ids.into_iter().map(|id| id.with_relationship_type(relationship)).collect::<Vec<_>>(),
-        )
+        let links: Vec<_> = ids.into_iter().map(|id| id.with_relationship_type(relationship)).collect();
+        self.with_relationship(name, links)
     }
 
     pub(crate) fn with_extras(mut self, extras: &Extras) -> Self {

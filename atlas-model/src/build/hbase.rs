@@ -16,19 +16,21 @@ builder! {
 impl Build for Table {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let (space, name) = self.name.split_once(':').unwrap_or(("default", &self.name));
-        let (space, name) = (required(space, "an HBase namespace")?, required(name, "an HBase table's name")?);
+        let space = required(space, "an HBase namespace")?;
+        let name = required(name, "an HBase table's name")?;
         let parent = named("hbase_namespace", graph.qualify(space), space)
             .with_attribute("clusterName", &graph.context.namespace);
         let mut table = named("hbase_table", graph.qualify(format!("{space}:{name}")), name)
             .with_attribute("uri", name)
             .with_link("namespace", &graph.add(parent)?, "hbase_table_namespace");
-        let (id, link) = (graph.add(table.clone())?, "hbase_table_column_families");
-        let add = |family: &String| {
+        let id = graph.add(table.clone())?;
+        let link = "hbase_table_column_families";
+        let mut families = Vec::new();
+        for family in self.families.iter() {
             let family = required(family, "a column family's name")?;
             let entity = named("hbase_column_family", graph.qualify(format!("{space}:{name}.{family}")), family);
-            graph.add(entity.with_link("table", &id, link))
-        };
-        let families = self.families.iter().map(add).collect::<Result<Vec<_>, Error>>()?;
+            families.push(graph.add(entity.with_link("table", &id, link))?);
+        }
         if !families.is_empty() {
             table = table.with_links("column_families", families, link);
         }

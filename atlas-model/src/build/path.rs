@@ -18,6 +18,17 @@ builder! {
     Path(uri as Location)
 }
 
+/// How a level in an object store is linked to the one above it.
+struct ParentLink {
+    attribute: &'static str,
+    relationship: &'static str,
+}
+
+const S3_PARENT: ParentLink = ParentLink { attribute: "container", relationship: "aws_s3_v2_container_contained" };
+const GOOGLE_PARENT: ParentLink = ParentLink { attribute: "parent", relationship: "gcp_storage_parent_children" };
+const AZURE_PARENT: ParentLink = ParentLink { attribute: "parent", relationship: "adls_gen2_parent_children" };
+const OZONE_PARENT: ParentLink = ParentLink { attribute: "parent", relationship: "ozone_parent_children" };
+
 struct Uri<'a> {
     scheme: String,
     authority: &'a str,
@@ -28,120 +39,167 @@ struct Uri<'a> {
 impl<'a> Uri<'a> {
     /// As Hadoop does: no doubled or trailing slash, and no `.` or `..`.
     fn parse(location: &'a Location) -> Option<Self> {
-        let (authority, path) = (location.host(), location.path());
-        let scheme = match location.scheme() {
-            scheme if scheme.is_empty() && authority.is_empty() && !path.is_empty() => "file".into(),
-            scheme => scheme,
-        };
-        let mut levels = Vec::new();
-        for level in path.split('/').filter(|level| !matches!(*level, "" | ".")) {
-            if level == ".." { _ = levels.pop() } else { levels.push(level) }
+        let authority = location.host();
+        let path = location.path();
+        let mut scheme = location.scheme();
+        if scheme.is_empty() && authority.is_empty() && !path.is_empty() {
+            scheme = "file".into();
         }
-        let is_uri = !scheme.is_empty() && !location.is_jdbc();
-        (is_uri && levels.len() <= MAX_LEVELS).then(|| Self {
-            scheme,
-            authority,
-            levels,
-            is_file: path
-                .rsplit_once('.')
-                .is_some_and(|(_, end)| FILE_ENDINGS.split(' ').any(|it| it.eq_ignore_ascii_case(end))),
+        let mut levels = Vec::new();
+        for level in path.split('/') {
+            match level {
+                "" | "." => {}
+                ".." => {
+                    levels.pop();
+                }
+                _ => levels.push(level),
+            }
+        }
+        if scheme.is_empty() || location.is_jdbc() || levels.len() > MAX_LEVELS {
+            return None;
+        }
+        Some(Self { scheme, authority, levels, is_file: has_file_ending(path) })
+    }
+
+    /// `scheme://authority`, in lower case.
+    fn bucket(&self) -> String {
+        format!("{}://{}", self.scheme, self.authority).to_lowercase()
+    }
+
+    fn path(&self) -> String {
+        format!("/{}", self.levels.join("/"))
+    }
+
+    /// The last level's entity. Its parents are added to the graph.
+    fn entity(&self, graph: &mut Graph<'_>, malformed: impl Fn() -> Error) -> Result<Entity, Error> {
+        match self.scheme.as_str() {
+            "s3" | "s3a" | "gs" | "abfs" | "abfss" | "ofs" | "o3fs" if self.authority.is_empty() => Err(malformed()),
+            "s3" | "s3a" => self.in_s3(graph),
+            "gs" => self.in_google_storage(graph),
+            "abfs" | "abfss" => {
+                let (container, host) = self.authority.split_once('@').ok_or_else(malformed)?;
+                self.in_azure(graph, container, host)
+            }
+            // `ofs://service/volume/bucket/key`.
+            "ofs" => match &self.levels[..] {
+                [] => Err(malformed()),
+                [volume] => Ok(self.ozone_volume(graph, volume)),
+                [volume, bucket, keys @ ..] => {
+                    let start = format!("ofs://{}/{volume}/{bucket}", self.authority);
+                    self.in_ozone(graph, volume, bucket, &start, keys)
+                }
+            },
+            // `o3fs://bucket.volume.service/key`.
+            "o3fs" => {
+                let mut parts = self.authority.split('.');
+                let bucket = parts.next().unwrap_or_default();
+                let volume = parts.next().ok_or_else(malformed)?;
+                let start = format!("o3fs://{}", self.authority);
+                self.in_ozone(graph, volume, bucket, &start, &self.levels)
+            }
+            _ => Ok(self.in_file_system(graph)),
+        }
+    }
+
+    fn in_s3(&self, graph: &mut Graph<'_>) -> Result<Entity, Error> {
+        let namespace = &graph.context.namespace;
+        let bucket = self.bucket();
+        let root = named("aws_s3_v2_bucket", graph.qualify(&bucket), self.authority);
+        add_levels(graph, root, &self.levels, S3_PARENT, |path, name| {
+            let is_last = path.matches('/').count() == self.levels.len();
+            if self.is_file && is_last {
+                return named("aws_s3_v2_object", format!("{bucket}{path}@{namespace}"), name);
+            }
+            named("aws_s3_v2_directory", format!("{bucket}{path}/@{namespace}"), name)
+                .with_attribute("objectPrefix", format!("{path}/"))
         })
     }
 
-    /// One entity for each level under `root`; `make` gets its path from there, and its name.
-    fn add_levels(
+    fn in_google_storage(&self, graph: &mut Graph<'_>) -> Result<Entity, Error> {
+        let namespace = &graph.context.namespace;
+        let bucket = self.bucket();
+        let root = named("gcp_storage_bucket", graph.qualify(&bucket), self.authority);
+        add_levels(graph, root, &self.levels, GOOGLE_PARENT, |path, name| {
+            let parent = &path[..path.len() - name.len()];
+            named("gcp_storage_virtual_directory", format!("{bucket}{path}/@{namespace}"), name)
+                .with_attribute("objectPrefix", parent)
+        })
+    }
+
+    fn in_azure(&self, graph: &mut Graph<'_>, container: &str, host: &str) -> Result<Entity, Error> {
+        let namespace = &graph.context.namespace;
+        let account = host.split(".dfs.core.windows.net").next().unwrap_or(host);
+        let account_uri = format!("{}://{account}", self.scheme).to_lowercase();
+        let account_id = graph.add(named("adls_gen2_account", graph.qualify(account_uri), account))?;
+        let start = format!("{}://{container}@{account}", self.scheme).to_lowercase();
+        // Atlas's hook gives the account for a URI with no folder, but that is no data set.
+        let root = named("adls_gen2_container", graph.qualify(&start), container);
+        let root = root.with_link("account", &account_id, "adls_gen2_account_containers");
+        add_levels(graph, root, &self.levels, AZURE_PARENT, |path, name| {
+            named("adls_gen2_directory", format!("{start}{path}@{namespace}"), name)
+        })
+    }
+
+    fn ozone_volume(&self, graph: &Graph<'_>, volume: &str) -> Entity {
+        named("ozone_volume", graph.qualify(format!("{}://{volume}", self.scheme)), volume)
+    }
+
+    /// `start` is the URI up to the keys.
+    fn in_ozone(
         &self,
         graph: &mut Graph<'_>,
-        root: Entity,
-        skipped: usize,
-        link: [&str; 2],
-        make: impl Fn(&str, &str) -> Entity,
+        volume: &str,
+        bucket: &str,
+        start: &str,
+        keys: &[&str],
     ) -> Result<Entity, Error> {
-        let mut path = String::new();
-        self.levels.iter().skip(skipped).try_fold(root, |parent, level| {
-            path.extend(["/", level]);
-            Ok(make(&path, level).with_link(link[0], &graph.add(parent)?, link[1]))
+        let namespace = &graph.context.namespace;
+        let volume_id = graph.add(self.ozone_volume(graph, volume))?;
+        let root = named("ozone_bucket", graph.qualify(format!("{}://{volume}.{bucket}", self.scheme)), bucket);
+        let root = root.with_link("volume", &volume_id, "ozone_volume_buckets");
+        add_levels(graph, root, keys, OZONE_PARENT, |path, name| {
+            named("ozone_key", format!("{start}{path}@{namespace}"), name)
         })
     }
 
-    /// The last entity, whose parents are in the graph.
-    fn entity(&self, graph: &mut Graph<'_>, malformed: impl Fn() -> Error) -> Result<Entity, Error> {
-        let (Self { scheme, authority, levels, is_file }, namespace) = (self, &graph.context.namespace);
-        let at = |name: String| format!("{name}@{namespace}");
-        let bucket = format!("{scheme}://{authority}").to_lowercase();
-        match scheme.as_str() {
-            "s3" | "s3a" | "gs" | "abfs" | "abfss" | "ofs" | "o3fs" if authority.is_empty() => Err(malformed()),
-            "s3" | "s3a" => {
-                let root = named("aws_s3_v2_bucket", at(bucket.clone()), authority);
-                self.add_levels(graph, root, 0, ["container", "aws_s3_v2_container_contained"], |path, name| {
-                    if *is_file && path.matches('/').count() == levels.len() {
-                        return named("aws_s3_v2_object", at(format!("{bucket}{path}")), name);
-                    }
-                    named("aws_s3_v2_directory", at(format!("{bucket}{path}/")), name)
-                        .with_attribute("objectPrefix", format!("{path}/"))
-                })
-            }
-            "gs" => {
-                let root = named("gcp_storage_bucket", at(bucket.clone()), authority);
-                self.add_levels(graph, root, 0, ["parent", "gcp_storage_parent_children"], |path, name| {
-                    let parent = &path[..path.len() - name.len()];
-                    named("gcp_storage_virtual_directory", at(format!("{bucket}{path}/")), name)
-                        .with_attribute("objectPrefix", parent)
-                })
-            }
-            "abfs" | "abfss" => {
-                let (container, host) = authority.split_once('@').ok_or_else(malformed)?;
-                let account = host.split(".dfs.core.windows.net").next().unwrap_or(host);
-                let account_id = graph.add(named(
-                    "adls_gen2_account",
-                    at(format!("{scheme}://{account}").to_lowercase()),
-                    account,
-                ))?;
-                let start = format!("{scheme}://{container}@{account}").to_lowercase();
-                // Atlas's hook gives the account for a URI with no folder, but that is no data set.
-                let root = named("adls_gen2_container", at(start.clone()), container).with_link(
-                    "account",
-                    &account_id,
-                    "adls_gen2_account_containers",
-                );
-                self.add_levels(graph, root, 0, ["parent", "adls_gen2_parent_children"], |path, name| {
-                    named("adls_gen2_directory", at(format!("{start}{path}")), name)
-                })
-            }
-            "ofs" | "o3fs" => {
-                let (volume, bucket, skipped) = match scheme.as_str() {
-                    "ofs" => (*levels.first().ok_or_else(malformed)?, levels.get(1).copied(), 2),
-                    _ => (authority.split('.').nth(1).ok_or_else(malformed)?, authority.split('.').next(), 0),
-                };
-                let volume_entity = named("ozone_volume", at(format!("{scheme}://{volume}")), volume);
-                let Some(bucket) = bucket else { return Ok(volume_entity) };
-                let root = named("ozone_bucket", at(format!("{scheme}://{volume}.{bucket}")), bucket);
-                let root = root.with_link("volume", &graph.add(volume_entity)?, "ozone_volume_buckets");
-                let start = if skipped == 0 {
-                    format!("{scheme}://{authority}")
-                } else {
-                    format!("{scheme}://{authority}/{volume}/{bucket}")
-                };
-                self.add_levels(graph, root, skipped, ["parent", "ozone_parent_children"], |path, name| {
-                    named("ozone_key", at(format!("{start}{path}")), name)
-                })
-            }
-            _ => {
-                let path = format!("/{}", levels.join("/"));
-                let uri = if authority.is_empty() {
-                    format!("{scheme}:{path}")
-                } else {
-                    format!("{scheme}://{authority}{path}")
-                };
-                let name = if uri.starts_with("hdfs://") { at(uri.clone()) } else { uri.to_lowercase() };
-                Ok(named("hdfs_path", name, &path).with_attribute("path", uri).with_attribute("clusterName", namespace))
-            }
-        }
+    fn in_file_system(&self, graph: &Graph<'_>) -> Entity {
+        let Self { scheme, authority, .. } = self;
+        let path = self.path();
+        let uri =
+            if authority.is_empty() { format!("{scheme}:{path}") } else { format!("{scheme}://{authority}{path}") };
+        let name = if uri.starts_with("hdfs://") { graph.qualify(&uri) } else { uri.to_lowercase() };
+        named("hdfs_path", name, &path)
+            .with_attribute("path", uri)
+            .with_attribute("clusterName", &graph.context.namespace)
     }
 }
 
+fn has_file_ending(path: &str) -> bool {
+    let Some((_, ending)) = path.rsplit_once('.') else { return false };
+    FILE_ENDINGS.split(' ').any(|known| known.eq_ignore_ascii_case(ending))
+}
+
+/// Makes an entity for each level under `root`, adds all but the last to the graph, and returns the last. `make` gets a
+/// level's path from the root, and its name.
+fn add_levels(
+    graph: &mut Graph<'_>,
+    root: Entity,
+    levels: &[&str],
+    link: ParentLink,
+    make: impl Fn(&str, &str) -> Entity,
+) -> Result<Entity, Error> {
+    let mut path = String::new();
+    let mut last = root;
+    for level in levels {
+        path.extend(["/", level]);
+        let parent = graph.add(last)?;
+        last = make(&path, level).with_link(link.attribute, &parent, link.relationship);
+    }
+    Ok(last)
+}
+
 impl Path {
-    /// Whatever its name. Atlas's Hive hook knows only folders.
+    /// A folder, even if its name is like a file's. Atlas's Hive hook knows only folders.
     pub(crate) fn folder(uri: &Location) -> Self {
         Self { uri: uri.with_path(&format!("{}/", uri.path())), ..Self::default() }
     }
@@ -160,14 +218,13 @@ impl Path {
 
     /// As Atlas's Hive hook does with `aws_s3.atlas.model.version=v1`: one entity for the whole path, in lower case.
     pub(crate) fn build_with_s3_v1_types(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
-        let Some(Uri { scheme, authority, levels, .. }) =
-            Uri::parse(&self.uri).filter(|it| matches!(&*it.scheme, "s3" | "s3a"))
-        else {
-            return self.build(graph);
+        let uri = match Uri::parse(&self.uri) {
+            Some(uri) if matches!(uri.scheme.as_str(), "s3" | "s3a") => uri,
+            _ => return self.build(graph),
         };
-        let (root, path) =
-            (format!("{scheme}://{authority}").to_lowercase(), format!("/{}", levels.join("/")).to_lowercase());
-        let bucket = graph.add(named("aws_s3_bucket", graph.qualify(&root), authority))?;
+        let root = uri.bucket();
+        let path = uri.path().to_lowercase();
+        let bucket = graph.add(named("aws_s3_bucket", graph.qualify(&root), uri.authority))?;
         let folder =
             named("aws_s3_pseudo_dir", graph.qualify(root + &path), &path).with_attribute("objectPrefix", &path);
         graph.add(folder.with_link("bucket", &bucket, "aws_s3_bucket_aws_s3_pseudo_dirs"))

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::graph::{Build, Graph, bounded, malformed, named, required, with_sides};
+use super::graph::{Build, Graph, bounded, malformed, named, non_blank, required, with_sides};
 use super::{builder, hive};
 use crate::location::{Location, is_secret_name};
 use crate::sql::{Dialect, mask};
@@ -22,21 +22,23 @@ builder! {
 
 impl Build for Transfer {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
-        let (operation, context) = (self.operation.trim(), graph.context);
+        let context = graph.context;
+        let operation = self.operation.trim();
         if !matches!(operation, "import" | "export") {
             return Err(malformed(operation, "import or export"));
         }
         let url = self.url.to_string();
         required(&url, "a transfer's URL")?;
-        let (table, query) = (required(&self.table, "").ok(), required(&self.query, "").ok());
-        if table.or(query).is_none() {
+        let table = non_blank(&self.table);
+        let query = non_blank(&self.query);
+        if table.is_none() && query.is_none() {
             return Err(Error::invalid("a transfer needs a table or a query"));
         }
         let kind = url.trim_start_matches("jdbc:").split(':').next().unwrap_or_default();
         let dialect = Dialect::named(kind);
         let naming_query = query.map(|query| query_in_name(query, dialect));
         let shown_query = query.map(|query| context.sql(query, dialect));
-        // Atlas's hook writes Java's `null` there.
+        // Without a table, Atlas's hook writes Java's `null`.
         let source = |query: &Option<String>| {
             let query = query.as_ref().map(|query| format!(" --query {query}"));
             format!("--table {}{}", table.unwrap_or("null"), query.unwrap_or_default())
@@ -58,9 +60,14 @@ impl Build for Transfer {
             .with_attribute("userName", &context.user)
             .with_attribute("startTime", context.now_ms)
             .with_attribute("endTime", context.now_ms);
-        let (store, hive_table) = (vec![graph.add(store)?], vec![hive_table.build(graph)?]);
-        let (inputs, outputs) = if operation == "import" { (store, hive_table) } else { (hive_table, store) };
-        graph.add(with_sides(process, inputs, outputs).with_extras(&self.extras))
+        let store = vec![graph.add(store)?];
+        let hive_table = vec![hive_table.build(graph)?];
+        let process = if operation == "import" {
+            with_sides(process, store, hive_table)
+        } else {
+            with_sides(process, hive_table, store)
+        };
+        graph.add(process.with_extras(&self.extras))
     }
 }
 
@@ -71,7 +78,8 @@ fn query_in_name(query: &str, dialect: Dialect) -> String {
     let is_about_secrets = |word: &str| is_secret_name(word) || word.to_lowercase().contains("crypt");
     let mut words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
     let has_url_with_login = query.contains("://") && query.contains('@');
-    if masked == query || !(has_url_with_login || words.any(is_about_secrets)) {
+    let may_hold_credential = has_url_with_login || words.any(is_about_secrets);
+    if masked == query || !may_hold_credential {
         return query.into();
     }
     format!("{masked} #{:.4x}", Sha256::digest(query))

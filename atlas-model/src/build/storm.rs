@@ -1,6 +1,6 @@
 //! Apache Storm.
 
-use super::graph::{Build, Graph, named, required};
+use super::graph::{Build, Graph, named, non_blank, required};
 use super::{Description, builder};
 use crate::error::quoted;
 use crate::{Entity, Error, ObjectId};
@@ -32,31 +32,38 @@ builder! {
     }
 }
 
+impl Topology {
+    fn node_entity(&self, node: &Node) -> Result<Entity, Error> {
+        for input in node.inputs.iter() {
+            if !self.nodes.iter().any(|other| other.name == *input) {
+                let why = format!("{} reads from {}, which is no node", quoted(&node.name), quoted(input));
+                return Err(Error::invalid(why));
+            }
+        }
+        let readers: Vec<_> =
+            self.nodes.iter().filter(|other| other.inputs.contains(&node.name)).map(|other| &other.name).collect();
+        let entity = if node.inputs.is_empty() {
+            Entity::new("storm_spout")
+        } else {
+            Entity::new("storm_bolt").with_attribute("inputs", node.inputs.to_vec())
+        };
+        Ok(entity
+            .with_attribute("name", required(&node.name, "a node's name")?)
+            .with_attribute("driverClass", &node.class_name)
+            .with_attribute("outputs", readers)
+            .with_extras(&node.extras))
+    }
+}
+
 impl Build for Topology {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
-        let (name, mut nodes) = (required(&self.name, "a topology's name")?, Vec::new());
+        let name = required(&self.name, "a topology's name")?;
+        let mut nodes = Vec::new();
         for node in self.nodes.iter() {
-            if let Some(unknown) = node.inputs.iter().find(|input| self.nodes.iter().all(|other| other.name != **input))
-            {
-                return Err(Error::invalid(format!(
-                    "{} reads from {}, which is no node",
-                    quoted(&node.name),
-                    quoted(unknown)
-                )));
-            }
-            let readers: Vec<_> =
-                self.nodes.iter().filter(|other| other.inputs.contains(&node.name)).map(|other| &other.name).collect();
-            let entity = match node.inputs.is_empty() {
-                true => Entity::new("storm_spout"),
-                false => Entity::new("storm_bolt").with_attribute("inputs", node.inputs.to_vec()),
-            };
-            let entity = entity
-                .with_attribute("name", required(&node.name, "a node's name")?)
-                .with_attribute("driverClass", &node.class_name);
-            nodes.push(graph.add(entity.with_attribute("outputs", readers).with_extras(&node.extras))?);
+            nodes.push(graph.add(self.node_entity(node)?)?);
         }
         let mut topology = named("storm_topology", name, name)
-            .with_attribute("id", required(&self.id, "").unwrap_or(name))
+            .with_attribute("id", non_blank(&self.id).unwrap_or(name))
             .with_attribute("startTime", graph.context.now_ms)
             .with_attribute("clusterName", &graph.context.namespace);
         if !nodes.is_empty() {

@@ -8,6 +8,9 @@ use crate::build::graph::bounded;
 const CREATING: [&str; 5] =
     ["CREATETABLE", "CREATETABLE_AS_SELECT", "CREATEVIEW", "ALTERVIEW_AS", "ALTERTABLE_LOCATION"];
 
+/// The kinds of write that a query's name shows.
+const NAMED_WRITES: [&str; 4] = ["INSERT", "INSERT_OVERWRITE", "UPDATE", "DELETE"];
+
 /// Something that a statement reads or writes.
 pub struct Operand {
     /// Hive's own name for it, such as `db@table`, by which it is sorted.
@@ -20,21 +23,38 @@ pub struct Operand {
 
 /// The caller has left out the paths that do not count.
 pub fn process_name(operation: &str, mut inputs: Vec<Operand>, mut outputs: Vec<Operand>) -> String {
-    [&mut inputs, &mut outputs].into_iter().for_each(|side| side.sort_by_cached_key(|it| it.key.to_lowercase()));
-    let made = outputs.iter().find_map(|it| Some((&it.qualified_name, it.created_ms?)));
-    if let Some((table, created_ms)) = made.filter(|_| CREATING.contains(&operation)) {
-        return bounded(format!("{table}:{created_ms}"));
+    inputs.sort_by_cached_key(|input| input.key.to_lowercase());
+    outputs.sort_by_cached_key(|output| output.key.to_lowercase());
+    if CREATING.contains(&operation) {
+        for output in &outputs {
+            if let Some(created_ms) = output.created_ms {
+                return bounded(format!("{}:{created_ms}", output.qualified_name));
+            }
+        }
     }
-    let side = |side: &[Operand]| {
-        let mut seen = HashSet::new();
-        let item = |it: &Operand| {
-            let is_told = operation == "QUERY"
-                && ["INSERT", "INSERT_OVERWRITE", "UPDATE", "DELETE"].contains(&it.write_type.as_str());
-            let write_type = if is_told { format!(":{}", it.write_type) } else { String::new() };
-            let time = it.created_ms.filter(|time_ms| *time_ms != 0).map(|time_ms| format!(":{time_ms}"));
-            format!("{write_type}:{}{}", it.qualified_name.to_lowercase().replace('/', ""), time.unwrap_or_default())
-        };
-        side.iter().filter(|it| seen.insert(it.qualified_name.clone())).map(item).collect::<String>()
-    };
-    bounded(format!("{operation}{}->{}", side(&inputs), side(&outputs)))
+    bounded(format!("{operation}{}->{}", side_name(operation, &inputs), side_name(operation, &outputs)))
+}
+
+/// `:WRITE_TYPE:name:time` for each operand, as far as it has those.
+fn side_name(operation: &str, operands: &[Operand]) -> String {
+    let mut name = String::new();
+    let mut seen = HashSet::new();
+    for operand in operands {
+        let is_new = seen.insert(&operand.qualified_name);
+        if !is_new {
+            continue;
+        }
+        if operation == "QUERY" && NAMED_WRITES.contains(&operand.write_type.as_str()) {
+            name.push(':');
+            name.push_str(&operand.write_type);
+        }
+        name.push(':');
+        name.push_str(&operand.qualified_name.to_lowercase().replace('/', ""));
+        if let Some(created_ms) = operand.created_ms
+            && created_ms != 0
+        {
+            name.push_str(&format!(":{created_ms}"));
+        }
+    }
+    name
 }

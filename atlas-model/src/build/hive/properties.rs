@@ -29,20 +29,21 @@ fn clean_attributes(attributes: &mut Object, context: &Context) {
 fn clean_properties(properties: &mut Object, context: &Context) {
     for (name, value) in properties {
         let lowercase = name.to_lowercase();
-        match value {
-            Value::Null => {}
-            // People's prose.
-            _ if lowercase == "comment" => {}
-            _ if is_secret_name(name) => *value = MASK.into(),
-            // It is run by the other database, whose kind is not known.
-            Value::String(sql)
-                if SQL_PROPERTIES.iter().any(|end| lowercase.ends_with(end))
-                    && sql.contains([' ', '(', '\'', '\n']) =>
-            {
-                *sql = context.sql(sql, Dialect::Unknown);
-            }
-            Value::String(text) => *text = location::without_secrets(text).into_owned(),
-            _ => {}
+        // A comment is prose for people, and stays as it is.
+        if matches!(value, Value::Null) || lowercase == "comment" {
+            continue;
+        }
+        if is_secret_name(name) {
+            *value = MASK.into();
+            continue;
+        }
+        let Value::String(text) = value else { continue };
+        let is_sql = SQL_PROPERTIES.iter().any(|end| lowercase.ends_with(end)) && text.contains([' ', '(', '\'', '\n']);
+        if is_sql {
+            // The SQL is run by another database, whose kind is not known.
+            *text = context.sql(text, Dialect::Unknown);
+        } else {
+            *text = location::without_secrets(text).into_owned();
         }
     }
 }

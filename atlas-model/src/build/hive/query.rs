@@ -1,6 +1,6 @@
 use super::naming::{Operand, process_name};
 use crate::build::column_lineage::add_column_lineage;
-use crate::build::graph::{Build, Graph, name_of, named, required, with_sides};
+use crate::build::graph::{Build, Graph, name_of, named, non_blank, with_sides};
 use crate::build::{Description, builder};
 use crate::sql::Dialect;
 use crate::{Entity, Error, ObjectId};
@@ -57,19 +57,25 @@ impl<O: Into<String>, I: IntoIterator<Item: Into<String>>> From<(O, I)> for Colu
     }
 }
 
-impl Query {
-    fn operands(
-        &self,
-        side: &[Description],
-        is_output: bool,
+/// The inputs or the outputs.
+#[derive(Default)]
+struct Side {
+    ids: Vec<ObjectId>,
+    /// Those that count for the process's name.
+    operands: Vec<Operand>,
+}
+
+impl Side {
+    /// `write_type` is empty for the inputs.
+    fn build(
+        data_sets: &[Description],
         operation: &str,
+        write_type: &str,
         graph: &mut Graph<'_>,
-    ) -> Result<(Vec<ObjectId>, Vec<Operand>), Error> {
-        let write_type =
-            if is_output { required(&self.write_type, "").unwrap_or("INSERT").to_uppercase() } else { String::new() };
-        let (mut ids, mut operands) = (Vec::new(), Vec::new());
-        for data_set in side {
-            let (id, table) = (data_set.build_data_set(graph)?, data_set.as_hive_table());
+    ) -> Result<Self, Error> {
+        let mut side = Self::default();
+        for data_set in data_sets {
+            let id = data_set.build_data_set(graph)?;
             let qualified_name = name_of(&id).to_owned();
             // A reference or an item may be a table too.
             let is_table = id.type_name == "hive_table";
@@ -78,14 +84,17 @@ impl Query {
                 _ => qualified_name.clone(),
             };
             if is_table || operation != "QUERY" {
-                let created_ms = is_table.then(|| table.and_then(|table| table.created_ms).unwrap_or(0));
-                operands.push(Operand { key, qualified_name, created_ms, write_type: write_type.clone() });
+                let given_ms = data_set.as_hive_table().and_then(|table| table.created_ms);
+                let created_ms = is_table.then_some(given_ms.unwrap_or(0));
+                side.operands.push(Operand { key, qualified_name, created_ms, write_type: write_type.into() });
             }
-            ids.push(id);
+            side.ids.push(id);
         }
-        Ok((ids, operands))
+        Ok(side)
     }
+}
 
+impl Query {
     pub(crate) fn add_process(
         &self,
         graph: &mut Graph<'_>,
@@ -111,7 +120,7 @@ impl Query {
         let execution = named("hive_process_execution", &name, &name)
             .with_attribute("startTime", started_ms)
             .with_attribute("endTime", context.now_ms)
-            .with_attribute("userName", required(&self.user, "").unwrap_or(&context.user))
+            .with_attribute("userName", non_blank(&self.user).unwrap_or(&context.user))
             .with_attribute("queryText", self.shown_text(graph))
             .with_attribute("queryId", &*self.id)
             .with_attribute("queryPlan", "Not Supported")
@@ -127,21 +136,24 @@ impl Build for Query {
         if self.inputs.is_empty() && self.outputs.is_empty() {
             return Err(Error::invalid("a query needs an input or an output"));
         }
-        let operation = required(&self.operation, "").unwrap_or("QUERY").to_uppercase();
-        let (inputs, read) = self.operands(&self.inputs, false, &operation, graph)?;
-        let (outputs, written) = self.operands(&self.outputs, true, &operation, graph)?;
-        let id = self.add_process(graph, &process_name(&operation, read, written), &operation, inputs, outputs)?;
+        let operation = non_blank(&self.operation).unwrap_or("QUERY").to_uppercase();
+        let write_type = non_blank(&self.write_type).unwrap_or("INSERT").to_uppercase();
+        let inputs = Side::build(&self.inputs, &operation, "", graph)?;
+        let outputs = Side::build(&self.outputs, &operation, &write_type, graph)?;
+        let name = process_name(&operation, inputs.operands, outputs.operands);
+        let id = self.add_process(graph, &name, &operation, inputs.ids, outputs.ids)?;
         self.add_execution(graph, &id)?;
-        add_column_lineage(graph, &id, &self.columns, [&self.inputs, &self.outputs])?;
+        add_column_lineage(graph, &id, &self.columns, &self.inputs, &self.outputs)?;
         Ok(id)
     }
 }
 
 /// What is mandatory in a `hive_process`, though it belongs to a single run.
 pub(crate) fn with_process_fields(process: Entity, operation: &str, graph: &Graph<'_>) -> Entity {
-    let process =
-        ["userName", "queryText", "queryId"].into_iter().fold(process, |it, name| it.with_attribute(name, ""));
     process
+        .with_attribute("userName", "")
+        .with_attribute("queryText", "")
+        .with_attribute("queryId", "")
         .with_attribute("operationType", operation)
         .with_attribute("startTime", graph.context.now_ms)
         .with_attribute("endTime", graph.context.now_ms)

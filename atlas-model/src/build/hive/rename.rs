@@ -1,10 +1,12 @@
 //! Atlas renames one entity a message, and no child with its parent.
 
+use std::convert::identity;
+
 use super::Table;
 use super::table::column_name;
-use crate::build::Description;
 use crate::build::description::Form;
 use crate::build::graph::{Build, Context, Graph};
+use crate::build::{Column, Description};
 use crate::error::quoted;
 use crate::{Entity, Error, Notification, ObjectId};
 
@@ -27,12 +29,12 @@ impl Table {
                 quoted(&self.name)
             )));
         }
-        let ((db, _), graph) = (self.names()?, Graph::new(context));
-        let new = Self { name: if to.contains('.') { to.into() } else { format!("{db}.{to}") }, ..self.clone() };
-        // First, since it finds a table that is over the limits.
+        let (db, _) = self.names()?;
+        let new_name = if to.contains('.') { to.into() } else { format!("{db}.{to}") };
+        let new = Self { name: new_name, ..self.clone() };
+        // This is built first, since it fails for a table that is over the limits.
         let whole = new.full_update(Graph::new(context))?;
-        let columns = self.all_columns().map(|column| column.name.as_str());
-        let mut messages = rename_table(&graph, [self, &new], columns, true)?;
+        let mut messages = rename_table(&Graph::new(context), self, &new, true)?;
         messages.push(whole);
         Ok(messages)
     }
@@ -43,13 +45,17 @@ impl Table {
         to: &str,
         context: &Context,
     ) -> Result<Vec<Notification>, Error> {
-        let (names, mut new, graph) = ([column_name(column)?, column_name(to)?], self.clone(), Graph::new(context));
-        let renamed =
-            new.columns.to_mut().iter_mut().find(|column| column_name(&column.name).as_ref() == Ok(&names[0]));
-        renamed
-            .ok_or_else(|| Error::invalid(format!("{} has no column {}", quoted(&self.name), quoted(column))))?
-            .name = to.into();
-        Ok(vec![rename_column(&graph, &self.path()?, names.each_ref()), new.full_update(graph)?])
+        let old_name = column_name(column)?;
+        let new_name = column_name(to)?;
+        let mut new = self.clone();
+        let has_old_name = |column: &Column| column_name(&column.name).is_ok_and(|name| name == old_name);
+        let Some(renamed) = new.columns.to_mut().iter_mut().find(|column| has_old_name(column)) else {
+            return Err(Error::invalid(format!("{} has no column {}", quoted(&self.name), quoted(column))));
+        };
+        renamed.name = to.into();
+        let graph = Graph::new(context);
+        let renaming = rename_column(&graph, &self.path()?, &old_name, &new_name);
+        Ok(vec![renaming, new.full_update(graph)?])
     }
 
     fn full_update(&self, mut graph: Graph<'_>) -> Result<Notification, Error> {
@@ -59,41 +65,48 @@ impl Table {
     }
 }
 
-pub(crate) fn rename_table<'c>(
+/// The messages that rename the old table's columns, its storage descriptor and then the table itself.
+pub(crate) fn rename_table(
     graph: &Graph<'_>,
-    [old, new]: [&Table; 2],
-    columns: impl Iterator<Item = &'c str>,
+    old: &Table,
+    new: &Table,
     has_storage: bool,
 ) -> Result<Vec<Notification>, Error> {
-    let (paths, mut messages) = ([old.path()?, new.path()?], Vec::new());
-    for column in columns {
-        let column = column_name(column)?;
-        messages.push(rename(
-            "hive_column",
-            paths.each_ref().map(|path| graph.qualify(format!("{path}.{column}"))),
-            |it| it,
-        ));
+    let old_path = old.path()?;
+    let new_path = new.path()?;
+    let mut messages = Vec::new();
+    for column in old.all_columns() {
+        let column = column_name(&column.name)?;
+        let from = graph.qualify(format!("{old_path}.{column}"));
+        let to = graph.qualify(format!("{new_path}.{column}"));
+        messages.push(rename("hive_column", &from, to, identity));
     }
+    let from = graph.qualify(old_path);
+    let to = graph.qualify(new_path);
     if has_storage {
-        messages.push(rename(
-            "hive_storagedesc",
-            paths.each_ref().map(|path| graph.qualify(path) + "_storage"),
-            |it| it,
-        ));
+        messages.push(rename("hive_storagedesc", &format!("{from}_storage"), format!("{to}_storage"), identity));
     }
-    let (old_name, name) = (old.names()?.1, new.names()?.1);
-    let named = |table: Entity| table.with_attribute("name", name).with_attribute("aliases", vec![old_name]);
-    messages.push(rename("hive_table", paths.map(|path| graph.qualify(path)), named));
+    let (_, old_name) = old.names()?;
+    let (_, new_name) = new.names()?;
+    let set_names = |table: Entity| table.with_attribute("name", new_name).with_attribute("aliases", vec![old_name]);
+    messages.push(rename("hive_table", &from, to, set_names));
     Ok(messages)
 }
 
-pub(crate) fn rename_column(graph: &Graph<'_>, table: &str, names: [&String; 2]) -> Notification {
-    rename("hive_column", names.map(|name| graph.qualify(format!("{table}.{name}"))), |it| {
-        it.with_attribute("name", names[1])
-    })
+/// `table` is `db.table`.
+pub(crate) fn rename_column(graph: &Graph<'_>, table: &str, old_name: &str, new_name: &str) -> Notification {
+    let from = graph.qualify(format!("{table}.{old_name}"));
+    let to = graph.qualify(format!("{table}.{new_name}"));
+    rename("hive_column", &from, to, |column| column.with_attribute("name", new_name))
 }
 
-pub(crate) fn rename(type_name: &str, [old, new]: [String; 2], more: impl FnOnce(Entity) -> Entity) -> Notification {
-    let changes = Entity { guid: None, ..Entity::new(type_name) }.with_attribute("qualifiedName", new);
-    Notification::partial_update(ObjectId::new(type_name, &old), more(changes))
+/// The message that changes an entity's qualified name.
+pub(crate) fn rename(
+    type_name: &str,
+    from: &str,
+    to: String,
+    more_changes: impl FnOnce(Entity) -> Entity,
+) -> Notification {
+    let changes = Entity { guid: None, ..Entity::new(type_name) }.with_attribute("qualifiedName", to);
+    Notification::partial_update(ObjectId::new(type_name, from), more_changes(changes))
 }

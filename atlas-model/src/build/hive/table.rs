@@ -65,11 +65,12 @@ impl Table {
         let wanted = "a table's name, such as sales.orders";
         // A URL in its place is a slip, and may hold a login.
         if self.name.contains("://") || self.name.starts_with("jdbc:") {
-            return Err(crate::build::graph::malformed(&self.name, wanted));
+            return Err(malformed(&self.name, wanted));
         }
         let mut parts = parts(&self.name, 2, wanted)?;
         let table = parts.pop().unwrap_or_default();
-        Ok((parts.pop().unwrap_or("default".into()), table))
+        let db = parts.pop().unwrap_or("default".into());
+        Ok((db, table))
     }
 
     /// `db.table`.
@@ -105,46 +106,56 @@ impl Table {
         columns: &[Column],
         link: &str,
     ) -> Result<Vec<ObjectId>, Error> {
-        let add = |(column, position): (&Column, i64)| {
+        let mut ids = Vec::with_capacity(columns.len());
+        for (column, position) in columns.iter().zip(0_i64..) {
             let name = column_name(&column.name)?;
             let entity = named("hive_column", graph.qualify(format!("{}.{name}", self.path()?)), &name)
                 .with_attribute("type", &column.data_type)
                 .with_attribute("position", position)
                 .with_stated("comment", &column.comment)
                 .with_stated("owner", &self.extras.owner);
-            graph.add(entity.with_link("table", table, link).with_extras(&column.extras))
-        };
-        columns.iter().zip(0..).map(add).collect()
+            let entity = entity.with_link("table", table, link).with_extras(&column.extras);
+            ids.push(graph.add(entity)?);
+        }
+        Ok(ids)
+    }
+
+    fn require_distinct_columns(&self) -> Result<(), Error> {
+        let mut seen = HashSet::new();
+        for column in self.all_columns() {
+            let is_new = seen.insert(column_name(&column.name)?);
+            if !is_new {
+                let why = format!("{} has the column {} twice", quoted(&self.name), quoted(&column.name));
+                return Err(Error::invalid(why));
+            }
+        }
+        Ok(())
     }
 }
 
 impl Build for Table {
     fn build(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
-        let ((db, name), mut seen) = (self.names()?, HashSet::new());
-        for column in self.all_columns() {
-            if !seen.insert(column_name(&column.name)?) {
-                return Err(Error::invalid(format!(
-                    "{} has the column {} twice",
-                    quoted(&self.name),
-                    quoted(&column.name)
-                )));
-            }
-        }
+        let (db, name) = self.names()?;
+        self.require_distinct_columns()?;
         let mut table = named("hive_table", graph.qualify(self.path()?), &name)
             .with_stated("comment", &self.comment)
             .with_link("db", &Database::new(db).build(graph)?, "hive_table_db");
-        table.attributes.extend(self.created_ms.map(|time_ms| ("createTime".into(), time_ms.into())));
+        if let Some(created_ms) = self.created_ms {
+            table = table.with_attribute("createTime", created_ms);
+        }
         if !self.view_text.is_empty() {
             table = table.with_attribute("tableType", "VIRTUAL_VIEW");
         }
         let id = graph.add(table.clone())?;
         if !self.columns.is_empty() {
             let link = "hive_table_columns";
-            table = table.with_links("columns", self.add_columns(graph, &id, &self.columns, link)?, link);
+            let columns = self.add_columns(graph, &id, &self.columns, link)?;
+            table = table.with_links("columns", columns, link);
         }
         if !self.partition_keys.is_empty() {
             let link = "hive_table_partitionkeys";
-            table = table.with_links("partitionKeys", self.add_columns(graph, &id, &self.partition_keys, link)?, link);
+            let keys = self.add_columns(graph, &id, &self.partition_keys, link)?;
+            table = table.with_links("partitionKeys", keys, link);
         }
         if self.has_storage() {
             let storage = Entity::new("hive_storagedesc")
@@ -168,7 +179,6 @@ pub(crate) fn parts(text: &str, most: usize, wanted: &str) -> Result<Vec<String>
 }
 
 pub(crate) fn column_name(text: &str) -> Result<String, Error> {
-    Some(text.trim().trim_matches('`').to_lowercase())
-        .filter(|name| !name.is_empty())
-        .ok_or_else(|| malformed(text, "a column's name"))
+    let name = text.trim().trim_matches('`').to_lowercase();
+    if name.is_empty() { Err(malformed(text, "a column's name")) } else { Ok(name) }
 }

@@ -50,8 +50,8 @@ builder! {
 impl Table {
     pub(crate) fn names(&self) -> Result<Names, Error> {
         let wanted = "a database's URL, such as postgresql://host:5432/db";
-        Names::of(&self.url, required(&self.name, "a table's name")?)
-            .ok_or_else(|| malformed(&self.url.to_string(), wanted))
+        let name = required(&self.name, "a table's name")?;
+        Names::of(&self.url, name).ok_or_else(|| malformed(&self.url.to_string(), wanted))
     }
 
     /// The same table, and the same referenced ones, under other names.
@@ -85,17 +85,17 @@ impl Table {
             }
             own_columns.push(id);
         }
-        let far_names = self.referenced_names(key)?;
-        let far_table = far_names.add_table(graph)?;
-        let mut far_columns = Vec::new();
+        let referenced_names = self.referenced_names(key)?;
+        let referenced_table = referenced_names.add_table(graph)?;
+        let mut referenced_columns = Vec::new();
         for column in key.referenced_columns.iter() {
-            far_columns.push(graph.add(column_entity(&far_names, column, &far_table)?)?);
+            referenced_columns.push(graph.add(column_entity(&referenced_names, column, &referenced_table)?)?);
         }
         let entity = named("rdbms_foreign_key", names.qualified_column(name), name)
             .with_link("table", table, FOREIGN_KEYS)
             .with_links("key_columns", own_columns, "rdbms_foreign_key_key_columns")
-            .with_link("references_table", &far_table, "rdbms_foreign_key_table_references")
-            .with_links("references_columns", far_columns, "rdbms_foreign_key_column_references");
+            .with_link("references_table", &referenced_table, "rdbms_foreign_key_table_references")
+            .with_links("references_columns", referenced_columns, "rdbms_foreign_key_column_references");
         graph.add(entity.with_extras(&key.extras))
     }
 }

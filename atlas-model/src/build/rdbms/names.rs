@@ -43,6 +43,7 @@ const TWO_LEVELS: [&str; 8] =
 const SCHEMA_IN_URL: [&str; 4] = ["snowflake", "trino", "presto", "bigquery"];
 const DATABASE_OPTIONS: [&str; 5] = ["databasename", "database", "db", "service_name", "sid"];
 
+/// The memo stores its JSON, and digests of its `Debug` text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "Stored")]
 pub struct Names {
@@ -87,7 +88,8 @@ struct Place {
 
 impl Place {
     fn of(url: &Location) -> Option<Self> {
-        let (kind, host) = (url.scheme(), url.host());
+        let kind = url.scheme();
+        let host = url.host();
         if ["bigquery", "unity-catalog"].contains(&host) && kind.is_empty() {
             return Some(Self { kind: host.into(), host: host.into(), path: None });
         }
@@ -104,7 +106,7 @@ impl Place {
             "oracle" if host.split(':').count() == 3 => host.rsplit_once(':')?,
             _ => (host, url.path().trim_matches('/')),
         };
-        let path = Some(path).filter(|path| !path.is_empty()).or_else(|| url.option(&DATABASE_OPTIONS));
+        let path = if path.is_empty() { url.option(&DATABASE_OPTIONS) } else { Some(path) };
         Some(Self { host: host.into(), path: path.map(String::from), kind })
     }
 }
@@ -113,19 +115,21 @@ impl Names {
     /// If the URL has no database, the name starts with it.
     pub fn of(url: &Location, name: &str) -> Option<Self> {
         let Place { kind, host, path } = Place::of(url)?;
-        let (kind, host) = (kind.as_str(), host.as_str());
-        let Some(path) = path.as_deref() else { return Self::new(kind, host, name) };
-        let (database, schema) = path.split_once('/').filter(|_| SCHEMA_IN_URL.contains(&kind)).unwrap_or((path, ""));
-        let name = if schema.is_empty() || name.contains('.') { name.into() } else { format!("{schema}.{name}") };
-        let name = name.as_str();
-        let levels = if TWO_LEVELS.contains(&kind) { 2 } else { 3 };
-        let is_doubled =
-            |(first, _): &(&str, &str)| first.eq_ignore_ascii_case(database) && name.split('.').count() >= levels;
-        let (database, table) = match kind {
-            "azurecosmos" => (database.trim_start_matches("dbs/"), name.trim_start_matches("colls/")),
-            _ => (database, name.split_once('.').filter(is_doubled).map_or(name, |(_, rest)| rest)),
+        let Some(path) = path.as_deref() else { return Self::new(&kind, &host, name) };
+        let (database, schema) = match path.split_once('/') {
+            Some(database_and_schema) if SCHEMA_IN_URL.contains(&kind.as_str()) => database_and_schema,
+            _ => (path, ""),
         };
-        Self::with_parts(kind, host, database, table)
+        let name = if schema.is_empty() || name.contains('.') { name.into() } else { format!("{schema}.{name}") };
+        if kind == "azurecosmos" {
+            return Self::with_parts(
+                &kind,
+                &host,
+                database.trim_start_matches("dbs/"),
+                name.trim_start_matches("colls/"),
+            );
+        }
+        Self::with_parts(&kind, &host, database, without_database(&kind, database, &name))
     }
 
     /// By OpenLineage's namespace, which may be any text, and its name.
@@ -144,7 +148,8 @@ impl Names {
     fn new(kind: &str, host: &str, path: &str) -> Option<Self> {
         // dbt writes this for the database that Spark does not have.
         let path = path.strip_prefix("None.").unwrap_or(path);
-        let (database, table) = path.split_once(if kind == "azurekusto" { '/' } else { '.' })?;
+        let separator = if kind == "azurekusto" { '/' } else { '.' };
+        let (database, table) = path.split_once(separator)?;
         Self::with_parts(kind, host, database, table)
     }
 
@@ -158,8 +163,12 @@ impl Names {
             Some((_, schema)) if !table.contains('.') => format!("{schema}.{table}"),
             _ => table.into(),
         };
-        let (database, table) = (folded(kind, database), folded(kind, &table));
-        Some(Self { kind: kind.into(), host: canonical_host(kind, host), database, table })
+        Some(Self {
+            kind: kind.into(),
+            host: canonical_host(kind, host),
+            database: folded(kind, database),
+            table: folded(kind, &table),
+        })
     }
 
     /// Another table of the same server.
@@ -200,17 +209,14 @@ impl Names {
         format!("{}.{name}@{}", self.path(), self.host)
     }
 
-    /// With its database and its instance.
+    /// Adds the table's entity, with its database and its instance.
     pub fn add_table(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let Self { kind, host, database, .. } = self;
         let instance = graph.add(named("rdbms_instance", host, host).with_attribute("rdbms_type", kind))?;
         let db = named("rdbms_db", format!("{database}@{host}"), database);
         let db = graph.add(db.with_link("instance", &instance, "rdbms_instance_databases"))?;
-        graph.add(named("rdbms_table", self.qualified_table(), self.short_name()).with_link(
-            "db",
-            &db,
-            "rdbms_db_tables",
-        ))
+        let table = named("rdbms_table", self.qualified_table(), self.short_name());
+        graph.add(table.with_link("db", &db, "rdbms_db_tables"))
     }
 }
 
@@ -236,6 +242,17 @@ pub fn canonical_host(kind: &str, host: &str) -> String {
     }
 }
 
+/// A table's name may repeat the database that its URL has.
+fn without_database<'n>(kind: &str, database: &str, name: &'n str) -> &'n str {
+    let levels = if TWO_LEVELS.contains(&kind) { 2 } else { 3 };
+    let is_whole = name.split('.').count() >= levels;
+    match name.split_once('.') {
+        Some((first, rest)) if is_whole && first.eq_ignore_ascii_case(database) => rest,
+        _ => name,
+    }
+}
+
+/// The name in the letter case that this kind of database shows.
 fn folded(kind: &str, name: &str) -> String {
     if UPPER_CASE.contains(&kind) {
         name.to_uppercase()

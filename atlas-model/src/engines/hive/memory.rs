@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::engines::openlineage::{Section, Store, key};
 
-/// A table that is renamed more often than this during one statement or session is lost sight of.
+/// A table that is renamed more often than this during one statement or session counts as dropped.
 const MAX_RENAMES: usize = 16;
 
-/// Hive's `db.table` in lower case, and the column's own name.
+/// Hive's `db.table` in lower case, and the column's own name. A digest of its `Debug` text goes into some names of column
+/// lineage, so it has to stay a tuple.
 pub type ColumnName = (String, String);
 
 /// What is known of one table, under its present name.
@@ -31,7 +32,7 @@ pub struct Writer {
 /// One `hive_column_lineage`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Lineage {
-    /// What its name has behind its process's.
+    /// What follows the process's name in this entity's qualified name.
     pub suffix: String,
     pub column: String,
     /// Each with its table's first name.
@@ -77,7 +78,7 @@ impl Memory<'_> {
         self.table(name).and_then(|record| record.first_name).unwrap_or_else(|| name.into())
     }
 
-    /// Both hooks may tell of one rename.
+    /// Both hooks may report the same rename.
     pub fn rename(&mut self, from: &str, to: &str, created_ms: Option<i64>) {
         let is_repeat = self.successor(from, created_ms) == Some(Some(to.into()));
         if is_repeat {
@@ -101,7 +102,7 @@ impl Memory<'_> {
         self.write("hive successor", (name, created_ms), None::<&()>);
     }
 
-    /// Of the table that had this name; `None` if it is known to be dropped.
+    /// The present name of the table that had this name; `None` if it is known to be dropped.
     pub fn present_name(&mut self, name: &str, created_ms: Option<i64>) -> Option<String> {
         let mut name = name.to_owned();
         for _ in 0..MAX_RENAMES {
@@ -113,7 +114,8 @@ impl Memory<'_> {
         None
     }
 
-    /// `identity` is the name that it would have if no table had been renamed. It keeps the first name that it was given.
+    /// A process keeps the first name that it was given. `identity` is the name that it would have if no table had been
+    /// renamed.
     pub fn process_name(&mut self, identity: &str, present: String) -> String {
         let name = self.read("hive process", identity).unwrap_or(present);
         self.write("hive process", identity, Some(&name));
@@ -134,7 +136,8 @@ impl Memory<'_> {
     }
 
     fn read<T: DeserializeOwned>(&mut self, kind: &str, subject: impl Serialize) -> Option<T> {
-        serde_json::from_slice(&self.store.get(Section::Facts, &key(kind, (self.namespace, subject)))?).ok()
+        let json = self.store.get(Section::Facts, &key(kind, (self.namespace, subject)))?;
+        serde_json::from_slice(&json).ok()
     }
 
     fn write(&mut self, kind: &str, subject: impl Serialize, value: Option<&impl Serialize>) {

@@ -6,6 +6,7 @@ mod lineage;
 mod memory;
 mod read;
 mod resolve;
+mod stale;
 #[cfg(test)]
 mod tests;
 
@@ -44,9 +45,11 @@ const ALTERS: [&str; 19] = [
     "ALTERVIEW_RENAME",
 ];
 const DEFINING_QUERIES: [&str; 4] = ["CREATETABLE_AS_SELECT", "CREATEVIEW", "CREATE_MATERIALIZED_VIEW", "ALTERVIEW_AS"];
-/// Not one of Hive's: a table as it is now, for a sync.
+/// Not one of Hive's operations. A sync sends it, with a table as it is now.
 const SYNC: &str = "SYNCTABLE";
 const EXCHANGE: &str = "ALTERTABLE_EXCHANGEPARTITION";
+const DATA_MOVES: [&str; 5] = ["QUERY", "LOAD", "IMPORT", "EXPORT", EXCHANGE];
+const NAME_NODE_PORT: u16 = 8020;
 const DROPS: [&str; 4] = ["DROPDATABASE", "DROPTABLE", "DROPVIEW", "DROP_MATERIALIZED_VIEW"];
 
 /// The settings under `atlas.hook.hive.`.
@@ -90,7 +93,7 @@ impl Report {
         !is_import && self.outputs.iter().chain(&self.inputs).any(|subject| subject.table.is_some())
     }
 
-    /// The two tests are of a table's qualified name.
+    /// The messages for this report. `is_ignored` and `is_pruned` are asked with a table's qualified name.
     pub fn map(
         &self,
         store: &mut dyn Store,
@@ -113,9 +116,7 @@ impl Report {
             SYNC => mapper.whole_table()?,
             _ if DROPS.contains(&operation) => mapper.drops()?,
             _ if ALTERS.contains(&operation) => mapper.alter_table()?,
-            _ if ["QUERY", "LOAD", "IMPORT", "EXPORT", EXCHANGE].contains(&operation)
-                || DEFINING_QUERIES.contains(&operation) =>
-            {
+            _ if DATA_MOVES.contains(&operation) || DEFINING_QUERIES.contains(&operation) => {
                 let report = &mapper.resolved(&mut memory, &mut warnings);
                 Mapper { report, ..mapper }.query(&mut memory)?
             }
@@ -148,7 +149,7 @@ impl Mapper<'_> {
         Database { name, location: self.stated_uri(&database.location), ..database.clone() }
     }
 
-    /// As Atlas is to have it, whether or not it is left out.
+    /// The table as Atlas is to have it, whether or not it is left out.
     fn named_table(&self, table: &Table) -> Table {
         let mut table = Table { location: self.stated_uri(&table.location), ..table.clone() };
         if table.is_temporary() {
@@ -170,10 +171,12 @@ impl Mapper<'_> {
     fn is_made_up(&self, table: &Table) -> bool {
         let Rules { dummy_databases, dummy_tables, values_table_prefix, .. } = self.rules;
         let (database, name) = table.name.split_once('.').unwrap_or_default();
-        let is_among = |names: &[String], name| names.iter().any(|it| it.eq_ignore_ascii_case(name));
-        (is_among(dummy_databases, database) && is_among(dummy_tables, name))
-            || (!values_table_prefix.is_empty() && name.to_lowercase().starts_with(&values_table_prefix.to_lowercase()))
-            || (name == "merge_tmp_table" && table.is_temporary())
+        let is_among = |names: &[String], name| names.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let is_dummy = is_among(dummy_databases, database) && is_among(dummy_tables, name);
+        let holds_values =
+            !values_table_prefix.is_empty() && name.to_lowercase().starts_with(&values_table_prefix.to_lowercase());
+        let is_for_merge = name == "merge_tmp_table" && table.is_temporary();
+        is_dummy || holds_values || is_for_merge
     }
 
     fn is_skipped_as_temporary(&self, table: &Table) -> bool {
@@ -184,21 +187,25 @@ impl Mapper<'_> {
 
     /// `None` if it is no table, is gone, or is left out.
     fn kept_table(&self, subject: &Subject) -> Option<Table> {
-        let table = subject
-            .table
-            .as_ref()
-            .filter(|table| !subject.is_gone && !self.is_made_up(table) && !self.is_skipped_as_temporary(table))?;
-        Some(self.named_table(table))
-            .filter(|table| !self.qualified_name(table).is_ok_and(|name| (self.is_ignored)(&name)))
+        let given = subject.table.as_ref()?;
+        if subject.is_gone || self.is_made_up(given) || self.is_skipped_as_temporary(given) {
+            return None;
+        }
+        let table = self.named_table(given);
+        let is_ignored = self.qualified_name(&table).is_ok_and(|name| (self.is_ignored)(&name));
+        if is_ignored { None } else { Some(table) }
     }
 
-    /// With its database, storage and columns; or only its name, if Atlas has those or the metastore's hook sends them.
+    /// Adds a table with its database, storage and columns. If Atlas has those, or the metastore's hook sends them, this only
+    /// names the table.
     fn add_table(&self, graph: &mut Graph<'_>, subject: &Subject, table: &Table) -> Result<ObjectId, Error> {
         if !self.sends_definition_of(table) || subject.is_known {
             return Ok(ObjectId::new("hive_table", &self.qualified_name(table)?));
         }
         let id = table.build(graph)?;
-        let database = self.database(subject, &Database::new(table.names()?.0)).build(graph)?;
+        let (database_name, _) = table.names()?;
+        let database = self.database(subject, &Database::new(database_name)).build(graph)?;
+        // The graph merges these with the entities that the builder has just added.
         let again = |type_name, name: String| Entity::new(type_name).with_attribute("qualifiedName", name);
         graph.add(again("hive_table", name_of(&id).into()).with_link("db", &database, "hive_table_db"))?;
         if table.has_storage() {
@@ -221,7 +228,8 @@ impl Mapper<'_> {
         }
         let node = uri.host();
         let service = |node: &str| self.report.name_services.get(node)?.as_str();
-        let uri = uri.with_host(service(node).or(service(&format!("{node}:8020"))).unwrap_or(node));
+        let host = service(node).or(service(&format!("{node}:{NAME_NODE_PORT}"))).unwrap_or(node);
+        let uri = uri.with_host(host);
         if self.rules.lowers_hdfs_paths { uri.to_string().to_lowercase().into() } else { uri }
     }
 
@@ -235,7 +243,8 @@ impl Mapper<'_> {
             return Ok(());
         }
         let text = self.context.sql(&self.report.text, Dialect::Hive);
-        let (time_ms, kind) = (self.report.started_ms.unwrap_or(self.context.now_ms), &subject.type_name);
+        let time_ms = self.report.started_ms.unwrap_or(self.context.now_ms);
+        let kind = &subject.type_name;
         let record = Entity::new(format!("{kind}_ddl"))
             .with_attribute("qualifiedName", format!("{}:{time_ms}", name_of(subject)))
             .with_attribute("name", &text)
@@ -243,8 +252,8 @@ impl Mapper<'_> {
             .with_attribute("execTime", time_ms)
             .with_attribute("userName", self.user())
             .with_attribute("serviceType", "hive");
-        let id =
-            graph.add(record.with_link(kind.trim_start_matches("hive_"), subject, &format!("{kind}_ddl_queries")))?;
+        let record = record.with_link(kind.trim_start_matches("hive_"), subject, &format!("{kind}_ddl_queries"));
+        let id = graph.add(record)?;
         graph.put_on_top(&id);
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! What the Java side copies from Hive's objects. Both sides ship in one jar, so this is no public format.
 
+use std::borrow::Cow;
+
 use super::memory::ColumnName;
 use crate::build::description::Read;
 use crate::build::hive::{Database, Table};
@@ -7,12 +9,14 @@ use crate::json::{Kind, Node};
 use crate::location::Location;
 use crate::{Error, Json, Object, Value};
 
+const UNKNOWN_FIELD: &str = "is not a field of a Hive report";
+
 /// One statement, or one event of the metastore.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     pub(super) is_from_metastore: bool,
     pub(super) operation: String,
-    /// What Hive has told the metastore of the kind of an alter. Other engines tell nothing.
+    /// The kind of an alter, as Hive has passed it to the metastore. Other engines pass none.
     pub(super) alter_kind: String,
     pub(super) text: String,
     pub(super) id: String,
@@ -29,7 +33,7 @@ pub struct Report {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Subject {
     pub key: String,
-    /// The key of the earlier one that has the table.
+    /// For a subject without a table of its own, such as a partition: the key of the earlier subject that has its table.
     pub same_as: String,
     pub table: Option<Table>,
     pub storage: Object,
@@ -53,56 +57,74 @@ pub(super) struct Dependency {
     pub expression: String,
 }
 
-macro_rules! readable {
-    ($name:ident { $($field:ident),+ } |$this:ident, $key:ident, $value:ident| $others:expr) => {
-        impl Read for $name {
-            fn read(node: Node<'_, '_>) -> Result<Self, Error> {
-                let mut $this = Self::default();
-                for (key, $value) in node.require(Kind::Object)?.members().filter(|(_, value)| value.kind() != Kind::Null) {
-                    match &*key {
-                        $(stringify!($field) => $this.$field = Read::read($value)?,)+
-                        $key => $others,
-                    }
-                }
-                Ok($this)
-            }
-        }
-    };
+/// The members of an object, without those that are null.
+fn members<'d, 'a>(node: Node<'d, 'a>) -> Result<impl Iterator<Item = (Cow<'a, str>, Node<'d, 'a>)>, Error> {
+    Ok(node.require(Kind::Object)?.members().filter(|(_, value)| value.kind() != Kind::Null))
 }
 
-readable!(
-    Report { operation, alter_kind, text, id, user, session, inputs, outputs, columns } | it,
-    key,
-    value
-        | match key {
-            "hive" => it.is_from_metastore = value.text().as_deref() == Some("hive_metastore"),
-            "started_ms" => it.started_ms = Some(Json::read(value)?),
-            "name_services" => it.name_services = Json::read(value)?,
-            _ => return Err(value.error("is not a field of a Hive report")),
+impl Read for Report {
+    fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+        let mut report = Self::default();
+        for (key, value) in members(node)? {
+            match &*key {
+                "operation" => report.operation = Read::read(value)?,
+                "alter_kind" => report.alter_kind = Read::read(value)?,
+                "text" => report.text = Read::read(value)?,
+                "id" => report.id = Read::read(value)?,
+                "user" => report.user = Read::read(value)?,
+                "session" => report.session = Read::read(value)?,
+                "inputs" => report.inputs = Read::read(value)?,
+                "outputs" => report.outputs = Read::read(value)?,
+                "columns" => report.columns = Read::read(value)?,
+                "hive" => report.is_from_metastore = value.text().as_deref() == Some("hive_metastore"),
+                "started_ms" => report.started_ms = Some(Json::read(value)?),
+                "name_services" => report.name_services = Json::read(value)?,
+                _ => return Err(value.error(UNKNOWN_FIELD)),
+            }
         }
-);
+        Ok(report)
+    }
+}
 
-readable!(
-    Subject { key, same_as, catalog, path, write_type } | it,
-    other,
-    value
-        | match other {
-            "table" => it.table = Some(Read::read(value)?),
-            "database" => it.database = Some(Read::read(value)?),
-            "storage" => it.storage = Json::read(value)?,
-            "is_indirect" => it.is_indirect = Json::read(value)?,
-            "is_known" => it.is_known = Json::read(value)?,
-            "is_gone" => it.is_gone = Json::read(value)?,
-            "is_partition" => it.is_partition = Json::read(value)?,
-            _ => return Err(value.error("is not a field of a Hive report")),
+impl Read for Subject {
+    fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+        let mut subject = Self::default();
+        for (key, value) in members(node)? {
+            match &*key {
+                "key" => subject.key = Read::read(value)?,
+                "same_as" => subject.same_as = Read::read(value)?,
+                "catalog" => subject.catalog = Read::read(value)?,
+                "path" => subject.path = Read::read(value)?,
+                "write_type" => subject.write_type = Read::read(value)?,
+                "table" => subject.table = Some(Read::read(value)?),
+                "database" => subject.database = Some(Read::read(value)?),
+                "storage" => subject.storage = Json::read(value)?,
+                "is_indirect" => subject.is_indirect = Json::read(value)?,
+                "is_known" => subject.is_known = Json::read(value)?,
+                "is_gone" => subject.is_gone = Json::read(value)?,
+                "is_partition" => subject.is_partition = Json::read(value)?,
+                _ => return Err(value.error(UNKNOWN_FIELD)),
+            }
         }
-);
+        Ok(subject)
+    }
+}
 
-readable!(
-    Dependency { output, inputs, kind, expression } | it,
-    _other,
-    value | return Err(value.error("is not a field of a Hive report"))
-);
+impl Read for Dependency {
+    fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+        let mut dependency = Self::default();
+        for (key, value) in members(node)? {
+            match &*key {
+                "output" => dependency.output = Read::read(value)?,
+                "inputs" => dependency.inputs = Read::read(value)?,
+                "kind" => dependency.kind = Read::read(value)?,
+                "expression" => dependency.expression = Read::read(value)?,
+                _ => return Err(value.error(UNKNOWN_FIELD)),
+            }
+        }
+        Ok(dependency)
+    }
+}
 
 impl Read for ColumnName {
     fn read(node: Node<'_, '_>) -> Result<Self, Error> {
@@ -111,6 +133,18 @@ impl Read for ColumnName {
             _ => Err(node.error("must be a table and a column")),
         }
     }
+}
+
+impl Subject {
+    /// Hive's `db.table`, if the subject has a table.
+    pub fn table_name(&self) -> Option<String> {
+        self.table.as_ref().map(Table::path_in_hive)
+    }
+}
+
+/// The tables among some subjects.
+pub(super) fn tables_of(subjects: &[Subject]) -> impl Iterator<Item = &Table> {
+    subjects.iter().filter_map(|subject| subject.table.as_ref())
 }
 
 impl Table {

@@ -3,48 +3,48 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::event::{About, Field, Source};
-use super::identity::Target;
+use super::identity::DatasetId;
 use crate::sql::Kind;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Claim {
     /// These are all of its columns.
     Defined {
-        table: Target,
+        table: DatasetId,
         schema: Schema,
     },
-    /// It exists, and has at least these columns. A column that a statement adds is one.
+    /// It exists, and has at least these columns. A statement that adds a column makes this claim too.
     Observed {
-        table: Target,
+        table: DatasetId,
         schema: Schema,
     },
     ColumnRenamed {
-        table: Target,
+        table: DatasetId,
         from: String,
         to: String,
     },
     ColumnDropped {
-        table: Target,
+        table: DatasetId,
         column: String,
     },
     /// `kind` is what the statement took it for.
     Dropped {
-        table: Target,
+        table: DatasetId,
         kind: Option<Kind>,
     },
     /// `columns` are those that the event lists, in case none are known.
     Renamed {
-        from: Target,
-        to: Target,
+        from: DatasetId,
+        to: DatasetId,
         columns: Vec<String>,
     },
     /// `by` was renamed to take the place of `table`, which keeps its entity.
     Replaced {
-        table: Target,
-        by: Target,
+        table: DatasetId,
+        by: DatasetId,
     },
     Described {
-        table: Target,
+        table: DatasetId,
         about: About,
         location: String,
         is_read: bool,
@@ -52,16 +52,16 @@ pub enum Claim {
     Flows(Flow),
     /// It was made anew from these, so whatever else fed it no longer does.
     Rebuilt {
-        table: Target,
-        from: BTreeSet<Target>,
+        table: DatasetId,
+        from: BTreeSet<DatasetId>,
     },
-    /// It is no table, but a part of other tables' SQL, which read these through it.
+    /// The model is no table but a part of other models' SQL. Those read `inputs` through it.
     StandsFor {
-        model: Target,
-        inputs: Vec<Target>,
+        model: DatasetId,
+        inputs: Vec<DatasetId>,
     },
     Checked {
-        table: Target,
+        table: DatasetId,
         results: BTreeMap<String, String>,
     },
     /// With `is_withdrawn`, a flow that was reported at the start has not happened.
@@ -100,20 +100,20 @@ pub struct ProcessName {
     /// `namespace/name`.
     pub job: String,
     /// For statements that have no name, and are told apart by what they read.
-    pub inputs: Option<BTreeSet<Target>>,
-    pub outputs: BTreeSet<Target>,
+    pub inputs: Option<BTreeSet<DatasetId>>,
+    pub outputs: BTreeSet<DatasetId>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Flow {
     pub process: ProcessName,
     pub title: String,
-    /// `None` if the run does not tell, and what is known stays.
-    pub inputs: Option<BTreeSet<Target>>,
-    /// Inputs that only stand for others.
-    pub through: Vec<Target>,
+    /// `None` if the run does not report its inputs. Those that are known then stay.
+    pub inputs: Option<BTreeSet<DatasetId>>,
+    /// Inputs that are no tables, such as dbt's ephemeral models. Their own inputs count in their place.
+    pub through: Vec<DatasetId>,
     /// By output.
-    pub sources: Vec<(Target, Vec<Source<Target>>)>,
+    pub sources: Vec<(DatasetId, Vec<Source<DatasetId>>)>,
     pub effect: Effect,
     pub sql: String,
     pub about: About,
@@ -144,7 +144,8 @@ impl Claim {
         )
     }
 
-    /// The same for each repeat of a claim that changes names.
+    /// A text that is the same for each repeat of a claim that changes names. Its digest is stored, so the `Debug` text of
+    /// these claims may not change.
     pub fn identity(&self) -> String {
         match self {
             Self::Dropped { table, .. } => format!("drop {table:?}"),

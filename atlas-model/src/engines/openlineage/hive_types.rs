@@ -19,40 +19,51 @@ pub fn hive_type(data_type: &str) -> Option<String> {
     translate(data_type, MAX_DEPTH)
 }
 
-fn translate(data_type: &str, depth: usize) -> Option<String> {
-    let (data_type, depth) = (data_type.trim(), depth.checked_sub(1)?);
+fn translate(data_type: &str, depth_left: usize) -> Option<String> {
+    let depth_left = depth_left.checked_sub(1)?;
+    let data_type = data_type.trim();
     let split = data_type.strip_suffix([')', '>']).and_then(|start| start.split_once(['(', '<']));
     let (kind, inner) = split.unwrap_or((data_type, ""));
-    let (kind, parts) = match (kind.to_lowercase().as_str(), inner) {
-        ("" | "struct" | "row" | "array" | "map", "") => return None,
-        ("byte", _) => return Some("tinyint".into()),
-        ("short", _) => return Some("smallint".into()),
-        ("integer", _) => return Some("int".into()),
-        ("long", _) => return Some("bigint".into()),
-        ("real", _) => return Some("float".into()),
-        ("varchar", "") => return Some("string".into()),
-        ("varbinary", _) => return Some("binary".into()),
-        ("timestamp", _) => return Some("timestamp".into()),
-        ("decimal", _) => return Some(data_type.replace(' ', "")),
-        ("array", _) => ("array", vec![translate(inner, depth)]),
-        ("map", _) => ("map", parts(inner).map(|part| translate(part, depth)).collect()),
-        ("struct" | "row", _) => {
-            let member = |part: &str| {
-                let (name, data_type) = part.trim().split_once([' ', ':'])?;
-                Some(format!("{}:{}", name.trim_matches('"'), translate(data_type, depth)?))
-            };
-            ("struct", parts(inner).map(member).collect())
+    let translated = match kind.to_lowercase().as_str() {
+        "" | "struct" | "row" | "array" | "map" if inner.is_empty() => return None,
+        "byte" => "tinyint".into(),
+        "short" => "smallint".into(),
+        "integer" => "int".into(),
+        "long" => "bigint".into(),
+        "real" => "float".into(),
+        "varchar" if inner.is_empty() => "string".into(),
+        "varbinary" => "binary".into(),
+        "timestamp" => "timestamp".into(),
+        "decimal" => data_type.replace(' ', ""),
+        "array" => format!("array<{}>", translate(inner, depth_left)?),
+        "map" => {
+            let types: Option<Vec<_>> = parts(inner).map(|part| translate(part, depth_left)).collect();
+            format!("map<{}>", types?.join(","))
         }
-        _ => return Some(data_type.into()),
+        "struct" | "row" => {
+            let members: Option<Vec<_>> = parts(inner).map(|part| translate_member(part, depth_left)).collect();
+            format!("struct<{}>", members?.join(","))
+        }
+        _ => data_type.into(),
     };
-    Some(format!("{kind}<{}>", parts.into_iter().collect::<Option<Vec<_>>>()?.join(",")))
+    Some(translated)
+}
+
+/// From `name type` or `name:type`.
+fn translate_member(member: &str, depth_left: usize) -> Option<String> {
+    let (name, data_type) = member.trim().split_once([' ', ':'])?;
+    Some(format!("{}:{}", name.trim_matches('"'), translate(data_type, depth_left)?))
 }
 
 /// Splits at the commas that are in no brackets.
 fn parts(text: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0_i64;
     text.split(move |character| {
-        depth += i64::from(matches!(character, '(' | '<')) - i64::from(matches!(character, ')' | '>'));
+        match character {
+            '(' | '<' => depth += 1,
+            ')' | '>' => depth -= 1,
+            _ => {}
+        }
         character == ',' && depth == 0
     })
 }

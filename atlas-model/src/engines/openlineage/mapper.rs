@@ -1,15 +1,15 @@
-//! One event's way: into its run, and if that is due, through claims to messages.
+//! Maps one event: adds it to its run, and if the run is ready to be reported, turns the run's claims into messages.
 
 use std::collections::BTreeSet;
 
 use super::claim::Claim;
 use super::event::Event;
-use super::identity::{Aliases, Identity, Target};
+use super::identity::{Aliases, DatasetId, Identity};
 use super::memory::{Memory, Store, digest};
 use super::render;
 use super::run::Run;
 use super::senders::{self, Job};
-use super::state::{Occasion, State};
+use super::state::{ClaimOrigin, State};
 use crate::build::Context;
 use crate::sql::{Dialect, Script, SqlMode};
 use crate::{Error, Notification};
@@ -38,8 +38,9 @@ impl Event {
     /// The changes to `store` must be kept if, and only if, the result is accepted.
     pub fn map(&self, store: &mut dyn Store, aliases: &Aliases, context: &Context) -> Result<Mapped, Error> {
         let mut mapper = Mapper { memory: Memory::new(store), aliases, context, mapped: Mapped::default() };
-        mapper.take_in(self.clone())?;
-        let notifications = mapper.mapped.notifications.into_iter().map(|it| it.with_user(&context.user)).collect();
+        mapper.add_event(self.clone())?;
+        let messages = mapper.mapped.notifications.into_iter();
+        let notifications = messages.map(|message| message.with_user(&context.user)).collect();
         Ok(Mapped { notifications, new_places: mapper.memory.new_places, ..mapper.mapped })
     }
 }
@@ -49,7 +50,7 @@ impl<'a> Mapper<'a> {
         Identity { memory: &mut self.memory, aliases: self.aliases, warnings: &mut self.mapped.warnings }
     }
 
-    fn take_in(&mut self, mut event: Event) -> Result<(), Error> {
+    fn add_event(&mut self, mut event: Event) -> Result<(), Error> {
         let at = self.memory.next_moment(event.time_ms.unwrap_or(self.context.now_ms));
         let job_digest = digest(format!("{}/{}", event.job.namespace, event.job.name));
         let (key, known) = self.find_run(&event.run, job_digest);
@@ -60,13 +61,15 @@ impl<'a> Mapper<'a> {
         if run.dialect == Dialect::Unknown {
             run.dialect = run.job.dialect(&event);
         }
-        // The stored text has lost its strings, and with them any comment of a table.
-        let script = Script::read(if event.sql.is_empty() { &run.sql } else { &event.sql }, run.dialect);
+        // The event's own SQL is better: masking has taken the strings, such as a table's comment, out of the stored SQL.
+        let sql = if event.sql.is_empty() { &run.sql } else { &event.sql };
+        let script = Script::read(sql, run.dialect);
         self.add_texts(&mut run, &mut event);
         run.job.prepare(&mut event, script.as_ref());
         let unknown_before = unknown_datasets(&run);
         run.add_datasets(&event, &mut self.identity());
-        self.count_unknown(&(&unknown_datasets(&run) - &unknown_before));
+        let newly_unknown = &unknown_datasets(&run) - &unknown_before;
+        self.count_unknown(&newly_unknown);
 
         let reading = senders::read(&run, stage_before, script.as_ref(), &mut self.identity());
         self.apply(&mut run, reading.claims)?;
@@ -77,17 +80,18 @@ impl<'a> Mapper<'a> {
         Ok(())
     }
 
-    /// With the key that it is kept under. Dagster gives all jobs of a run the same id.
+    /// The key that the run is kept under, and the run if it is known.
     fn find_run(&mut self, id: &str, job_digest: u32) -> (String, Option<Run>) {
         let known = if id.is_empty() { None } else { self.memory.run(id) };
-        match known {
-            Some(run) if run.job_digest.is_some_and(|own| own != job_digest) && !run.job.may_change_its_name() => {
-                let key = format!("{id} {job_digest}");
-                let known = self.memory.run(&key);
-                (key, known)
-            }
-            known => (id.into(), known),
+        // Dagster gives all jobs of a run the same id.
+        let is_other_job =
+            |run: &Run| run.job_digest.is_some_and(|own| own != job_digest) && !run.job.may_change_its_name();
+        if known.as_ref().is_some_and(is_other_job) {
+            let key = format!("{id} {job_digest}");
+            let known = self.memory.run(&key);
+            return (key, known);
         }
+        (id.into(), known)
     }
 
     /// Nothing is stored that may not go to the catalog, but for masked SQL, which may be needed to understand the run.
@@ -95,34 +99,34 @@ impl<'a> Mapper<'a> {
         let mode = if self.context.sql_mode == SqlMode::Full { SqlMode::Full } else { SqlMode::Masked };
         if !event.sql.trim().is_empty() {
             run.sql = mode.apply(&event.sql, run.dialect);
-            // It has SQL, though none that can be read.
+            // An empty text would mean that the run has no SQL, but it has some that cannot be read.
             if run.sql.trim().is_empty() {
                 run.sql = "?".into();
             }
         }
         run.about.update(&event.about);
-        for source in event.outputs.iter_mut().chain(&mut event.inputs).flat_map(|it| &mut it.sources) {
+        for source in event.outputs.iter_mut().chain(&mut event.inputs).flat_map(|dataset| &mut dataset.sources) {
             source.is_copy &= source.expression.is_empty();
             source.expression = self.context.sql(&source.expression, run.dialect);
         }
     }
 
     fn apply(&mut self, run: &mut Run, claims: Vec<Claim>) -> Result<(), Error> {
-        let occasion = Occasion { started: run.started, at: run.last, job_run: run.job.run_or(run.last) };
-        let mut state = State::new(&mut self.memory, self.context, occasion);
-        let mut was_column_drop = false;
-        let mut had_own_messages = false;
+        let origin = ClaimOrigin { started: run.started, at: run.last, job_run: run.job.run_or(run.last) };
+        let mut state = State::new(&mut self.memory, self.context, origin);
+        let mut previous = NameChange::None;
         for claim in claims {
-            if claim.changes_names() && !run.changes_made.insert(digest(claim.identity())) {
-                continue;
+            if claim.changes_names() {
+                let is_new = run.changes_made.insert(digest(claim.identity()));
+                if !is_new {
+                    continue;
+                }
             }
-            // Drops of columns may share their messages, which spares a wide table a commit for each.
-            let is_column_drop = matches!(claim, Claim::ColumnDropped { .. });
-            if (claim.changes_names() || had_own_messages) && !(is_column_drop && was_column_drop) {
+            let current = NameChange::of(&claim);
+            if !current.may_share_messages_with(previous) {
                 render::changes(&state.commit(), self.context, &mut self.mapped.notifications)?;
             }
-            was_column_drop = is_column_drop;
-            had_own_messages = claim.changes_names();
+            previous = current;
             state.merge(claim)?;
         }
         render::changes(&state.commit(), self.context, &mut self.mapped.notifications)
@@ -141,9 +145,36 @@ impl<'a> Mapper<'a> {
     }
 }
 
+/// The namespace and the name of each of the run's datasets that no rule covers.
 fn unknown_datasets(run: &Run) -> BTreeSet<(String, String)> {
-    let unknown = |target: &Target| {
-        if let Target::Unknown(namespace, name) = target { Some((namespace.clone(), name.clone())) } else { None }
-    };
-    run.uses().filter_map(|it| unknown(&it.target)).collect()
+    let mut unknown = BTreeSet::new();
+    for used in run.uses() {
+        if let DatasetId::Unknown(namespace, name) = &used.target {
+            unknown.insert((namespace.clone(), name.clone()));
+        }
+    }
+    unknown
+}
+
+/// What a claim does to names. A claim that changes names gets messages of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum NameChange {
+    None,
+    ColumnDrop,
+    Other,
+}
+
+impl NameChange {
+    fn of(claim: &Claim) -> Self {
+        match claim {
+            Claim::ColumnDropped { .. } => Self::ColumnDrop,
+            _ if claim.changes_names() => Self::Other,
+            _ => Self::None,
+        }
+    }
+
+    /// Drops of columns share their messages, which spares a wide table a commit for each.
+    fn may_share_messages_with(self, previous: Self) -> bool {
+        self == previous && self != Self::Other
+    }
 }

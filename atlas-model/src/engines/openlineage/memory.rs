@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::identity::Target;
+use super::identity::DatasetId;
 use super::run::{Run, Stage};
 use super::state::{Process, Table};
 
-/// More would only bury the first.
+/// How many new places one event may report. More warnings would only bury the first.
 const MAX_PLACES: usize = 100;
 
 /// Each section has limits of its own.
@@ -18,7 +18,7 @@ const MAX_PLACES: usize = 100;
 pub enum Section {
     /// Runs that have started and not ended.
     OpenRuns,
-    /// They serve only to know a late event.
+    /// Runs that have ended. They are kept only to recognise a late event.
     EndedRuns,
     /// Tables, paths, processes and namespaces.
     Facts,
@@ -46,7 +46,24 @@ impl Store for BTreeMap<(Section, String), Option<Vec<u8>>> {
 
 /// When something happened. Of two with the same time, the one that arrived first is earlier.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Moment(pub i64, pub u64);
+#[serde(from = "(i64, u64)", into = "(i64, u64)")]
+pub struct Moment {
+    pub time_ms: i64,
+    /// Counts the events that the mapper has taken.
+    pub arrival: u64,
+}
+
+impl From<(i64, u64)> for Moment {
+    fn from((time_ms, arrival): (i64, u64)) -> Self {
+        Self { time_ms, arrival }
+    }
+}
+
+impl From<Moment> for (i64, u64) {
+    fn from(moment: Moment) -> Self {
+        (moment.time_ms, moment.arrival)
+    }
+}
 
 /// The catalogs that one Spark application has shown.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,7 +89,7 @@ impl<'s> Memory<'s> {
     pub fn next_moment(&mut self, time_ms: i64) -> Moment {
         let arrival = self.read(Section::Kept, "arrivals").unwrap_or(0_u64) + 1;
         self.write(Section::Kept, "arrivals", &arrival);
-        Moment(time_ms, arrival)
+        Moment { time_ms, arrival }
     }
 
     pub fn run(&mut self, key: &str) -> Option<Run> {
@@ -80,20 +97,20 @@ impl<'s> Memory<'s> {
     }
 
     pub fn set_run(&mut self, key: &str, run: &Run) {
-        let [own, other] = if run.stage == Stage::Running {
-            [Section::OpenRuns, Section::EndedRuns]
+        if run.stage == Stage::Running {
+            self.write(Section::OpenRuns, key, run);
+            self.store.set(Section::EndedRuns, key, None);
         } else {
-            [Section::EndedRuns, Section::OpenRuns]
-        };
-        self.write(own, key, run);
-        self.store.set(other, key, None);
+            self.write(Section::EndedRuns, key, run);
+            self.store.set(Section::OpenRuns, key, None);
+        }
     }
 
-    pub fn table(&mut self, target: &Target) -> Table {
+    pub fn table(&mut self, target: &DatasetId) -> Table {
         self.read(Section::Facts, &key("table", target)).unwrap_or_default()
     }
 
-    pub fn set_table(&mut self, target: &Target, table: &Table) {
+    pub fn set_table(&mut self, target: &DatasetId, table: &Table) {
         self.write(Section::Facts, &key("table", target), table);
     }
 
@@ -102,14 +119,15 @@ impl<'s> Memory<'s> {
     }
 
     pub fn set_process(&mut self, name: &str, process: Option<&Process>) {
-        self.store.set(Section::Facts, &key("process", name), process.and_then(|it| serde_json::to_vec(it).ok()));
+        let value = process.and_then(|process| serde_json::to_vec(process).ok());
+        self.store.set(Section::Facts, &key("process", name), value);
     }
 
-    pub fn table_at(&mut self, path: &str) -> Option<Target> {
+    pub fn table_at(&mut self, path: &str) -> Option<DatasetId> {
         self.read(Section::Facts, &key("path", path))
     }
 
-    pub fn set_table_at(&mut self, path: &str, table: &Target) {
+    pub fn set_table_at(&mut self, path: &str, table: &DatasetId) {
         self.write(Section::Facts, &key("path", path), table);
     }
 
@@ -130,7 +148,7 @@ impl<'s> Memory<'s> {
         is_new
     }
 
-    /// Says whether it is new.
+    /// Notes a place by the alias that would join it to the site's own. Says whether the place is new.
     pub fn add_place(&mut self, alias: &str) -> bool {
         let is_new = self.new_places.len() < MAX_PLACES && self.is_new("place", alias);
         if is_new {
@@ -149,17 +167,16 @@ impl<'s> Memory<'s> {
     /// Whether a memo of version 1 or 2 took this metastore, Trino server or warehouse folder for the site's own. Nothing is
     /// learnt like that any more, but the tables there keep their names.
     pub fn has_learnt_own(&mut self, place: &str, is_trino: bool) -> bool {
-        // Athena names a region's Glue catalog without the account, and a metastore's port may have been left out.
-        let is_within = |whole: &str, part: &str| {
-            part.strip_prefix(whole)
-                .is_some_and(|rest| whole.starts_with("glue:") && rest.starts_with(':') || rest == ":9083")
-        };
         let own: Option<String> = self.read(Section::Kept, &key("metastore", is_trino));
-        own.is_some_and(|own| own == place || is_within(place, &own) || is_within(&own, place))
-            || self.store.get(Section::Kept, &key("warehouse", place)).is_some()
+        if let Some(own) = own
+            && (own == place || is_short_for(place, &own) || is_short_for(&own, place))
+        {
+            return true;
+        }
+        self.store.get(Section::Kept, &key("warehouse", place)).is_some()
     }
 
-    /// The same for a namespace that was taken to hold tables.
+    /// Whether a memo of version 1 or 2 took this namespace to hold tables.
     pub fn has_learnt_database(&mut self, namespace: &str) -> bool {
         self.store.get(Section::Kept, &key("database", namespace)).is_some()
     }
@@ -173,10 +190,18 @@ impl<'s> Memory<'s> {
     }
 }
 
+/// Athena names a region's Glue catalog without the account, and a metastore's port may have been left out.
+fn is_short_for(short: &str, long: &str) -> bool {
+    let Some(rest) = long.strip_prefix(short) else { return false };
+    let lacks_account = short.starts_with("glue:") && rest.starts_with(':');
+    lacks_account || rest == ":9083"
+}
+
 pub fn key(kind: &str, subject: impl Serialize) -> String {
     serde_json::to_string(&(kind, subject)).unwrap_or_default()
 }
 
+/// The first four bytes of the SHA-256 hash, big-endian.
 pub fn digest(bytes: impl AsRef<[u8]>) -> u32 {
     Sha256::digest(bytes).iter().take(4).fold(0, |number, byte| number << 8 | u32::from(*byte))
 }

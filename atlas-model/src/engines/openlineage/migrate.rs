@@ -7,34 +7,41 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::event::{About, Field, Source};
-use super::identity::Target;
+use super::identity::DatasetId;
 use super::memory::{Memory, Moment, Section, Store, digest, key};
 use super::run::{Facets, Run, Stage, Use};
 use super::senders::{Job, Sender};
 use super::state::{Column, ColumnLineage, End, Link, Process, Table, Text};
 use crate::sql::{Dialect, mask};
 
+/// In version 2, this name stood for any table in a warehouse folder.
+const ANY_TABLE: &str = "a.b";
+
 /// An entry of version 2, whose key stays. `None` if it cannot be read, or is of no use any more.
 pub fn entry_of_version_2(section: Section, json: &[u8]) -> Option<(Section, Vec<u8>)> {
     let value: Value = serde_json::from_slice(json).ok()?;
-    // The key is a hash, so only the value's shape tells what it is.
-    let (section, value) = match &value {
-        _ if section != Section::Facts => (section, serde_json::to_vec(&read::<OldRun>(value)?.convert())),
+    if section != Section::Facts {
+        let run = read::<OldRun>(value)?.convert();
+        return Some((section, serde_json::to_vec(&run).ok()?));
+    }
+    // The key is a hash, so only the value's shape shows what the entry is.
+    match &value {
         // Which metastore is the site's own, and which namespaces hold tables.
-        Value::String(_) | Value::Bool(_) => (Section::Kept, Ok(json.to_vec())),
+        Value::String(_) | Value::Bool(_) => Some((Section::Kept, json.to_vec())),
         Value::Object(fields) if fields.contains_key("columns") => {
-            (section, serde_json::to_vec(&read::<OldTable>(value)?.convert()))
+            let table = read::<OldTable>(value)?.convert();
+            Some((section, serde_json::to_vec(&table).ok()?))
         }
         Value::Object(fields) if fields.contains_key("type_name") => {
-            (section, serde_json::to_vec(&read::<OldProcess>(value)?.convert()))
+            let process = read::<OldProcess>(value)?.convert();
+            Some((section, serde_json::to_vec(&process).ok()?))
         }
-        // A warehouse folder, with a table that stood for any in it.
-        _ if value["hive"] == "a.b" => (Section::Kept, Ok(json.to_vec())),
-        _ if value.get("other_hive").is_some_and(|target| target[1] == "a.b") => return None,
+        // A warehouse folder of the site's own metastore, or of another.
+        _ if value["hive"] == ANY_TABLE => Some((Section::Kept, json.to_vec())),
+        _ if value.get("other_hive").is_some_and(|place_and_table| place_and_table[1] == ANY_TABLE) => None,
         // The table at a path.
-        _ => (section, Ok(json.to_vec())),
-    };
-    Some((section, value.ok()?))
+        _ => Some((section, json.to_vec())),
+    }
 }
 
 /// Takes over the second line of a memo of version 1, which had all in one file. False if that is damaged.
@@ -51,14 +58,14 @@ pub fn import_version_1(line: &[u8], store: &mut dyn Store) -> bool {
         store.set(Section::Kept, &key("warehouse", path), Some(b"true".to_vec()));
     }
     let mut memory = Memory::new(store);
-    // One with a name that is no longer taken must not cost the others.
+    // An entry that cannot be read any more is skipped, so that the others are not lost with it.
     for run in old.runs.into_iter().filter_map(read::<OldRun>) {
         memory.set_run(&run.id.clone(), &run.convert());
     }
     for process in old.processes.into_iter().filter_map(read::<OldProcess>).map(OldProcess::convert) {
         memory.set_process(&process.name, Some(&process));
     }
-    for (path, table) in old.tables.into_iter().filter_map(read::<(String, Target)>) {
+    for (path, table) in old.tables.into_iter().filter_map(read::<(String, DatasetId)>) {
         memory.set_table_at(&path, &table);
     }
     true
@@ -69,7 +76,7 @@ fn read<T: DeserializeOwned>(value: Value) -> Option<T> {
 }
 
 fn moment(time_ms: i64) -> Moment {
-    Moment(time_ms, 0)
+    Moment { time_ms, arrival: 0 }
 }
 
 #[derive(Default, Deserialize)]
@@ -93,17 +100,17 @@ struct OldRun {
 
 #[derive(Deserialize)]
 struct OldUse {
-    target: Target,
+    target: DatasetId,
     #[serde(default)]
     location: String,
     #[serde(default)]
     change: String,
-    previous: Option<Target>,
+    previous: Option<DatasetId>,
     #[serde(default)]
     fields: Vec<Field>,
     #[serde(default)]
-    sources: Vec<Source<Target>>,
-    own_inputs: Option<Vec<Target>>,
+    sources: Vec<Source<DatasetId>>,
+    own_inputs: Option<Vec<DatasetId>>,
     #[serde(default)]
     about: About,
     /// Its drop or its rename was sent.
@@ -124,10 +131,12 @@ impl OldRun {
             step: "step".into(),
             is_batch: self.is_unsent,
         };
-        let stage = match (self.is_complete, self.has_failed) {
-            (true, _) => Stage::Completed,
-            (_, true) => Stage::Failed,
-            _ => Stage::Running,
+        let stage = if self.is_complete {
+            Stage::Completed
+        } else if self.has_failed {
+            Stage::Failed
+        } else {
+            Stage::Running
         };
         Run {
             job,
@@ -137,8 +146,8 @@ impl OldRun {
             sql: mask(&self.sql, dialect).unwrap_or_default(),
             dialect,
             about: self.about,
-            inputs: self.inputs.into_iter().map(|it| it.convert(dialect)).collect(),
-            outputs: self.outputs.into_iter().map(|it| it.convert(dialect)).collect(),
+            inputs: self.inputs.into_iter().map(|used| used.convert(dialect)).collect(),
+            outputs: self.outputs.into_iter().map(|used| used.convert(dialect)).collect(),
             ..Run::default()
         }
     }
@@ -146,11 +155,13 @@ impl OldRun {
 
 impl OldUse {
     fn convert(mut self, dialect: Dialect) -> Use {
-        self.sources.iter_mut().for_each(|it| it.expression = mask(&it.expression, dialect).unwrap_or_default());
+        for source in &mut self.sources {
+            source.expression = mask(&source.expression, dialect).unwrap_or_default();
+        }
         let facets = Facets {
             location: crate::location::Location::parse(&self.location).to_string(),
             change: read(self.change.into()),
-            previous: self.previous.filter(|_| !self.is_changed),
+            previous: if self.is_changed { None } else { self.previous },
             fields: self.fields,
             sources: self.sources,
             own_inputs: self.own_inputs,
@@ -170,10 +181,10 @@ struct OldTable {
     defined_ms: i64,
     written_ms: i64,
     gone_ms: Option<i64>,
-    renamed_to: Option<Target>,
+    renamed_to: Option<DatasetId>,
     sent: Sent,
     process: Option<String>,
-    stands_for: Vec<Target>,
+    stands_for: Vec<DatasetId>,
 }
 
 #[derive(Default, Deserialize)]
@@ -185,7 +196,9 @@ struct Sent {
 
 impl OldTable {
     fn convert(mut self) -> Table {
-        self.columns.values_mut().for_each(|column| column.is_in_catalog = true);
+        for column in self.columns.values_mut() {
+            column.is_in_catalog = true;
+        }
         let is_renamed = self.renamed_to.is_some();
         Table {
             columns: self.columns,
@@ -195,7 +208,7 @@ impl OldTable {
             changed: moment(self.defined_ms),
             seen: self.gone_ms.is_none().then_some(moment(self.written_ms)),
             end: self.gone_ms.map(|gone_ms| End { at: moment(gone_ms), successor: self.renamed_to, is_renamed }),
-            generation: self.gone_ms.is_some().into(),
+            generation: if self.gone_ms.is_some() { 1 } else { 0 },
             description: self.sent.description,
             owner: self.sent.owner,
             writers: self.process.into_iter().filter(|name| !name.starts_with("checks:")).collect(),
@@ -212,7 +225,7 @@ struct OldProcess {
     name: String,
     title: String,
     job_run: String,
-    inputs: Vec<Target>,
+    inputs: Vec<DatasetId>,
     column_lineage: BTreeMap<String, OldColumnLineage>,
     sql: String,
     about: About,
@@ -224,19 +237,22 @@ struct OldProcess {
 
 #[derive(Deserialize)]
 struct OldColumnLineage {
-    output: (Target, String),
-    inputs: Vec<Target>,
+    output: (DatasetId, String),
+    inputs: Vec<DatasetId>,
 }
 
 impl OldProcess {
     fn convert(self) -> Process {
         let run = digest(&self.job_run);
         let link = |target| Link { target, column: None, generation: 0, run };
-        let lineage = |old: OldColumnLineage| ColumnLineage {
-            output: Link { column: Some(old.output.1), ..link(old.output.0) },
-            inputs: old.inputs.into_iter().map(link).collect(),
-            is_copy: true,
-            expression: String::new(),
+        let lineage = |old: OldColumnLineage| {
+            let (table, column) = old.output;
+            ColumnLineage {
+                output: Link { column: Some(column), ..link(table) },
+                inputs: old.inputs.into_iter().map(link).collect(),
+                is_copy: true,
+                expression: String::new(),
+            }
         };
         Process {
             type_name: self.type_name,

@@ -2,7 +2,7 @@
 //!
 //! 1. `event` reads the facets, as they are.
 //! 2. `identity` names each dataset, from the event and the settings.
-//! 3. `run` adds the event to what its run has told so far.
+//! 3. `run` adds the event to what is known of its run.
 //! 4. `senders` turn a run into `claim`s. Only they know who sent it.
 //! 5. `state` merges the claims into what is known.
 //! 6. `render` makes messages from the difference. Nothing else makes any.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{About, Change, Dataset, Event, Field, Kind, Source, add_check, keep_or_replace};
-use super::identity::{EventNames, Found, Identity, Role, Target, canonical};
+use super::event::{About, Change, Dataset, Event, Field, Kind, Name, Source, add_check, keep_or_replace};
+use super::identity::{DatasetId, EventNames, Identity, Role, canonical};
 use super::memory::Moment;
 use super::senders::Job;
 use crate::sql::Dialect;
@@ -17,8 +17,9 @@ pub struct Run {
     /// A digest of the job's name as it was sent, since several jobs may share a run's id.
     pub job_digest: Option<u32>,
     pub stage: Stage,
-    /// Its first event, and its last one up to its completion.
+    /// The time of its first event.
     pub started: Moment,
+    /// The time of its last event, up to its completion.
     pub last: Moment,
     /// Masked, unless the settings let all of it go to the catalog.
     pub sql: String,
@@ -43,7 +44,7 @@ pub enum Stage {
 /// A dataset that a run reads or writes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Use {
-    pub target: Target,
+    pub target: DatasetId,
     #[serde(flatten)]
     pub facets: Facets,
 }
@@ -56,13 +57,13 @@ pub struct Facets {
     /// The nickname of its catalog, and the namespace of its symlink.
     pub catalog: Option<(String, String)>,
     pub change: Option<Change>,
-    pub previous: Option<Target>,
+    pub previous: Option<DatasetId>,
     pub fields: Vec<Field>,
     /// The fields came with the run's completion.
     pub are_fields_final: bool,
     pub schema_producer: String,
-    pub sources: Vec<Source<Target>>,
-    pub own_inputs: Option<Vec<Target>>,
+    pub sources: Vec<Source<DatasetId>>,
+    pub own_inputs: Option<Vec<DatasetId>>,
     pub about: About,
     pub checks: BTreeMap<String, String>,
     /// Outputs that came after the run was first reported are in a later group, which has a process of its own.
@@ -76,7 +77,7 @@ pub struct Facets {
 pub enum Report {
     #[default]
     Never,
-    /// An event has named it since.
+    /// An event has named the dataset since it was reported.
     Outdated,
     Current,
 }
@@ -94,7 +95,7 @@ impl Run {
         self.inputs.iter_mut().chain(&mut self.outputs)
     }
 
-    /// Its stage and its times.
+    /// Updates the run's stage and times with an event.
     pub fn advance(&mut self, event: &Event, at: Moment) {
         self.started = self.started.min(at);
         if self.stage == Stage::Completed {
@@ -112,33 +113,37 @@ impl Run {
         self.last = self.last.max(at);
     }
 
-    /// What a later event leaves out stays.
+    /// Merges an event's datasets into the run's. What a later event leaves out stays.
     pub fn add_datasets(&mut self, event: &Event, identity: &mut Identity<'_, '_>) {
-        let reported_groups = self.outputs.iter().filter(|it| it.facets.report != Report::Never);
-        let group = reported_groups.map(|it| it.facets.group + 1).max().unwrap_or(0);
+        let group = self.next_group();
         let mut names = EventNames::new(event, self.job.knows_only_tables(), identity);
-        // Before this event's own folders are learnt: a table that is renamed may stay where it is.
-        let previous = |it: &Dataset| identity.of_name(it.previous.as_ref()?, false).map(|found| found.target);
-        let previous: Vec<_> = event.outputs.iter().map(previous).collect();
+        // Old names are looked up before this event's folders are learnt, since a renamed table may keep its folder.
+        let old_name = |output: &Dataset| identity.of_name(output.previous.as_ref()?, false).map(|found| found.target);
+        let old_names: Vec<_> = event.outputs.iter().map(old_name).collect();
         let is_final = event.kind == Kind::Complete || event.run.is_empty();
-        let mut read = |dataset, previous| {
+        let mut read = |dataset, old_name| {
             let mut used = Use::of_dataset(dataset, &mut names, identity)?;
-            used.facets =
-                Facets { previous, group, are_fields_final: is_final && !used.facets.fields.is_empty(), ..used.facets };
+            used.facets.previous = old_name;
+            used.facets.group = group;
+            used.facets.are_fields_final = is_final && !used.facets.fields.is_empty();
             Some(used)
         };
-        let inputs: Vec<_> = event.inputs.iter().filter_map(|dataset| read(dataset, None)).collect();
-        let outputs: Vec<_> =
-            event.outputs.iter().zip(previous).filter_map(|(dataset, previous)| read(dataset, previous)).collect();
-        for (side, more) in [(&mut self.inputs, inputs), (&mut self.outputs, outputs)] {
-            let earlier = std::mem::take(side).into_iter().map(|used| used.with_table_at_path(identity));
-            Use::merge_into(side, earlier.chain(more));
-        }
+        let inputs = event.inputs.iter().filter_map(|input| read(input, None)).collect();
+        let outputs =
+            event.outputs.iter().zip(old_names).filter_map(|(output, old_name)| read(output, old_name)).collect();
+        Use::update_side(&mut self.inputs, inputs, identity);
+        Use::update_side(&mut self.outputs, outputs, identity);
+    }
+
+    /// The group of an output that is new: the one after the last group that was reported.
+    fn next_group(&self) -> u32 {
+        let reported = self.outputs.iter().filter(|output| output.facets.report != Report::Never);
+        reported.map(|output| output.facets.group + 1).max().unwrap_or(0)
     }
 
     /// Keeps only the names of the datasets that went into claims, and what became of them.
-    pub fn forget_details(&mut self, reported: &BTreeSet<Target>) {
-        for Use { facets, .. } in self.uses_mut().filter(|it| reported.contains(&it.target)) {
+    pub fn forget_details(&mut self, reported: &BTreeSet<DatasetId>) {
+        for Use { facets, .. } in self.uses_mut().filter(|used| reported.contains(&used.target)) {
             facets.fields = Vec::new();
             facets.sources = Vec::new();
             facets.report = Report::Current;
@@ -147,7 +152,7 @@ impl Run {
 }
 
 impl Use {
-    pub fn of(target: Target) -> Self {
+    pub fn of(target: DatasetId) -> Self {
         Self { target, facets: Facets::default() }
     }
 
@@ -157,32 +162,26 @@ impl Use {
         identity: &mut Identity<'_, '_>,
     ) -> Option<Self> {
         // A table and its snapshots have one path, and differ only in their links.
-        let found = if dataset.table.is_some() { identity.of_dataset(dataset, false) } else { None };
-        let found = found.filter(|it| it.target.is_hive()).or_else(|| names.find(&dataset.name, identity))?;
+        let by_link = if dataset.table.is_some() { identity.of_dataset(dataset, false) } else { None };
+        let found = match by_link {
+            Some(found) if found.target.is_hive() => found,
+            _ => names.find(&dataset.name, identity)?,
+        };
         let location = identity.learn_location(dataset, &found).unwrap_or_default();
-        let mut find = |name| names.find(name, identity);
-        let own_inputs = dataset.own_inputs.as_ref();
-        let own_inputs =
-            own_inputs.map(|inputs| inputs.iter().filter_map(&mut find).map(|found| found.target).collect());
-        let mut sources = Vec::new();
-        for source in &dataset.sources {
-            let column = |(name, field): &'e (_, String)| {
-                let Found { target, role } = find(name)?;
-                (role != Role::Metadata).then(|| (target, field.clone()))
-            };
-            let inputs = source.inputs.iter().filter_map(column).collect();
-            sources.push(Source {
-                column: source.column.clone(),
-                inputs,
-                is_copy: source.is_copy,
-                expression: source.expression.clone(),
-            });
-        }
-        let link = dataset.table.as_ref().filter(|_| found.target.is_hive());
+        let own_inputs = dataset.own_inputs.as_ref().map(|inputs| {
+            inputs.iter().filter_map(|input| names.find(input, identity)).map(|found| found.target).collect()
+        });
+        let sources = dataset.sources.iter().map(|source| identify_source(source, names, identity)).collect();
+        let catalog = match &dataset.table {
+            Some(link) if found.target.is_hive() => {
+                Some((dataset.catalog.nickname.to_lowercase(), canonical(&link.namespace)))
+            }
+            _ => None,
+        };
         let facets = Facets {
             role: found.role,
             location,
-            catalog: link.map(|link| (dataset.catalog.nickname.to_lowercase(), canonical(&link.namespace))),
+            catalog,
             change: dataset.change,
             fields: if found.role == Role::Metadata { Vec::new() } else { dataset.fields.clone() },
             schema_producer: dataset.schema_producer.clone(),
@@ -195,8 +194,14 @@ impl Use {
         Some(Self { target: found.target, facets })
     }
 
+    /// Adds to a run's inputs or outputs. A path that was listed earlier may be known to be a table's folder by now.
+    fn update_side(side: &mut Vec<Self>, more: Vec<Self>, identity: &mut Identity<'_, '_>) {
+        let earlier = std::mem::take(side).into_iter().map(|used| used.with_table_at_path(identity));
+        Self::merge_into(side, earlier.chain(more));
+    }
+
     fn with_table_at_path(self, identity: &mut Identity<'_, '_>) -> Self {
-        let Target::Path(path) = &self.target else { return self };
+        let DatasetId::Path(path) = &self.target else { return self };
         match identity.table_at(path) {
             Some(table) => Self { target: table, facets: Facets { role: Role::Part, ..self.facets } },
             None => self,
@@ -204,7 +209,7 @@ impl Use {
     }
 
     pub fn merge_into(side: &mut Vec<Self>, more: impl IntoIterator<Item = Self>) {
-        let mut places: BTreeMap<_, _> = side.iter().map(|it| it.target.clone()).zip(0..).collect();
+        let mut places: BTreeMap<_, _> = side.iter().map(|used| used.target.clone()).zip(0..).collect();
         for new in more {
             let place = *places.entry(new.target.clone()).or_insert(side.len());
             match side.get_mut(place) {
@@ -213,6 +218,23 @@ impl Use {
             }
         }
     }
+}
+
+/// Leaves out the columns of a table that cannot be named, and those of a metadata table.
+fn identify_source<'e>(
+    source: &'e Source<Name>,
+    names: &mut EventNames<'e>,
+    identity: &mut Identity<'_, '_>,
+) -> Source<DatasetId> {
+    let mut inputs = Vec::new();
+    for (table, column) in &source.inputs {
+        if let Some(found) = names.find(table, identity)
+            && found.role != Role::Metadata
+        {
+            inputs.push((found.target, column.clone()));
+        }
+    }
+    Source { column: source.column.clone(), inputs, is_copy: source.is_copy, expression: source.expression.clone() }
 }
 
 impl Facets {
@@ -239,9 +261,13 @@ impl Facets {
         self.previous = self.previous.take().or(new.previous);
         self.own_inputs = new.own_inputs.or(self.own_inputs.take());
         self.about.update(&new.about);
-        new.checks.into_iter().for_each(|(name, result)| add_check(&mut self.checks, name, result));
-        let mut sources: BTreeMap<_, _> = self.sources.drain(..).map(|it| (it.column.clone(), it)).collect();
-        sources.extend(new.sources.into_iter().map(|it| (it.column.clone(), it)));
+        for (name, result) in new.checks {
+            add_check(&mut self.checks, name, result);
+        }
+        let mut sources = BTreeMap::new();
+        for source in self.sources.drain(..).chain(new.sources) {
+            sources.insert(source.column.clone(), source);
+        }
         self.sources = sources.into_values().collect();
         if self.report == Report::Current {
             self.report = Report::Outdated;

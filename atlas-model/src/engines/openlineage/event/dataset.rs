@@ -11,6 +11,9 @@ use crate::json::{Kind, Node};
 
 const PASSED: &str = "passed";
 const FAILED: &str = "failed";
+/// The facets that list tests, each with the key that has a test's kind.
+const ASSERTION_FACETS: [(&str, &str); 2] =
+    [("dataQualityAssertions", "assertion"), ("greatExpectations_assertions", "expectationType")];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name {
@@ -21,8 +24,9 @@ pub struct Name {
 #[derive(Debug, Clone, Default)]
 pub struct Dataset {
     pub name: Name,
-    /// The symlinks facet's name for it as a table, and for its folder.
+    /// The symlinks facet's name for it as a table.
     pub table: Option<Name>,
+    /// The symlinks facet's name for its folder.
     pub location: Option<Name>,
     pub catalog: Catalog,
     pub change: Option<Change>,
@@ -104,13 +108,9 @@ impl Name {
 impl About {
     fn of_dataset(node: Node<'_, '_>) -> Self {
         let materialized = detail(node, &["facets", "dbt_model", "config", "materialized"]);
-        let [kind, sub_type] = ["datasetType", "subType"].map(|key| detail(node, &["facets", "datasetType", key]));
-        let kind = match (materialized.as_str(), kind.as_str(), sub_type.as_str()) {
-            ("materialized_view", ..) | (_, "VIEW", "MATERIALIZED") => "MATERIALIZED VIEW",
-            ("view", ..) | (_, "VIEW", _) => "VIEW",
-            ("table" | "incremental" | "seed" | "snapshot", ..) | (_, "TABLE", _) => "TABLE",
-            _ => "",
-        };
+        let dataset_type = detail(node, &["facets", "datasetType", "datasetType"]);
+        let sub_type = detail(node, &["facets", "datasetType", "subType"]);
+        let kind = kind_of(&materialized, &dataset_type, &sub_type);
         let properties = [
             ("exposures", names(node, &["facets", "dbt_exposures", "exposures"])),
             ("rows_written", detail(node, &["outputFacets", "outputStatistics", "rowCount"])),
@@ -122,7 +122,7 @@ impl About {
             kind: kind.into(),
             materialized,
             format: format_of(node),
-            tags: tags(node).filter(|(_, column)| column.is_empty()).map(|(tag, _)| tag).collect(),
+            tags: tags(node).filter(|tag| tag.column.is_empty()).map(|tag| tag.text).collect(),
             properties: stated(properties.map(|(key, value)| (key.into(), value))),
         }
     }
@@ -139,10 +139,23 @@ impl About {
     }
 }
 
+/// For [`About::kind`], from how dbt builds a model or from the facet `datasetType`.
+fn kind_of(materialized: &str, dataset_type: &str, sub_type: &str) -> &'static str {
+    if materialized == "materialized_view" || (dataset_type == "VIEW" && sub_type == "MATERIALIZED") {
+        "MATERIALIZED VIEW"
+    } else if materialized == "view" || dataset_type == "VIEW" {
+        "VIEW"
+    } else if matches!(materialized, "table" | "incremental" | "seed" | "snapshot") || dataset_type == "TABLE" {
+        "TABLE"
+    } else {
+        ""
+    }
+}
+
 fn format_of(dataset: Node<'_, '_>) -> String {
-    let told = [["facets", "storage", "storageLayer"], ["facets", "catalog", "framework"]];
-    let mut told = told.iter().map(|path| detail(dataset, path).to_lowercase());
-    told.find(|format| ["iceberg", "delta", "hudi"].contains(&format.as_str())).unwrap_or_default()
+    let paths = [["facets", "storage", "storageLayer"], ["facets", "catalog", "framework"]];
+    let mut formats = paths.iter().map(|path| detail(dataset, path).to_lowercase());
+    formats.find(|format| ["iceberg", "delta", "hudi"].contains(&format.as_str())).unwrap_or_default()
 }
 
 pub fn keep_or_replace(old: &mut String, new: &str) {
@@ -151,6 +164,7 @@ pub fn keep_or_replace(old: &mut String, new: &str) {
     }
 }
 
+/// Leaves out the pairs whose value is empty.
 fn stated(pairs: impl IntoIterator<Item = (String, String)>) -> BTreeMap<String, String> {
     pairs.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
@@ -188,9 +202,9 @@ impl Dataset {
     /// `lineage` is the facet of that name, or an entry of a job's.
     pub fn with_lineage(mut self, lineage: Node<'_, '_>) -> Result<Self, Error> {
         let sources = read_sources(at(lineage, &["fields"])?, "inputs")?;
-        let inputs = list(lineage, &["inputs"], |input| is_dataset(input).then(|| Name::read(input)).transpose())?;
-        // A job among them stands for all that the run reads.
+        let inputs = list(lineage, &["inputs"], read_lineage_input)?;
         if at(lineage, &["inputs"])?.is_some() || !sources.is_empty() {
+            // A job among the inputs is `None`, and makes the whole list `None`: it stands for all that the run reads.
             self.own_inputs = inputs.into_iter().collect();
         }
         if !sources.is_empty() {
@@ -209,27 +223,36 @@ fn read_link(dataset: Node<'_, '_>, kind: &str) -> Result<Option<Name>, Error> {
     Ok(None)
 }
 
+/// `None` for a kind of change that is not known.
 fn read_change(field: Node<'_, '_>) -> Result<Option<Change>, Error> {
-    Ok(serde_json::from_value(text(field, &[])?.into()).ok())
+    let name = text(field, &[])?;
+    Ok(serde_json::from_value(name.into()).ok())
 }
 
-fn is_dataset(input: Node<'_, '_>) -> bool {
-    detail(input, &["type"]) != "JOB"
+/// `None` for a job.
+fn read_lineage_input(input: Node<'_, '_>) -> Result<Option<Name>, Error> {
+    if detail(input, &["type"]) == "JOB" {
+        return Ok(None);
+    }
+    Name::read(input).map(Some)
 }
 
 fn read_fields(dataset: Node<'_, '_>) -> Result<Vec<Field>, Error> {
-    let mut tags_of: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for (tag, column) in tags(dataset) {
-        tags_of.entry(column).or_default().insert(tag);
+    let mut tags_by_column: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for tag in tags(dataset) {
+        tags_by_column.entry(tag.column).or_default().insert(tag.text);
     }
-    let fields = list(dataset, &["facets", "schema", "fields"], read_field)?.into_iter();
-    let with_tags = |field: Field| Field { tags: tags_of.remove(&field.name).unwrap_or_default(), ..field };
-    Ok(fields.filter(|it| !it.name.trim().is_empty()).map(with_tags).collect())
+    let mut fields = list(dataset, &["facets", "schema", "fields"], read_field)?;
+    fields.retain(|field| !field.name.trim().is_empty());
+    for field in &mut fields {
+        field.tags = tags_by_column.remove(&field.name).unwrap_or_default();
+    }
+    Ok(fields)
 }
 
 fn read_field(node: Node<'_, '_>) -> Result<Field, Error> {
     let inner = list(node, &["fields"], read_field)?;
-    let inner: Vec<_> = inner.iter().map(|it| (it.name.as_str(), it.data_type.as_str())).collect();
+    let inner: Vec<_> = inner.iter().map(|field| (field.name.as_str(), field.data_type.as_str())).collect();
     Ok(Field {
         name: text(node, &["name"])?,
         data_type: nested_type(&text(node, &["type"])?, &inner),
@@ -239,8 +262,8 @@ fn read_field(node: Node<'_, '_>) -> Result<Field, Error> {
 }
 
 fn read_sources(fields: Option<Node<'_, '_>>, inputs_key: &str) -> Result<Vec<Source<Name>>, Error> {
-    let fields = fields.map(|fields| fields.require(Kind::Object)).transpose()?;
-    let members = fields.iter().flat_map(|fields| fields.members());
+    let Some(fields) = fields else { return Ok(Vec::new()) };
+    let members = fields.require(Kind::Object)?.members();
     members.map(|(column, field)| read_source(column.into(), field, inputs_key)).collect()
 }
 
@@ -257,13 +280,13 @@ fn read_source(column: String, node: Node<'_, '_>, inputs_key: &str) -> Result<S
         if at(input, &["name"])?.is_some() && text(input, &["name"])?.trim().is_empty() {
             continue;
         }
-        let steps = list(input, &["transformations"], |step| {
-            Ok([text(step, &["type"])?, text(step, &["subtype"])?, text(step, &["description"])?])
-        })?;
-        let direct = steps.iter().find(|[kind, subtype, _]| kind != "INDIRECT" || subtype == "CONDITIONAL");
-        if let Some([_, subtype, description]) = direct {
-            source.is_copy &= subtype == "IDENTITY";
-            source.expression = if source.expression.is_empty() { description.clone() } else { source.expression };
+        let steps = list(input, &["transformations"], Transformation::read)?;
+        let direct = steps.iter().find(|step| step.gives_value());
+        if let Some(step) = direct {
+            source.is_copy &= step.subtype == "IDENTITY";
+            if source.expression.is_empty() {
+                source.expression.clone_from(&step.description);
+            }
         }
         if direct.is_some() || steps.is_empty() {
             source.inputs.push((Name::read(input)?, required(input, "field")?));
@@ -272,30 +295,57 @@ fn read_source(column: String, node: Node<'_, '_>, inputs_key: &str) -> Result<S
     Ok(source)
 }
 
+/// One step from an input column to an output column.
+struct Transformation {
+    kind: String,
+    subtype: String,
+    description: String,
+}
+
+impl Transformation {
+    fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+        Ok(Self {
+            kind: text(node, &["type"])?,
+            subtype: text(node, &["subtype"])?,
+            description: text(node, &["description"])?,
+        })
+    }
+
+    /// Whether the input goes into the output's value, or chooses it as in a `CASE`.
+    fn gives_value(&self) -> bool {
+        self.kind != "INDIRECT" || self.subtype == "CONDITIONAL"
+    }
+}
+
 fn read_checks(dataset: Node<'_, '_>) -> BTreeMap<String, String> {
     let mut checks = BTreeMap::new();
     for facets in ["facets", "inputFacets", "outputFacets"] {
-        for (facet, kind_key) in
-            [("dataQualityAssertions", "assertion"), ("greatExpectations_assertions", "expectationType")]
-        {
+        for (facet, kind_key) in ASSERTION_FACETS {
             for assertion in details(dataset, &[facets, facet, "assertions"]) {
-                let [name, kind, column, success] =
-                    ["name", kind_key, "column", "success"].map(|key| detail(assertion, &[key]));
-                let name = if name.is_empty() { format!("{kind} {column}") } else { name };
-                let result = match success.as_str() {
-                    "true" => PASSED,
-                    "false" => FAILED,
-                    _ => continue,
-                };
-                add_check(&mut checks, format!("test_{}", name.trim()), result.into());
+                add_assertion(&mut checks, assertion, kind_key);
             }
         }
-        let measures = [("row_count", "rowCount"), ("bytes", "bytes")];
-        checks.extend(stated(
-            measures.map(|(name, key)| (name.into(), detail(dataset, &[facets, "dataQualityMetrics", key]))),
-        ));
+        for (name, key) in [("row_count", "rowCount"), ("bytes", "bytes")] {
+            let measure = detail(dataset, &[facets, "dataQualityMetrics", key]);
+            if !measure.is_empty() {
+                checks.insert(name.into(), measure);
+            }
+        }
     }
     checks
+}
+
+fn add_assertion(checks: &mut BTreeMap<String, String>, assertion: Node<'_, '_>, kind_key: &str) {
+    let result = match detail(assertion, &["success"]).as_str() {
+        "true" => PASSED,
+        "false" => FAILED,
+        _ => return,
+    };
+    let mut name = detail(assertion, &["name"]);
+    if name.is_empty() {
+        name = format!("{} {}", detail(assertion, &[kind_key]), detail(assertion, &["column"]));
+    }
+    add_check(checks, format!("test_{}", name.trim()), result.into());
 }
 
 /// Within one run, a later pass does not hide a failure.

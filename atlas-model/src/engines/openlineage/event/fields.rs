@@ -5,24 +5,30 @@ use crate::{Error, Json};
 
 const MAX_NAME_BYTES: usize = 4096;
 
-pub fn at<'d, 'a>(node: Node<'d, 'a>, path: &[&str]) -> Result<Option<Node<'d, 'a>>, Error> {
-    path.iter().try_fold(Some(node), |node, key| {
-        Ok(node
-            .map(|node| node.require(Kind::Object))
-            .transpose()?
-            .and_then(|node| node.field(key))
-            .filter(|it| it.kind() != Kind::Null))
-    })
+pub fn at<'d, 'a>(mut node: Node<'d, 'a>, path: &[&str]) -> Result<Option<Node<'d, 'a>>, Error> {
+    for key in path {
+        match node.require(Kind::Object)?.field(key) {
+            Some(field) if field.kind() != Kind::Null => node = field,
+            _ => return Ok(None),
+        }
+    }
+    Ok(Some(node))
 }
 
 pub fn text(node: Node<'_, '_>, path: &[&str]) -> Result<String, Error> {
-    at(node, path)?.map_or(Ok(String::new()), Json::read)
+    match at(node, path)? {
+        Some(value) => String::read(value),
+        None => Ok(String::new()),
+    }
 }
 
 pub fn required(node: Node<'_, '_>, key: &str) -> Result<String, Error> {
     let value = at(node, &[key])?.ok_or_else(|| node.missing(key))?;
-    let found = Some(String::read(value)?).filter(|text| !text.trim().is_empty() && text.len() <= MAX_NAME_BYTES);
-    found.ok_or_else(|| value.error(format!("must have 1 to {MAX_NAME_BYTES} bytes")))
+    let text = String::read(value)?;
+    if text.trim().is_empty() || text.len() > MAX_NAME_BYTES {
+        return Err(value.error(format!("must have 1 to {MAX_NAME_BYTES} bytes")));
+    }
+    Ok(text)
 }
 
 pub fn list<'d, 'a, T>(
@@ -30,14 +36,19 @@ pub fn list<'d, 'a, T>(
     path: &[&str],
     read: impl FnMut(Node<'d, 'a>) -> Result<T, Error>,
 ) -> Result<Vec<T>, Error> {
-    at(node, path)?.map_or(Ok(Vec::new()), |list| list.require(Kind::Array)?.items().map(read).collect())
+    let Some(list) = at(node, path)? else { return Ok(Vec::new()) };
+    list.require(Kind::Array)?.items().map(read).collect()
 }
 
 /// A text, number or boolean that only describes. If it is malformed it is empty, which is better than losing the
 /// event's lineage.
 pub fn detail(node: Node<'_, '_>, path: &[&str]) -> String {
-    let value = at(node, path).ok().flatten().filter(|it| !matches!(it.kind(), Kind::Array | Kind::Object));
-    value.map(|it| it.text().unwrap_or(it.raw().into()).trim().into()).unwrap_or_default()
+    let Ok(Some(value)) = at(node, path) else { return String::new() };
+    if matches!(value.kind(), Kind::Array | Kind::Object) {
+        return String::new();
+    }
+    let text = value.text().unwrap_or(value.raw().into());
+    text.trim().into()
 }
 
 /// The items of a list that only describes.
@@ -51,13 +62,29 @@ pub fn names(node: Node<'_, '_>, path: &[&str]) -> String {
     names.filter(|name| !name.is_empty()).collect::<Vec<_>>().join(", ")
 }
 
-/// Each tag of a run, a job or a dataset, as `key` or `key=value`, with the column that it is on, if any.
-pub fn tags(node: Node<'_, '_>) -> impl Iterator<Item = (String, String)> {
-    let tags = details(node, &["facets", "tags", "tags"]).into_iter();
+pub struct Tag {
+    /// `key` or `key=value`.
+    pub text: String,
+    /// Empty unless the tag is on a column.
+    pub column: String,
+}
+
+/// The tags of a run, a job or a dataset.
+pub fn tags(node: Node<'_, '_>) -> impl Iterator<Item = Tag> {
+    details(node, &["facets", "tags", "tags"]).into_iter().filter_map(read_tag)
+}
+
+fn read_tag(node: Node<'_, '_>) -> Option<Tag> {
     // The client tags each run with its own version.
-    tags.filter(|tag| detail(*tag, &["source"]) != "OPENLINEAGE_CLIENT").filter_map(|tag| {
-        let [key, value, column] = ["key", "value", "field"].map(|name| detail(tag, &[name]));
-        let is_plain = ["", "true", &key].contains(&value.as_str());
-        (!key.is_empty()).then(|| (if is_plain { key.clone() } else { format!("{key}={value}") }, column))
-    })
+    if detail(node, &["source"]) == "OPENLINEAGE_CLIENT" {
+        return None;
+    }
+    let key = detail(node, &["key"]);
+    if key.is_empty() {
+        return None;
+    }
+    let value = detail(node, &["value"]);
+    let is_plain = value.is_empty() || value == "true" || value == key;
+    let text = if is_plain { key } else { format!("{key}={value}") };
+    Some(Tag { text, column: detail(node, &["field"]) })
 }

@@ -3,8 +3,6 @@
 mod dataset;
 mod fields;
 
-use std::collections::BTreeSet;
-
 pub use dataset::{About, Change, Dataset, Field, Name, Source, add_check, keep_or_replace};
 use fields::{at, detail, details, list, names, required, tags, text};
 
@@ -67,13 +65,12 @@ impl Event {
     pub(crate) fn read(node: Node<'_, '_>) -> Result<Self, Error> {
         let time_ms = time_ms(&detail(node, &["eventTime"]));
         let run = at(node, &["run"])?;
-        let job = match (at(node, &["job"])?, at(node, &["dataset"])?) {
-            (Some(job), _) => job,
-            (None, Some(dataset)) => {
-                dataset.require_few_values()?;
-                return Ok(Self { outputs: vec![Dataset::read(dataset)?], time_ms, ..Self::default() });
-            }
-            (None, None) => return Err(node.missing("job")),
+        let job = at(node, &["job"])?;
+        let dataset = at(node, &["dataset"])?;
+        let Some(job) = job else {
+            let dataset = dataset.ok_or_else(|| node.missing("job"))?;
+            dataset.require_few_values()?;
+            return Ok(Self { outputs: vec![Dataset::read(dataset)?], time_ms, ..Self::default() });
         };
         let kind = read_kind(node)?;
         if run.is_none() && kind.is_some() && !detail(node, &["schemaURL"]).ends_with("JobEvent") {
@@ -105,7 +102,7 @@ impl Event {
             about: About {
                 description: detail(job, &["facets", "documentation", "description"]),
                 owner: names(job, &["facets", "ownership", "owners"]),
-                tags: tags(job).chain(run.into_iter().flat_map(tags)).map(|(tag, _)| tag).collect::<BTreeSet<_>>(),
+                tags: tags(job).chain(run.into_iter().flat_map(tags)).map(|tag| tag.text).collect(),
                 ..About::default()
             },
             inputs: list(node, &["inputs"], Dataset::read)?,
@@ -121,13 +118,17 @@ impl Event {
         self.inputs.iter().chain(&self.outputs)
     }
 
-    /// Every name of a dataset in it, with those in its lineage.
+    /// Calls `change` on every name of a dataset in the event, also on those in its lineage.
     pub(super) fn change_names(&mut self, mut change: impl FnMut(&mut Name)) {
         for dataset in self.inputs.iter_mut().chain(&mut self.outputs) {
             change(&mut dataset.name);
-            dataset.own_inputs.iter_mut().flatten().for_each(&mut change);
+            for input in dataset.own_inputs.iter_mut().flatten() {
+                change(input);
+            }
             for source in &mut dataset.sources {
-                source.inputs.iter_mut().for_each(|(name, _)| change(name));
+                for (table, _) in &mut source.inputs {
+                    change(table);
+                }
             }
         }
     }
@@ -136,8 +137,10 @@ impl Event {
     fn read_lineage_facet(&mut self, job: Node<'_, '_>) -> Result<(), Error> {
         for entry in list(job, &["facets", "lineage", "entries"], Ok)? {
             if text(entry, &["type"])? != "JOB" {
-                self.outputs.push(Dataset::named(Name::read(entry)?).with_lineage(entry)?);
+                let output = Dataset::named(Name::read(entry)?).with_lineage(entry)?;
+                self.outputs.push(output);
             } else if at(entry, &["name"])?.is_none() {
+                // An entry for a job without a name is about this event's job.
                 let inputs = Dataset::default().with_lineage(entry)?.own_inputs.unwrap_or_default();
                 self.inputs.extend(inputs.into_iter().map(Dataset::named));
             }
@@ -176,6 +179,10 @@ fn debezium_database(event: Node<'_, '_>) -> String {
 
 /// A time without a zone is in UTC.
 fn time_ms(text: &str) -> Option<i64> {
-    let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    text.parse().ok().or_else(in_utc).map(jiff::Timestamp::as_millisecond)
+    if let Ok(timestamp) = text.parse::<jiff::Timestamp>() {
+        return Some(timestamp.as_millisecond());
+    }
+    let without_zone = text.parse().ok()?;
+    let timestamp = jiff::tz::Offset::UTC.to_timestamp(without_zone).ok()?;
+    Some(timestamp.as_millisecond())
 }

@@ -14,13 +14,20 @@ const SNOWFLAKE_DOMAINS: [&str; 4] = ["/table", "/view", "/materialized view", "
 
 /// What the settings say of namespaces.
 #[derive(Debug, Clone, Default)]
-pub struct Aliases(Vec<(String, String)>);
+pub struct Aliases(Vec<Alias>);
+
+/// Both sides are canonical.
+#[derive(Debug, Clone)]
+struct Alias {
+    from: String,
+    to: String,
+}
 
 impl Aliases {
     /// `from` is a namespace, a scheme such as `s3://`, or a namespace with the first part of the names in it, as in
     /// `trino://host:8080/iceberg`. `to` is a namespace, perhaps with a database. Of two for one place, the first counts.
     pub fn add(&mut self, from: &str, to: &str) {
-        self.0.push((canonical(from), canonical(to)));
+        self.0.push(Alias { from: canonical(from), to: canonical(to) });
     }
 
     /// A metastore's URI, or its warehouse folder.
@@ -34,7 +41,7 @@ impl Aliases {
     /// Whether the place of this `FROM=TO` has an alias.
     pub fn covers(&self, alias: &str) -> bool {
         let place = canonical(alias.rsplit_once('=').map_or(alias, |(from, _)| from));
-        self.0.iter().any(|(from, _)| from.eq_ignore_ascii_case(&place))
+        self.0.iter().any(|known| known.from.eq_ignore_ascii_case(&place))
     }
 
     /// A builder with the names that the mapper would give its tables.
@@ -50,12 +57,11 @@ impl Aliases {
                 return Ok(names);
             }
             let is_database = super::is_database(&super::scheme(&aliased.namespace));
-            Names::in_namespace(&aliased.namespace, &aliased.name).filter(|_| is_database).ok_or_else(|| {
-                Error::invalid(format!(
-                    "an alias makes {} a table of {}, which is no database",
-                    given.name, aliased.namespace
-                ))
-            })
+            if is_database && let Some(new_names) = Names::in_namespace(&aliased.namespace, &aliased.name) {
+                return Ok(new_names);
+            }
+            let why = format!("an alias makes {} a table of {}, which is no database", given.name, aliased.namespace);
+            Err(Error::invalid(why))
         };
         table.renamed(rename).map(Description::from)
     }
@@ -63,45 +69,65 @@ impl Aliases {
     /// For a table's name.
     pub(super) fn apply(&self, name: &Name) -> Name {
         let given = Name { namespace: canonical(&name.namespace), name: name.name.trim().into() };
-        self.by_place(&given).unwrap_or_else(|| {
-            let given = Name { namespace: self.by_scheme(given.namespace), ..given };
-            self.by_place(&given).unwrap_or(given)
-        })
+        if let Some(aliased) = self.by_place(&given) {
+            return aliased;
+        }
+        let with_new_scheme = Name { namespace: self.by_scheme(given.namespace), ..given };
+        self.by_place(&with_new_scheme).unwrap_or(with_new_scheme)
     }
 
     /// For a store's namespace, which stays a store even if it is the metastore's warehouse too.
     pub(super) fn apply_to_store(&self, namespace: &str) -> String {
         let namespace = canonical(namespace);
-        let alias = self.0.iter().find(|(from, to)| *from == namespace && to != OWN_METASTORE);
-        alias.map_or_else(|| self.by_scheme(namespace.clone()), |(_, to)| to.clone())
+        match self.0.iter().find(|alias| alias.from == namespace && alias.to != OWN_METASTORE) {
+            Some(alias) => alias.to.clone(),
+            None => self.by_scheme(namespace),
+        }
     }
 
     /// The name that an alias gives to the cluster of any of these brokers. It is empty for the site's own.
     pub(super) fn kafka_cluster(&self, brokers: &str) -> Option<&str> {
-        let is_among = |from: &str| from.split(',').any(|broker| brokers.split(',').any(|own| own == broker));
-        self.0.iter().find_map(|(from, to)| {
-            to.strip_prefix("kafka://").filter(|_| from.strip_prefix("kafka://").is_some_and(is_among))
+        let shares_broker = |others: &str| others.split(',').any(|other| brokers.split(',').any(|own| own == other));
+        self.0.iter().find_map(|alias| {
+            let aliased_brokers = alias.from.strip_prefix("kafka://")?;
+            let cluster = alias.to.strip_prefix("kafka://")?;
+            shares_broker(aliased_brokers).then_some(cluster)
         })
     }
 
     fn by_scheme(&self, namespace: String) -> String {
-        let mut of_schemes = self.0.iter().filter(|(from, _)| from.ends_with("://"));
-        of_schemes.find_map(|(from, to)| Some(format!("{to}{}", namespace.strip_prefix(from)?))).unwrap_or(namespace)
+        for alias in &self.0 {
+            if alias.from.ends_with("://")
+                && let Some(rest) = namespace.strip_prefix(&alias.from)
+            {
+                return format!("{}{rest}", alias.to);
+            }
+        }
+        namespace
     }
 
+    /// An alias for the namespace with the name's first part wins over one for the whole namespace.
     fn by_place(&self, Name { namespace, name }: &Name) -> Option<Name> {
-        let with_first_part = name.split_once('.').and_then(|(first, rest)| {
-            let place = format!("{namespace}/{first}");
-            Some((self.0.iter().find(|(from, _)| from.eq_ignore_ascii_case(&place))?, rest))
-        });
-        let whole = || Some((self.0.iter().find(|(from, _)| from == namespace)?, name.as_str()));
-        let ((_, to), name) = with_first_part.or_else(whole)?;
-        let location = Location::parse(to);
+        if let Some((first_part, rest)) = name.split_once('.') {
+            let place = format!("{namespace}/{first_part}");
+            if let Some(alias) = self.0.iter().find(|alias| alias.from.eq_ignore_ascii_case(&place)) {
+                return Some(alias.apply(rest));
+            }
+        }
+        let alias = self.0.iter().find(|alias| alias.from == *namespace)?;
+        Some(alias.apply(name))
+    }
+}
+
+impl Alias {
+    /// A database at the end of `to` moves to the start of the name.
+    fn apply(&self, name: &str) -> Name {
+        let location = Location::parse(&self.to);
         let database = location.path().trim_start_matches('/');
         if database.is_empty() || !super::is_server(&location.scheme()) {
-            return Some(Name { namespace: to.clone(), name: name.into() });
+            return Name { namespace: self.to.clone(), name: name.into() };
         }
-        Some(Name { namespace: location.with_path("").to_string(), name: format!("{database}.{name}") })
+        Name { namespace: location.with_path("").to_string(), name: format!("{database}.{name}") }
     }
 }
 
@@ -119,8 +145,10 @@ pub fn canonical(namespace: &str) -> String {
         "mariadb" => "mysql".into(),
         other => other.into(),
     };
+    if host.is_empty() && path.is_empty() && location.has_authority() {
+        return format!("{scheme}://");
+    }
     match scheme.as_str() {
-        _ if host.is_empty() && path.is_empty() && location.has_authority() => format!("{scheme}://"),
         "file" | "dbfs" if host.is_empty() => format!("{scheme}:{path}"),
         "hive" if host.contains(':') => format!("hive://{}{path}", host.to_lowercase()),
         "hive" => format!("hive://{}:{METASTORE_PORT}{path}", host.to_lowercase()),

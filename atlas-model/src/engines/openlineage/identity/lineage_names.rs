@@ -20,9 +20,9 @@ impl<'e> EventNames<'e> {
     pub fn new(event: &'e Event, are_tables: bool, identity: &mut Identity<'_, '_>) -> Self {
         let mut names =
             Self { found: BTreeMap::new(), by_last_part: BTreeMap::new(), fewest_parts: BTreeMap::new(), are_tables };
-        // A dataset may be listed twice, and have its table only once.
+        // A dataset may be listed twice, with its table link in only one of the entries.
         let mut fullest_first: Vec<_> = event.datasets().collect();
-        fullest_first.sort_by_key(|it| (it.table.is_none(), it.catalog.nickname.is_empty()));
+        fullest_first.sort_by_key(|dataset| (dataset.table.is_none(), dataset.catalog.nickname.is_empty()));
         for dataset in fullest_first {
             if !names.found.contains_key(&dataset.name) {
                 let found = identity.of_dataset(dataset, are_tables || !dataset.about.kind.is_empty());
@@ -37,23 +37,30 @@ impl<'e> EventNames<'e> {
             let mut parts = parts_of(name);
             let fewest = self.fewest_parts.entry(&name.namespace).or_insert(usize::MAX);
             *fewest = parts.len().min(*fewest);
-            self.by_last_part.entry((&name.namespace, parts.pop().unwrap_or_default())).or_default().push(name);
+            let last_part = parts.pop().unwrap_or_default();
+            self.by_last_part.entry((&name.namespace, last_part)).or_default().push(name);
         }
         self.found.insert(name, found);
     }
 
-    /// A name that lacks its database is one of the event's own tables, or cannot be told.
+    /// A name that lacks its database is one of the event's own tables, or else is left out.
     pub fn find(&mut self, name: &'e Name, identity: &mut Identity<'_, '_>) -> Option<Found> {
         if let Some(known) = self.found.get(name) {
             return known.clone();
         }
+        let namespace = name.namespace.as_str();
         let short = sql::Name(parts_of(name));
-        let key = (name.namespace.as_str(), short.0.last()?.clone());
-        let fits = |own: &&&Name| parts_of(own).len() >= short.0.len() && short.fits(&parts_of(own));
-        let fitting: Vec<_> = self.by_last_part.get(&key).into_iter().flatten().filter(fits).collect();
+        let key = (namespace, short.0.last()?.clone());
+        let candidates = self.by_last_part.get(&key).into_iter().flatten();
+        let fits = |own: &Name| {
+            let own_parts = parts_of(own);
+            own_parts.len() >= short.0.len() && short.fits(&own_parts)
+        };
+        let fitting: Vec<_> = candidates.filter(|own| fits(own)).collect();
+        let lacks_database = self.fewest_parts.get(namespace).is_some_and(|fewest| short.0.len() < *fewest);
         let found = match fitting[..] {
             [only] => self.found.get(*only).cloned().flatten(),
-            _ if self.fewest_parts.get(key.0).is_some_and(|fewest| short.0.len() < *fewest) => None,
+            _ if lacks_database => None,
             _ => identity.of_name(name, self.are_tables),
         };
         self.found.insert(name, found.clone());

@@ -2,16 +2,16 @@
 //! the table that is known to be there.
 
 mod aliases;
+mod dataset_id;
 mod lineage_names;
 mod paths;
 mod tables;
-mod target;
 mod variable;
 
 pub use aliases::{Aliases, canonical};
+pub use dataset_id::DatasetId;
 pub use lineage_names::EventNames;
 use serde::{Deserialize, Serialize};
-pub use target::Target;
 pub use variable::stable_job_name;
 
 use super::event::{Change, Dataset, Name};
@@ -37,7 +37,7 @@ pub enum Role {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Found {
-    pub target: Target,
+    pub target: DatasetId,
     pub role: Role,
 }
 
@@ -49,18 +49,30 @@ pub struct Identity<'a, 's> {
 }
 
 impl Identity<'_, '_> {
-    /// `None` if it is no dataset that anyone would look for, as a query's hidden result is not. With `is_table`, the sender
-    /// knows that it is a table, whatever its namespace.
+    /// `None` for a dataset that nobody would look for, such as a query's hidden result. With `is_table`, the sender knows
+    /// that the dataset is a table, whatever its namespace.
     pub fn of_dataset(&mut self, dataset: &Dataset, is_table: bool) -> Option<Found> {
-        let path = self.path_of(&dataset.name);
-        let own = if path.is_none() { Some(self.of_table_name(&dataset.name, is_table)?) } else { None };
-        if own.as_ref().is_some_and(|own| !matches!(own.target, Target::Unknown(..)) && !own.target.is_hive()) {
-            return own;
+        if let Some(path) = self.path_of(&dataset.name) {
+            if let Some(link) = &dataset.table
+                && let Some(linked) = self.of_link(link, dataset)
+            {
+                return Some(linked);
+            }
+            let has_table_format = !dataset.about.format.is_empty();
+            return self.of_path(&path, has_table_format);
+        }
+        let by_name = self.of_table_name(&dataset.name, is_table)?;
+        if !by_name.target.is_hive() && !matches!(by_name.target, DatasetId::Unknown(..)) {
+            return Some(by_name);
         }
         // A metastore's own name wins over a link to a folder, which Athena also calls a table.
-        let link = dataset.table.as_ref().filter(|link| own.is_none() || self.path_of(link).is_none());
-        let linked = link.and_then(|link| self.of_link(link, dataset));
-        linked.or(own).or_else(|| self.of_path(&path?, !dataset.about.format.is_empty()))
+        if let Some(link) = &dataset.table
+            && self.path_of(link).is_none()
+            && let Some(linked) = self.of_link(link, dataset)
+        {
+            return Some(linked);
+        }
+        Some(by_name)
     }
 
     pub fn of_name(&mut self, name: &Name, is_table: bool) -> Option<Found> {
@@ -70,22 +82,32 @@ impl Identity<'_, '_> {
         }
     }
 
-    /// The folder of a table, if the event tells. It is remembered, so that a later read of that folder finds the table.
+    /// The folder of a table, if the event names it. It is remembered, so that a later read of that folder finds the table.
     pub fn learn_location(&mut self, dataset: &Dataset, found: &Found) -> Option<String> {
         // Spark gets the path of a drop wrong.
         if found.role != Role::Whole || !found.target.is_table() || dataset.change == Some(Change::Drop) {
             return None;
         }
-        let names = [Some(&dataset.name), dataset.location.as_ref(), dataset.table.as_ref()];
-        let link_is_folder = self.path_of(&dataset.name).is_none()
-            && dataset.table.as_ref().is_some_and(|link| link.name.starts_with('/'));
-        let names = names.into_iter().take(if link_is_folder { 3 } else { 2 });
-        let path = names.flatten().find_map(|name| self.path_of(name))?;
-        if !Target::Path(path.clone()).is_well_formed() {
+        let path = self.folder_of(dataset)?;
+        if !DatasetId::Path(path.clone()).is_well_formed() {
             return None;
         }
         self.memory.set_table_at(&path, &found.target);
         Some(path)
+    }
+
+    /// From the dataset's name, from its location, or else from a table link that names a folder.
+    fn folder_of(&self, dataset: &Dataset) -> Option<String> {
+        if let Some(path) = self.path_of(&dataset.name) {
+            return Some(path);
+        }
+        if let Some(location) = &dataset.location
+            && let Some(path) = self.path_of(location)
+        {
+            return Some(path);
+        }
+        let link = dataset.table.as_ref()?;
+        if link.name.starts_with('/') { self.path_of(link) } else { None }
     }
 
     /// Logs the first sight of a place that is kept apart, with the alias that would join it to the site's own.
@@ -97,7 +119,7 @@ impl Identity<'_, '_> {
     }
 }
 
-/// Of a namespace that is canonical, and may be a bare word such as `bigquery`.
+/// The scheme of a canonical namespace, which may be a bare word such as `bigquery`.
 fn scheme(namespace: &str) -> String {
     match Location::parse(namespace).scheme() {
         scheme if scheme.is_empty() => namespace.split(':').next().unwrap_or_default().to_lowercase(),
@@ -109,7 +131,7 @@ fn is_database(scheme: &str) -> bool {
     DATABASES.split(' ').any(|known| known == scheme)
 }
 
-/// Whether its namespaces are a host, behind which a path would be a database.
+/// Whether a namespace with this scheme is a host, so that a path after it names a database.
 fn is_server(scheme: &str) -> bool {
     is_database(scheme) && !["duckdb", "azurecosmos"].contains(&scheme)
 }

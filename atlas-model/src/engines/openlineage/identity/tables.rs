@@ -1,7 +1,7 @@
 //! Datasets in metastores, catalogs, databases and Kafka.
 
 use super::aliases::OWN_METASTORE;
-use super::{Found, Identity, Role, Target, is_database, scheme};
+use super::{DatasetId, Found, Identity, Role, is_database, scheme};
 use crate::build::rdbms::Names;
 use crate::engines::openlineage::event::{Dataset, Name};
 use crate::location::{Location, MASK, without_secrets};
@@ -13,8 +13,10 @@ const METADATA_TABLES: &str = "history snapshots files data_files delete_files m
     metadata_log_entries position_deletes all_files all_data_files all_delete_files all_manifests all_entries";
 /// The starts of the names of a table's branches and of its earlier states.
 const VERSIONS: [&str; 4] = ["branch_", "tag_", "snapshot_id_", "at_timestamp_"];
-/// dbt builds a model under the first, and keeps the last one under the second until the swap is done.
+/// dbt builds a model under the first suffix, and keeps the old table under the second until the swap is done.
 const STAGED_COPIES: [&str; 2] = ["__dbt_tmp", "__dbt_backup"];
+/// The length of the shortest hash in the name of one of BigQuery's hidden datasets.
+const MIN_HIDDEN_HASH_BYTES: usize = 32;
 
 impl Identity<'_, '_> {
     pub(super) fn of_table_name(&mut self, given: &Name, is_table: bool) -> Option<Found> {
@@ -28,8 +30,10 @@ impl Identity<'_, '_> {
             return None;
         }
         let (table, role) = whole_table(&name, &given_scheme);
-        let found = self.table(&namespace, table, is_table).map(|target| Found { target, role });
-        Some(found.unwrap_or(Found { target: Target::Unknown(namespace, name), role: Role::Whole }))
+        match self.table(&namespace, table, is_table) {
+            Some(target) => Some(Found { target, role }),
+            None => Some(Found { target: DatasetId::Unknown(namespace, name), role: Role::Whole }),
+        }
     }
 
     /// The table that a symlink names. Its namespace is a metastore, a catalog, or a warehouse's folder.
@@ -48,7 +52,7 @@ impl Identity<'_, '_> {
     }
 
     /// A table of the catalog that a symlink's namespace names.
-    pub fn in_catalog(&mut self, namespace: &str, name: &str) -> Option<Target> {
+    pub fn in_catalog(&mut self, namespace: &str, name: &str) -> Option<DatasetId> {
         // In a drop, and in old versions, Spark names the database's folder and not the warehouse.
         let database_folder = format!("/{}.db", name.split('.').next().unwrap_or_default());
         let namespace = namespace.trim_end_matches('/').trim_end_matches(&database_folder);
@@ -57,56 +61,60 @@ impl Identity<'_, '_> {
         let target = match without_catalog(&name) {
             _ if is_metastore(&namespace) => self.table(&namespace, &name, true)?,
             Some(table) => self.in_metastore(&namespace, table),
-            None => Target::Rdbms(Names::in_namespace(&namespace, &name)?),
+            None => DatasetId::Rdbms(Names::in_namespace(&namespace, &name)?),
         };
         target.is_well_formed().then_some(target)
     }
 
-    fn table(&mut self, namespace: &str, name: &str, is_table: bool) -> Option<Target> {
+    fn table(&mut self, namespace: &str, name: &str, is_table: bool) -> Option<DatasetId> {
         let scheme = scheme(namespace);
         let is_trino = ["trino", "presto"].contains(&scheme.as_str());
         let target = match without_catalog(name) {
             Some(table) if is_metastore(namespace) => self.in_metastore(namespace, table),
-            // An alias says that the site's metastore has it, whatever the catalog is called.
-            None if namespace == OWN_METASTORE => Target::Hive(without_catalog(name.split_once('.')?.1)?),
+            // An alias says that the site's metastore has the table, whatever the catalog is called.
+            None if namespace == OWN_METASTORE => {
+                let (_catalog, table) = name.split_once('.')?;
+                DatasetId::Hive(without_catalog(table)?)
+            }
             Some(table) if is_trino && name.starts_with("hive.") => {
                 self.in_metastore(&format!("{namespace}/hive"), table)
             }
-            _ if is_table
-                || is_metastore(namespace)
-                || is_database(&scheme)
-                || self.memory.has_learnt_database(namespace) =>
-            {
-                if let Some((catalog, _)) = name.split_once('.').filter(|_| is_trino) {
-                    let place = format!("{namespace}/{catalog}");
-                    self.note_place(
-                        &format!("the tables of {place} are kept apart from the site's own"),
-                        &format!("{place}={OWN_METASTORE}"),
-                    );
+            _ => {
+                let holds_tables = is_table
+                    || is_metastore(namespace)
+                    || is_database(&scheme)
+                    || self.memory.has_learnt_database(namespace);
+                if !holds_tables {
+                    return None;
                 }
-                Target::Rdbms(Names::in_namespace(namespace, name)?)
+                if is_trino && let Some((catalog, _)) = name.split_once('.') {
+                    let place = format!("{namespace}/{catalog}");
+                    let what = format!("the tables of {place} are kept apart from the site's own");
+                    self.note_place(&what, &format!("{place}={OWN_METASTORE}"));
+                }
+                DatasetId::Rdbms(Names::in_namespace(namespace, name)?)
             }
-            _ => return None,
         };
         target.is_well_formed().then_some(target)
     }
 
-    fn in_metastore(&mut self, namespace: &str, table: String) -> Target {
+    fn in_metastore(&mut self, namespace: &str, table: String) -> DatasetId {
         let place = place_of(namespace);
-        if namespace == OWN_METASTORE || self.memory.has_learnt_own(&place, namespace.ends_with("/hive")) {
-            return Target::Hive(table);
+        let is_trino = namespace.ends_with("/hive");
+        if namespace == OWN_METASTORE || self.memory.has_learnt_own(&place, is_trino) {
+            return DatasetId::Hive(table);
         }
         let what = format!("the tables of {namespace} are kept apart from the site's own, as db.table@{place}");
         self.note_place(&what, &format!("{namespace}={OWN_METASTORE}"));
-        Target::OtherHive(place, table)
+        DatasetId::OtherHive(place, table)
     }
 
     /// Brokers of one cluster have different names, so only an alias can tell two clusters apart.
-    fn topic(&mut self, namespace: &str, name: String) -> Target {
+    fn topic(&mut self, namespace: &str, name: String) -> DatasetId {
         let location = Location::parse(namespace);
         match self.aliases.kafka_cluster(location.host()) {
             Some("") => {}
-            Some(cluster) => return Target::OtherTopic(cluster.into(), name),
+            Some(cluster) => return DatasetId::OtherTopic(cluster.into(), name),
             None if self.memory.is_first_kafka(location.host()) => {}
             None => {
                 let what =
@@ -114,10 +122,10 @@ impl Identity<'_, '_> {
                 self.note_place(&what, &format!("{location}=kafka://NAME"));
             }
         }
-        Target::Topic(name)
+        DatasetId::Topic(name)
     }
 
-    /// `None` if a secret is in it in any other form than a URL's login, which only a sender's mistake can do.
+    /// `None` if the name holds a secret in any other form than a URL's login. Only a sender's mistake causes that.
     fn without_login(&mut self, namespace: &str, name: &str) -> Option<String> {
         let clean = if name.contains(['?', '#']) && namespace.starts_with("http") {
             Location::parse(&format!("http://h/{name}")).path()[1..].to_owned()
@@ -142,9 +150,11 @@ fn is_metastore(namespace: &str) -> bool {
 fn place_of(namespace: &str) -> String {
     let location = Location::parse(namespace);
     let athena_region = location.host().strip_prefix("athena.").and_then(|rest| rest.strip_suffix(".amazonaws.com"));
-    match (location.scheme().as_str(), athena_region) {
-        (_, Some(region)) => format!("glue:{region}"),
-        ("hive" | "trino" | "presto", _) => location.host().into(),
+    if let Some(region) = athena_region {
+        return format!("glue:{region}");
+    }
+    match location.scheme().as_str() {
+        "hive" | "trino" | "presto" => location.host().into(),
         _ => namespace.trim_start_matches("arn:aws:").into(),
     }
 }
@@ -152,7 +162,9 @@ fn place_of(namespace: &str) -> String {
 /// `db.table`, unless the name is in a catalog other than the default one. Glue writes `table/db/name`.
 fn without_catalog(name: &str) -> Option<String> {
     let name = name.strip_prefix("table/").map_or(name.into(), |rest| rest.replace('/', "."));
-    match name.replace(['`', '"'], "").to_lowercase().split('.').collect::<Vec<_>>()[..] {
+    let unquoted = name.replace(['`', '"'], "").to_lowercase();
+    let parts: Vec<_> = unquoted.split('.').collect();
+    match parts[..] {
         [table] => Some(format!("default.{table}")),
         [db, table] => Some(format!("{db}.{table}")),
         [catalog, db, table] if DEFAULT_CATALOGS.contains(&catalog) => Some(format!("{db}.{table}")),
@@ -164,22 +176,24 @@ fn without_catalog(name: &str) -> Option<String> {
 fn is_hidden_result(name: &str) -> bool {
     let dataset = name.rsplit('.').nth(1).and_then(|dataset| dataset.strip_prefix('_')).unwrap_or_default();
     let hash = dataset.trim_start_matches("script");
-    hash.len() >= 32 && hash.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'_')
+    hash.len() >= MIN_HIDDEN_HASH_BYTES && hash.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'_')
 }
 
+/// The table that a name belongs to, and how much of that table the name means.
 fn whole_table<'n>(name: &'n str, scheme: &str) -> (&'n str, Role) {
     if let Some(table) = STAGED_COPIES.iter().find_map(|end| name.strip_suffix(end)) {
         return (table, Role::Part);
     }
-    match (scheme, name.split_once(['$', '@'])) {
-        ("trino" | "presto" | "awsathena", Some((table, _))) => (table, Role::Metadata),
+    let Some((table, _)) = name.split_once(['$', '@']) else { return (name, Role::Whole) };
+    match scheme {
+        "trino" | "presto" | "awsathena" => (table, Role::Metadata),
         // A partition, or an earlier state.
-        ("bigquery", Some((table, _))) => (table, Role::Part),
+        "bigquery" => (table, Role::Part),
         _ => (name, Role::Whole),
     }
 }
 
-/// As in `db.table.snapshots`, whose folder is that of `db.table`.
+/// The table of a name such as `db.table.snapshots` or `db.table.branch_x`, whose folder is that of `db.table`.
 fn version_of<'n>(name: &'n str, dataset: &Dataset) -> Option<(&'n str, Role)> {
     let (table, last) = name.rsplit_once('.').filter(|(table, _)| table.contains('.'))?;
     let folder = dataset.name.name.trim_end_matches('/').rsplit('/').next().unwrap_or_default();

@@ -9,6 +9,14 @@ const SCRATCH: [&str; 2] = [".spark-bigquery-", ".sparkStaging"];
 /// In the paths of Microsoft Fabric and Unity Catalog, an id names a lakehouse or a table, and stays.
 const PLACES_WITH_IDS: [&str; 3] = ["onelake", "__unitystorage", "/tables/"];
 const WILDCARD: &str = "*";
+const YEARS: Range<u16> = 1990..2100;
+/// The first two digits of a time since 1970, in seconds or milliseconds, from 2014 to 2033.
+const EPOCH_TIME_STARTS: Range<u16> = 14..20;
+/// A year, and up to four levels for the month, the day, the hour and the minute.
+const MAX_DATE_LEVELS: usize = 5;
+const UUID_BYTES: usize = 36;
+const UUID_DASHES: [usize; 4] = [8, 13, 18, 23];
+const MIN_HASH_BYTES: usize = 32;
 
 pub fn is_scratch(path: &str) -> bool {
     path.split('/').any(|level| SCRATCH.iter().any(|start| level.starts_with(start)))
@@ -23,13 +31,13 @@ pub fn whole_of(path: &str) -> Option<&str> {
     let is_file_of_partition = is_partition(above) && (last.contains('.') || last.starts_with("part-"));
     let is_in_dated = is_wholly_variable(above) || ends_in_date_folders(parent);
     let is_variable = is_wholly_variable(last) || (is_in_dated && (is_small_number(last) || last.starts_with("part-")));
-    (is_in_staging
+    let is_share = is_in_staging
         || is_partition(last)
         || is_file_of_partition
         || is_variable
         || ends_in_date_folders(path)
-        || last == WILDCARD)
-        .then_some(parent)
+        || last == WILDCARD;
+    is_share.then_some(parent)
 }
 
 /// `whole`, with the folders below it in `path` that are the same for each run, as `zone=raw` and `table=orders` are.
@@ -42,29 +50,31 @@ pub fn with_fixed_partitions<'p>(whole: &str, path: &'p str) -> &'p str {
             && variable_parts(value, true).is_empty()
     };
     let fixed = path[whole.len()..].split('/').skip(1).take_while(is_fixed);
-    &path[..whole.len() + fixed.map(|level| level.len() + 1).sum::<usize>()]
+    let fixed_bytes: usize = fixed.map(|level| level.len() + 1).sum();
+    &path[..whole.len() + fixed_bytes]
 }
 
-/// With a `*` for each date or id that is left in it. `host` only tells whether ids stay.
+/// The path with a `*` for each date or id that is left in it. `host` only decides whether ids stay.
 pub fn stable_path(host: &str, path: &str) -> String {
     let has_variable_ids = !keeps_ids(host) && !keeps_ids(path);
     let mut stable = String::new();
-    for (at, level) in
-        path.split_inclusive('/').scan(0, |end, level| Some((std::mem::replace(end, *end + level.len()), level)))
-    {
+    let mut start = 0;
+    for level in path.split_inclusive('/') {
+        let end = start + level.len();
         let name = level.trim_end_matches('/');
-        let starts_date_folders =
-            is_year(name) && path[at + level.len()..].split('/').next().is_some_and(is_small_number);
-        if starts_date_folders || ends_in_date_folders(&path[..at + name.len()]) {
+        let next_name = path[end..].split('/').next();
+        let starts_date_folders = is_year(name) && next_name.is_some_and(is_small_number);
+        if starts_date_folders || ends_in_date_folders(&path[..start + name.len()]) {
             stable.push_str(&level.replace(name, WILDCARD));
         } else {
             stable.push_str(&replaced(level, has_variable_ids, WILDCARD));
         }
+        start = end;
     }
     stable
 }
 
-/// Without its dates and ids, nor the punctuation that set them off.
+/// The name without its dates and ids, and without the punctuation that set them off.
 pub fn stable_job_name(name: &str) -> String {
     const GAP: char = '\0';
     let marked = replaced(name, true, "\0");
@@ -87,15 +97,14 @@ fn is_partition(level: &str) -> bool {
         .is_some_and(|(key, _)| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_'))
 }
 
-/// As `2026/03`, `2026/03/07` and `2026/03/07/09` do. The year goes with its month.
+/// Whether the path ends like `2026/03`, `2026/03/07` or `2026/03/07/09`. A year alone does not count.
 fn ends_in_date_folders(path: &str) -> bool {
-    let mut levels = path.rsplit('/').take(5).peekable();
-    let count = std::iter::from_fn(|| levels.next_if(|level| is_small_number(level))).count();
-    count > 0 && levels.next().is_some_and(is_year)
+    let first_other = path.rsplit('/').take(MAX_DATE_LEVELS).enumerate().find(|(_, level)| !is_small_number(level));
+    first_other.is_some_and(|(small_numbers, level)| small_numbers > 0 && is_year(level))
 }
 
 pub fn is_year(text: &str) -> bool {
-    text.len() == 4 && text.parse().is_ok_and(|year: u16| (1990..2100).contains(&year))
+    text.len() == 4 && text.parse().is_ok_and(|year: u16| YEARS.contains(&year))
 }
 
 fn is_small_number(text: &str) -> bool {
@@ -118,59 +127,81 @@ fn variable_parts(text: &str, with_ids: bool) -> Vec<Range<usize>> {
     let mut at = 0;
     while at < bytes.len() {
         let previous = at.checked_sub(1).map(|before| bytes[before]);
-        let id =
-            (with_ids && !previous.is_some_and(|byte| byte.is_ascii_alphanumeric())).then(|| id_length(&bytes[at..]));
-        let time = (!previous.is_some_and(|byte| byte.is_ascii_digit())).then(|| time_length(&bytes[at..]));
-        let length = id.flatten().or(time.flatten());
-        parts.extend(length.map(|length| at..at + length));
-        at += length.unwrap_or(1);
+        let may_start_id = with_ids && !previous.is_some_and(|byte| byte.is_ascii_alphanumeric());
+        let may_start_time = !previous.is_some_and(|byte| byte.is_ascii_digit());
+        let id = if may_start_id { id_length(&bytes[at..]) } else { None };
+        let time = if may_start_time { time_length(&bytes[at..]) } else { None };
+        match id.or(time) {
+            Some(length) => {
+                parts.push(at..at + length);
+                at += length;
+            }
+            None => at += 1,
+        }
     }
     parts
 }
 
-/// Of a UUID, or a long hash.
+/// The length of the UUID or the long hash that `bytes` start with.
 fn id_length(bytes: &[u8]) -> Option<usize> {
-    let is_in_uuid =
-        |(at, byte): (usize, &u8)| if [8, 13, 18, 23].contains(&at) { *byte == b'-' } else { byte.is_ascii_hexdigit() };
-    if bytes.get(..36).is_some_and(|start| start.iter().enumerate().all(is_in_uuid)) {
-        return Some(36);
+    let fits_uuid =
+        |(at, byte): (usize, &u8)| if UUID_DASHES.contains(&at) { *byte == b'-' } else { byte.is_ascii_hexdigit() };
+    if bytes.get(..UUID_BYTES).is_some_and(|start| start.iter().enumerate().all(fits_uuid)) {
+        return Some(UUID_BYTES);
     }
-    Some(bytes.iter().take_while(|byte| byte.is_ascii_hexdigit()).count()).filter(|length| *length >= 32)
+    let hex_digits = bytes.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    (hex_digits >= MIN_HASH_BYTES).then_some(hex_digits)
 }
 
-/// Of a date or of seconds since 1970, with any time of day or counter behind it.
+/// The length of the date or the time since 1970 that `bytes` start with, with any time of day or counter after it.
 fn time_length(bytes: &[u8]) -> Option<usize> {
-    let digits = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let number = |range: Range<usize>| str::from_utf8(bytes.get(range)?).ok()?.parse::<u16>().ok();
-    let is_month = |range| number(range).is_some_and(|month| (1..=12).contains(&month));
-    let is_day = |range| number(range).is_some_and(|day| (1..=31).contains(&day));
-    let has_year = |at: usize| number(at..at + 4).is_some_and(|year| (1990..2100).contains(&year));
-    // The numbers that follow, each behind one mark.
-    let next_number = |after: usize| {
-        let length = bytes.get(after + 1..).unwrap_or_default().iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let has_mark = bytes.get(after).is_some_and(|mark| b"-_./".contains(mark));
-        if has_mark { after + 1..after + 1 + length } else { after..after }
-    };
-    let second = next_number(digits);
-    let third = next_number(second.end);
-    let is_time = match digits {
-        1 | 2 => is_day(0..digits) && second.len() <= 2 && is_day(second) && third.len() == 4 && has_year(third.start),
-        4 => has_year(0) && is_month(second.clone()) && (second.len() == 2 || (second.len() == 1 && is_day(third))),
-        6 => bytes.starts_with(b"20") && is_month(4..6),
-        10 | 13 if number(0..2).is_some_and(|start| (14..20).contains(&start)) => true,
-        8 | 10 | 12 | 14 | 17 => has_year(0) && is_month(4..6) && is_day(6..8),
-        _ => false,
-    };
-    if !is_time {
+    if !starts_with_date(bytes) {
         return None;
     }
-    // Spark writes the `T` before a time of day as `_t_`.
+    // Spark writes the `T` before a time of day as `_t_`. The first byte is a digit, so `at - 1` is never below 0.
     let is_in_time = |at: &usize| {
         bytes[*at].is_ascii_digit() || b"-_.:+/TZ ".contains(&bytes[*at]) || bytes[at - 1..].starts_with(b"_t_")
     };
-    let tail = (0..bytes.len()).take_while(is_in_time).count();
-    let end = bytes[..tail].iter().rposition(u8::is_ascii_digit)? + 1;
-    Some(end + usize::from(bytes.get(end) == Some(&b'Z')))
+    let longest = (0..bytes.len()).take_while(is_in_time).count();
+    let digits_end = bytes[..longest].iter().rposition(u8::is_ascii_digit)? + 1;
+    let has_zone = bytes.get(digits_end) == Some(&b'Z');
+    Some(if has_zone { digits_end + 1 } else { digits_end })
+}
+
+fn starts_with_date(bytes: &[u8]) -> bool {
+    let number = |range: Range<usize>| str::from_utf8(bytes.get(range)?).ok()?.parse::<u16>().ok();
+    let is_month = |range| number(range).is_some_and(|month| (1..=12).contains(&month));
+    let is_day = |range| number(range).is_some_and(|day| (1..=31).contains(&day));
+    let has_year = |at: usize| number(at..at + 4).is_some_and(|year| YEARS.contains(&year));
+    let digits = count_digits(bytes);
+    let second = number_after_separator(bytes, digits);
+    let third = number_after_separator(bytes, second.end);
+    match digits {
+        // `7.3.2026` or `03/07/2026`.
+        1 | 2 => is_day(0..digits) && second.len() <= 2 && is_day(second) && third.len() == 4 && has_year(third.start),
+        // `2026-03` or `2026-3-7`.
+        4 => has_year(0) && is_month(second.clone()) && (second.len() == 2 || (second.len() == 1 && is_day(third))),
+        // `202603`.
+        6 => bytes.starts_with(b"20") && is_month(4..6),
+        // Seconds or milliseconds since 1970.
+        10 | 13 if number(0..2).is_some_and(|start| EPOCH_TIME_STARTS.contains(&start)) => true,
+        // `20260307`, perhaps with hours, minutes, seconds and milliseconds.
+        8 | 10 | 12 | 14 | 17 => has_year(0) && is_month(4..6) && is_day(6..8),
+        _ => false,
+    }
+}
+
+/// Where the digits after the separator at `at` are. The range is empty if there is no separator.
+fn number_after_separator(bytes: &[u8], at: usize) -> Range<usize> {
+    if !bytes.get(at).is_some_and(|byte| b"-_./".contains(byte)) {
+        return at..at;
+    }
+    let start = at + 1;
+    start..start + count_digits(&bytes[start..])
+}
+
+fn count_digits(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|byte| byte.is_ascii_digit()).count()
 }
 
 #[cfg(test)]

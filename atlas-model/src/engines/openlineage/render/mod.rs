@@ -9,6 +9,9 @@ use super::state::{Changes, Text};
 use crate::build::graph::{Context, Graph};
 use crate::{Entity, Error, Notification};
 
+/// Atlas audits each delete in a message once more with each later one, so a long list is costly.
+const MAX_DELETES_PER_MESSAGE: usize = 10;
+
 /// Adds the renames and drops, then one upsert, and then the deletes of what that has left behind.
 pub fn changes(changes: &Changes, context: &Context, messages: &mut Vec<Notification>) -> Result<(), Error> {
     let mut graph = Graph::new(context);
@@ -31,8 +34,7 @@ pub fn changes(changes: &Changes, context: &Context, messages: &mut Vec<Notifica
     if !list.entities.is_empty() {
         messages.push(Notification::create(list));
     }
-    // Atlas audits each delete of a message once more with each later one.
-    messages.extend(stale.chunks(10).map(|ids| Notification::delete(ids.to_vec())));
+    messages.extend(stale.chunks(MAX_DELETES_PER_MESSAGE).map(|ids| Notification::delete(ids.to_vec())));
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use super::reading::Reading;
 use super::{Job, Rules, generic};
 use crate::engines::openlineage::claim::Listing;
 use crate::engines::openlineage::event::{Dataset, Event, Name, Source};
-use crate::engines::openlineage::identity::{Identity, Target};
+use crate::engines::openlineage::identity::{DatasetId, Identity};
 use crate::engines::openlineage::run::{Facets, Use};
 use crate::sql::{Fate, Insert, Script, Statement, ValueName};
 
@@ -30,14 +30,16 @@ impl Rules for Airflow {
     fn prepare(&self, event: &mut Event, _: &Job, script: Option<&Script>) {
         let is_in_athena = |dataset: &Dataset| dataset.name.namespace.starts_with(ATHENA);
         // Athena's operator lists the folder of each query's result.
-        if event.datasets().any(is_in_athena) && !event.sql.trim_start().to_lowercase().starts_with("unload") {
+        if event.datasets().any(is_in_athena) && !is_unload(&event.sql) {
             event.outputs.retain(is_in_athena);
         }
         for dataset in event.inputs.iter_mut().chain(&mut event.outputs) {
             if is_in_athena(dataset) {
                 dataset.schema_producer = ATHENA_OPERATOR.into();
             }
-            script.iter().for_each(|script| fold_names(dataset, &script.quoted));
+            if let Some(script) = script {
+                fold_names(dataset, &script.quoted);
+            }
         }
     }
 
@@ -45,21 +47,29 @@ impl Rules for Airflow {
         if reading.run.sql.is_empty() {
             return generic::read(reading);
         }
-        let listed = reading.run.uses().filter(|it| is_read_from_database(&it.facets));
-        reading.listings = listed.map(|it| (it.target.clone(), Listing::Ordered)).collect();
+        let listed = reading.run.uses().filter(|used| is_read_from_database(&used.facets));
+        reading.listings = listed.map(|used| (used.target.clone(), Listing::Ordered)).collect();
         match reading.script {
             Some(script) => {
                 keep_renamed_tables_in_their_schema(reading, script);
                 correct_column_lineage(reading, script);
             }
-            None => reading.run.outputs.iter_mut().for_each(|output| output.facets.sources.clear()),
+            None => {
+                for output in &mut reading.run.outputs {
+                    output.facets.sources.clear();
+                }
+            }
         }
         generic::read(reading);
-        // A reader may see only the columns that it was granted.
-        for output in reading.run.outputs.iter().filter(|it| is_read_from_database(&it.facets)) {
+        // Only an output's list of columns is whole, since a reader may see only the columns that it was granted.
+        for output in reading.run.outputs.iter().filter(|output| is_read_from_database(&output.facets)) {
             reading.definitions.entry(output.target.clone()).or_default().is_whole = true;
         }
     }
+}
+
+fn is_unload(sql: &str) -> bool {
+    sql.trim_start().to_lowercase().starts_with("unload")
 }
 
 /// The fields may be another tool's, as when a task runs dbt.
@@ -78,12 +88,9 @@ fn fold_names(dataset: &mut Dataset, quoted: &BTreeSet<String>) {
         let parts: Vec<_> = table.name.split('.').collect();
         // The database's name is from the connection.
         let (database, rest) = parts.split_at(parts.len().saturating_sub(2));
-        table.name = database
-            .iter()
-            .map(|it| it.to_string())
-            .chain(rest.iter().map(|it| fold(it)))
-            .collect::<Vec<_>>()
-            .join(".");
+        let mut folded: Vec<_> = database.iter().map(|part| part.to_string()).collect();
+        folded.extend(rest.iter().map(|part| fold(part)));
+        table.name = folded.join(".");
     };
     if dataset.fields.is_empty() {
         fold_table(&mut dataset.name);
@@ -99,29 +106,42 @@ fn fold_names(dataset: &mut Dataset, quoted: &BTreeSet<String>) {
 
 /// The new name in `ALTER TABLE s.old RENAME TO new` is reported in the default schema.
 fn keep_renamed_tables_in_their_schema(reading: &mut Reading<'_>, script: &Script) {
-    let corrected = |output: Use| {
-        let parts = output.target.parts();
-        let is_like_postgres = matches!(&output.target, Target::Rdbms(names) if LIKE_POSTGRES.contains(&names.kind()));
-        let is_named = script.fate(&parts).is_some() || script.tables().any(|name| name.fits(&parts));
-        let mut renames =
-            script.fates.iter().filter(|(_, fate)| matches!(fate, Fate::RenamedFrom(_) | Fate::ReplacedBy(_)));
-        let new_name = renames.find(|(new, _)| new.0.last() == parts.last()).filter(|_| is_like_postgres && !is_named);
-        new_name.and_then(|(new, _)| output.target.sibling(&new.0)).map_or(output, Use::of)
+    let corrected = |output: Use| match true_name_after_rename(&output.target, script) {
+        Some(table) => Use::of(table),
+        None => output,
     };
     let outputs = std::mem::take(&mut reading.run.outputs);
     Use::merge_into(&mut reading.run.outputs, outputs.into_iter().map(corrected));
+}
+
+/// `None` unless the SQL does not name the reported table, but renames a table to that name in another schema.
+fn true_name_after_rename(reported: &DatasetId, script: &Script) -> Option<DatasetId> {
+    let is_like_postgres = matches!(reported, DatasetId::Rdbms(names) if LIKE_POSTGRES.contains(&names.kind()));
+    if !is_like_postgres {
+        return None;
+    }
+    let parts = reported.parts();
+    let is_named = script.fate(&parts).is_some() || script.tables().any(|name| name.fits(&parts));
+    if is_named {
+        return None;
+    }
+    let mut renames =
+        script.fates.iter().filter(|(_, fate)| matches!(fate, Fate::RenamedFrom(_) | Fate::ReplacedBy(_)));
+    let (new_name, _) = renames.find(|(new_name, _)| new_name.0.last() == parts.last())?;
+    reported.sibling(&new_name.0)
 }
 
 fn correct_column_lineage(reading: &mut Reading<'_>, script: &Script) {
     let run = &mut reading.run;
     // The lineage of all statements is mixed in one facet, and each output gets a copy.
     let is_copied =
-        run.outputs.len() > 1 && run.outputs.windows(2).all(|it| it[0].facets.sources == it[1].facets.sources);
+        run.outputs.len() > 1 && run.outputs.windows(2).all(|pair| pair[0].facets.sources == pair[1].facets.sources);
     // An alias, a function or a common table expression is taken for a table of the default schema.
-    let listed: BTreeSet<_> = run.uses().map(|it| it.target.clone()).collect();
-    let is_named_whole =
-        |table: &Target| script.tables().any(|name| name.0.len() == table.parts().len() && name.fits(&table.parts()));
-    for source in run.outputs.iter_mut().flat_map(|it| &mut it.facets.sources) {
+    let listed: BTreeSet<_> = run.uses().map(|used| used.target.clone()).collect();
+    let is_named_whole = |table: &DatasetId| {
+        script.tables().any(|name| name.0.len() == table.parts().len() && name.fits(&table.parts()))
+    };
+    for source in run.outputs.iter_mut().flat_map(|output| &mut output.facets.sources) {
         source.inputs.retain(|(table, _)| listed.contains(table) || is_named_whole(table));
     }
     let takes_values = |statement: &&Statement| match statement {
@@ -129,18 +149,14 @@ fn correct_column_lineage(reading: &mut Reading<'_>, script: &Script) {
         other => matches!(other, Statement::Select(_) | Statement::Load(_)),
     };
     let flows: Vec<_> = script.statements.iter().filter(takes_values).collect();
+    let has_insert = flows.iter().any(|flow| matches!(flow, Statement::Insert(_)));
     for Use { target, facets } in &mut run.outputs {
         let parts = target.parts();
-        let is_right = match flows[..] {
-            [Statement::Insert(insert)] if insert.table.fits(&parts) => {
-                name_inserted_columns(facets, insert);
-                true
-            }
-            [Statement::Create { table, .. }] if table.fits(&parts) => true,
-            _ => !is_copied && !flows.iter().any(|flow| matches!(flow, Statement::Insert(_))),
-        };
-        if !is_right {
-            facets.sources.clear();
+        match flows[..] {
+            [Statement::Insert(insert)] if insert.table.fits(&parts) => name_inserted_columns(facets, insert),
+            [Statement::Create { table, .. }] if table.fits(&parts) => {}
+            _ if is_copied || has_insert => facets.sources.clear(),
+            _ => {}
         }
     }
 }
@@ -150,43 +166,50 @@ fn name_inserted_columns(facets: &mut Facets, insert: &Insert) {
     if insert.is_by_name {
         return;
     }
-    let all: Vec<_> =
-        facets.fields.iter().filter(|_| facets.are_fields_final).map(|field| field.name.clone()).collect();
+    let all: Vec<_> = if facets.are_fields_final {
+        facets.fields.iter().map(|field| field.name.clone()).collect()
+    } else {
+        Vec::new()
+    };
     let columns = if insert.columns.is_empty() { &all } else { &insert.columns };
     let mut column_of = BTreeMap::new();
     for (value, column) in value_names(insert).into_iter().zip(columns) {
         // Two values of one name cannot be told apart.
         column_of.entry(value).and_modify(|known| *known = None).or_insert(Some(column));
     }
-    let key = |source: &Source<Target>| Some(source.column.to_lowercase());
+    let key = |source: &Source<DatasetId>| Some(source.column.to_lowercase());
     let own: BTreeSet<_> = columns.iter().map(|column| Some(column.to_lowercase())).collect();
     // Some operators get their lineage from the warehouse, which names the columns.
     let names_columns = facets.sources.iter().all(|source| own.contains(&key(source)));
-    if names_columns && !facets.sources.iter().all(|source| column_of.contains_key(&key(source))) {
+    let names_values = facets.sources.iter().all(|source| column_of.contains_key(&key(source)));
+    if names_columns && !names_values {
         return;
     }
     facets.sources.retain_mut(|source| {
-        let column = column_of.get(&key(source)).copied().flatten();
-        column.map(|column| source.column.clone_from(column)).is_some()
+        let Some(Some(column)) = column_of.get(&key(source)) else { return false };
+        source.column.clone_from(column);
+        true
     });
 }
 
-/// In lower case, as far as they are sure. Airflow numbers the values without a name from `_0`, on through subqueries.
+/// The name of each inserted value in lower case, or `None` where it is not sure. Airflow numbers the values without a
+/// name from `_0`, and counts those in subqueries too.
 fn value_names(insert: &Insert) -> Vec<Option<String>> {
     let Some(query) = &insert.query else { return Vec::new() };
     let mut next_number = query.is_plain.then_some(0);
     let mut names = Vec::new();
     for value in query.values.iter().flatten() {
-        names.push(match &value.name {
-            ValueName::Given(name) => Some(name.to_lowercase()),
-            ValueName::None => next_number.map(|number| format!("_{number}")),
-            ValueName::Unsure => None,
-        });
-        next_number = match value.name {
-            ValueName::Given(_) => next_number,
-            ValueName::None => next_number.map(|number| number + 1),
-            ValueName::Unsure => None,
-        };
+        match &value.name {
+            ValueName::Given(name) => names.push(Some(name.to_lowercase())),
+            ValueName::None => {
+                names.push(next_number.map(|number| format!("_{number}")));
+                next_number = next_number.map(|number| number + 1);
+            }
+            ValueName::Unsure => {
+                names.push(None);
+                next_number = None;
+            }
+        }
     }
     names
 }

@@ -6,7 +6,7 @@ use super::reading::{Definition, Reading, Title};
 use super::{Job, Rules};
 use crate::engines::openlineage::claim::{Claim, Listing};
 use crate::engines::openlineage::event::{Event, Field};
-use crate::engines::openlineage::identity::{Identity, Target};
+use crate::engines::openlineage::identity::{DatasetId, Identity};
 use crate::engines::openlineage::run::Use;
 use crate::sql::{Script, Statement};
 
@@ -32,9 +32,9 @@ impl Rules for Dbt {
         reading.title = Title::BeforeOutputs("dbt".into());
         super::generic::read_lifecycles(reading);
         replace_ephemeral_models(reading);
-        reading.listings = reading.run.uses().map(|it| (it.target.clone(), Listing::Stale)).collect();
-        let selected = match reading.script.map(|script| &script.statements[..]) {
-            Some([Statement::Select(query)]) => query.names(),
+        reading.listings = reading.run.uses().map(|used| (used.target.clone(), Listing::Stale)).collect();
+        let selected = match reading.statements() {
+            [Statement::Select(query)] => query.names(),
             _ => None,
         };
         for model in &mut reading.run.outputs {
@@ -57,36 +57,48 @@ fn is_ephemeral(model: &mut Use) -> bool {
 
 /// An ephemeral model is no table. The models that use it read what it reads.
 fn replace_ephemeral_models(reading: &mut Reading<'_>) {
-    let ephemeral: Vec<_> = reading.run.inputs.extract_if(.., is_ephemeral).map(|it| it.target).collect();
-    match (ephemeral.first(), reading.script.filter(|script| script.tables().next().is_some())) {
-        (Some(example), Some(script)) => {
-            let behind = tables_in(script, example, reading);
-            Use::merge_into(&mut reading.run.inputs, behind.into_iter().map(Use::of));
-        }
-        _ => reading.through = ephemeral,
+    let ephemeral: Vec<_> = reading.run.inputs.extract_if(.., is_ephemeral).map(|model| model.target).collect();
+    if let Some(example) = ephemeral.first()
+        && let Some(script) = reading.script
+        && script.tables().next().is_some()
+    {
+        let unlisted = unlisted_tables(script, example, reading);
+        Use::merge_into(&mut reading.run.inputs, unlisted.into_iter().map(Use::of));
+    } else {
+        reading.through = ephemeral;
     }
-    let inputs: Vec<_> = reading.run.inputs.iter().map(|it| it.target.clone()).collect();
+    let inputs: Vec<_> = reading.run.inputs.iter().map(|input| input.target.clone()).collect();
     for model in reading.run.outputs.extract_if(.., is_ephemeral) {
         reading.changes.push(Claim::StandsFor { model: model.target, inputs: inputs.clone() });
     }
 }
 
-/// Those that the run does not list. dbt writes each table's name whole, so a shorter one is no table's.
-fn tables_in(script: &Script, example: &Target, reading: &Reading<'_>) -> BTreeSet<Target> {
-    let whole = script.tables().filter(|name| name.0.len() == example.parts().len());
-    let unlisted = whole.filter(|name| !reading.run.uses().any(|it| name.fits(&it.target.parts())));
-    let in_lineage = reading.run.outputs.iter().flat_map(|it| &it.facets.sources).flat_map(|it| &it.inputs);
-    let in_lineage: BTreeSet<_> = in_lineage.map(|(table, _)| table).collect();
-    let table_named = |name: &crate::sql::Name| {
-        let spelt = in_lineage.iter().find(|table| name.fits(&table.parts()));
-        spelt.map(|table| (*table).clone()).or_else(|| example.sibling(&name.0))
-    };
-    unlisted.filter_map(table_named).collect()
+/// The tables in the SQL that the run does not list. `example` is any table of the same server.
+fn unlisted_tables(script: &Script, example: &DatasetId, reading: &Reading<'_>) -> BTreeSet<DatasetId> {
+    let sources = reading.run.outputs.iter().flat_map(|output| &output.facets.sources);
+    let in_lineage: BTreeSet<_> = sources.flat_map(|source| &source.inputs).map(|(table, _)| table).collect();
+    let mut unlisted = BTreeSet::new();
+    for name in script.tables() {
+        // dbt writes each table's name whole, so a shorter name is no table's.
+        let is_whole = name.0.len() == example.parts().len();
+        if !is_whole || reading.run.uses().any(|used| name.fits(&used.target.parts())) {
+            continue;
+        }
+        // The column lineage has the table's true spelling.
+        match in_lineage.iter().find(|table| name.fits(&table.parts())) {
+            Some(table) => {
+                unlisted.insert((*table).clone());
+            }
+            None => unlisted.extend(example.sibling(&name.0)),
+        }
+    }
+    unlisted
 }
 
 /// The model's columns are those that its SQL selects. The schema facet only describes them.
 fn use_selected(model: &mut Use, names: &[String]) {
-    let mut described: BTreeMap<_, _> = model.facets.fields.drain(..).map(|it| (it.name.to_lowercase(), it)).collect();
+    let mut described: BTreeMap<_, _> =
+        model.facets.fields.drain(..).map(|field| (field.name.to_lowercase(), field)).collect();
     let field =
         |name: &String| Field { name: name.clone(), ..described.remove(&name.to_lowercase()).unwrap_or_default() };
     model.facets.fields = names.iter().map(field).collect();

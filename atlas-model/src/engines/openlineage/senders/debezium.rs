@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use super::reading::Reading;
 use super::{Job, Rules, generic};
 use crate::engines::openlineage::event::Event;
-use crate::engines::openlineage::identity::{Identity, Target};
+use crate::engines::openlineage::identity::{DatasetId, Identity};
 
 pub struct Debezium;
 
 impl Rules for Debezium {
     fn identify(&self, event: &Event, job: &mut Job) {
+        // Later events may lack the settings, so the job's step keeps the database.
         job.step.clone_from(&event.debezium_database);
     }
 
@@ -29,14 +30,14 @@ impl Rules for Debezium {
     /// Unless the connector routes its records, a topic is named `prefix.schema.table`, and has only that table's changes.
     fn read(&self, reading: &mut Reading<'_>, _: &mut Identity<'_, '_>) {
         generic::read(reading);
-        let tables = reading
-            .run
-            .inputs
-            .iter()
-            .filter_map(|it| Some((last_two_parts(&it.target.parts().join("."))?, it.target.clone())));
-        let tables: BTreeMap<_, _> = tables.collect();
+        let mut tables = BTreeMap::new();
+        for input in &reading.run.inputs {
+            if let Some(schema_and_table) = last_two_parts(&input.target.parts().join(".")) {
+                tables.insert(schema_and_table, input.target.clone());
+            }
+        }
         for output in &mut reading.run.outputs {
-            if let Target::Topic(name) | Target::OtherTopic(_, name) = &output.target
+            if let DatasetId::Topic(name) | DatasetId::OtherTopic(_, name) = &output.target
                 && let Some(table) = last_two_parts(name).and_then(|end| tables.get(&end))
             {
                 output.facets.own_inputs.get_or_insert_with(|| vec![table.clone()]);
@@ -48,7 +49,8 @@ impl Rules for Debezium {
 fn last_two_parts(name: &str) -> Option<String> {
     let mut parts = name.rsplit('.');
     let last = parts.next()?;
-    Some(format!("{}.{last}", parts.next()?).to_lowercase())
+    let second_last = parts.next()?;
+    Some(format!("{second_last}.{last}").to_lowercase())
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ impl Rules for Flink {
                 table.namespace = format!("{}/{}", job.namespace, job.name);
             }
         });
-        for field in event.inputs.iter_mut().chain(&mut event.outputs).flat_map(|it| &mut it.fields) {
+        for field in event.inputs.iter_mut().chain(&mut event.outputs).flat_map(|dataset| &mut dataset.fields) {
             field.data_type = field.data_type.replace(" NOT NULL", "").to_lowercase();
         }
         pair_by_columns(event);
@@ -46,7 +46,8 @@ fn pair_by_columns(event: &mut Event) {
         own.is_subset(columns).then(|| (*name).clone())
     };
     let Some(sources) = event.outputs.iter().map(only_source).collect::<Option<Vec<_>>>() else { return };
-    if sources.iter().collect::<BTreeSet<_>>().len() == inputs.len() {
+    let distinct_sources: BTreeSet<_> = sources.iter().collect();
+    if distinct_sources.len() == inputs.len() {
         for (output, source) in event.outputs.iter_mut().zip(sources) {
             output.own_inputs.get_or_insert(vec![source]);
         }

@@ -5,7 +5,7 @@ use super::reading::{Definition, Reading};
 use super::statements;
 use crate::engines::openlineage::claim::Claim;
 use crate::engines::openlineage::event::Change;
-use crate::engines::openlineage::identity::{Role, Target};
+use crate::engines::openlineage::identity::{DatasetId, Role};
 use crate::engines::openlineage::run::Run;
 use crate::sql::{Creation, Fate, Name, Script};
 
@@ -22,17 +22,16 @@ pub fn read(reading: &mut Reading<'_>) {
     let is_sql_unknown = reading.has_unknown_sql();
     for output in &reading.run.outputs {
         let fate = reading.script.and_then(|script| script.fate(&output.target.parts()));
-        let definition = match (fate, output.facets.change) {
-            (Some(Fate::Created(_, Creation::Anew)), _) => Definition::ALL,
-            (Some(Fate::Created(..)), _) => continue,
-            (_, Some(Change::Create)) if !is_sql_unknown => Definition::COLUMNS,
-            (_, Some(Change::Alter)) => Definition::TYPES,
-            _ if is_dataset_event => Definition::TYPES,
+        let change = output.facets.change;
+        let definition = match fate {
+            Some(Fate::Created(_, Creation::Anew)) => Definition::ALL,
+            Some(Fate::Created(..)) => continue,
+            _ if change == Some(Change::Create) && !is_sql_unknown => Definition::COLUMNS,
+            _ if change == Some(Change::Alter) || is_dataset_event => Definition::TYPES,
             _ => continue,
         };
         // The SQL alone does not make the facet's list of columns a whole one.
-        let is_whole = definition.is_whole
-            && output.facets.change.is_some_and(|it| matches!(it, Change::Create | Change::Overwrite));
+        let is_whole = definition.is_whole && matches!(change, Some(Change::Create | Change::Overwrite));
         reading.definitions.insert(output.target.clone(), Definition { is_whole, ..definition });
     }
     mark_created(reading);
@@ -43,45 +42,58 @@ pub fn read_lifecycles(reading: &mut Reading<'_>) {
     let mut gone = Vec::new();
     for used in reading.run.uses() {
         let is_whole = used.facets.role == Role::Whole;
-        match (used.facets.change, &used.facets.previous) {
-            (Some(Change::Drop), _) => {
-                reading.changes.extend(is_whole.then(|| Claim::Dropped { table: used.target.clone(), kind: None }));
-                gone.push(used.target.clone());
+        if used.facets.change == Some(Change::Drop) {
+            if is_whole {
+                reading.changes.push(Claim::Dropped { table: used.target.clone(), kind: None });
             }
-            (Some(Change::Rename), Some(previous)) if is_whole && *previous != used.target => {
-                let columns = used.facets.fields.iter().map(|field| field.name.clone()).collect();
-                reading.changes.push(Claim::Renamed { from: previous.clone(), to: used.target.clone(), columns });
-                gone.push(previous.clone());
-            }
-            _ => {}
+            gone.push(used.target.clone());
+        } else if used.facets.change == Some(Change::Rename)
+            && is_whole
+            && let Some(previous) = &used.facets.previous
+            && *previous != used.target
+        {
+            let columns = used.facets.fields.iter().map(|field| field.name.clone()).collect();
+            reading.changes.push(Claim::Renamed { from: previous.clone(), to: used.target.clone(), columns });
+            gone.push(previous.clone());
         }
     }
     // A dataset that is dropped as an input and then written is replaced, and stays.
-    let is_written = |target: &Target| {
-        reading.run.outputs.iter().any(|it| it.target == *target && it.facets.change != Some(Change::Drop))
+    let is_written = |target: &DatasetId| {
+        reading.run.outputs.iter().any(|output| output.target == *target && output.facets.change != Some(Change::Drop))
     };
     gone.retain(|target| !is_written(target));
     reading.changes.retain(|claim| !matches!(claim, Claim::Dropped { table, .. } if !gone.contains(table)));
-    gone.iter().for_each(|target| reading.leave_out(target));
+    for target in &gone {
+        reading.leave_out(target);
+    }
 }
 
 /// The SQL's names are looked for among the run's datasets.
 fn read_script(reading: &mut Reading<'_>, script: &Script) {
     let run = reading.run.clone();
     let mut changes = statements::changes(script, &mut |name| resolve(&run, script, name));
-    // The database has just listed its columns, so the name meant another table.
-    let is_still_there = |table: &Target| {
-        run.uses().any(|it| it.target == *table && it.facets.are_fields_final && reading.listings.contains_key(table))
+    // If the database has just listed a dropped table's columns, the name in the SQL meant another table.
+    let is_still_there = |table: &DatasetId| {
+        let has_final_fields = run.uses().any(|used| used.target == *table && used.facets.are_fields_final);
+        has_final_fields && reading.listings.contains_key(table)
     };
     changes.retain(|claim| !matches!(claim, Claim::Dropped { table, .. } if is_still_there(table)));
-    for (name, _) in script.fates.iter().filter(|(_, fate)| matches!(fate, Fate::Created(_, Creation::Temporary))) {
-        resolve(&run, script, name).iter().for_each(|table| reading.leave_out(table));
+    for (name, fate) in &script.fates {
+        if matches!(fate, Fate::Created(_, Creation::Temporary))
+            && let Some(table) = resolve(&run, script, name)
+        {
+            reading.leave_out(&table);
+        }
     }
     for claim in &changes {
-        if let Claim::Dropped { table: gone, .. } | Claim::Renamed { from: gone, .. } | Claim::Replaced { by: gone, .. } =
-            claim
-            && !matches!(script.fate(&gone.parts()), Some(Fate::Created(..) | Fate::ReplacedBy(_)))
-        {
+        let gone = match claim {
+            Claim::Dropped { table, .. } => table,
+            Claim::Renamed { from, .. } => from,
+            Claim::Replaced { by, .. } => by,
+            _ => continue,
+        };
+        let is_name_reused = matches!(script.fate(&gone.parts()), Some(Fate::Created(..) | Fate::ReplacedBy(_)));
+        if !is_name_reused {
             reading.leave_out(gone);
         }
     }
@@ -89,24 +101,33 @@ fn read_script(reading: &mut Reading<'_>, script: &Script) {
     reading.effect = statements::effect(script);
 }
 
-/// The one table that a name can mean. One that the run does not list has to be named whole, but for a rename's old name.
-fn resolve(run: &Run, script: &Script, name: &Name) -> Option<Target> {
-    let mut fitting = run.uses().filter(|it| name.fits(&it.target.parts()));
-    let Some(first) = fitting.next() else { return unlisted(run, script, name) };
-    let is_only_one = fitting.all(|other| other.target == first.target);
-    // As `raw.orders` is beside a temporary `orders`.
-    let is_another = script.tables().any(|other| other.0.len() > name.0.len() && other.fits(&first.target.parts()));
+/// The one table that a name can mean. It has to be among the run's datasets, unless it is a rename's old name.
+fn resolve(run: &Run, script: &Script, name: &Name) -> Option<DatasetId> {
+    let mut fitting = run.uses().filter(|used| name.fits(&used.target.parts()));
+    let Some(first) = fitting.next() else { return resolve_old_name(run, script, name) };
+    let is_ambiguous = fitting.any(|other| other.target != first.target);
+    if is_ambiguous || first.facets.role != Role::Whole {
+        return None;
+    }
+    // A script may use `raw.orders` beside a temporary `orders`, whose drop must not take the real table.
+    let has_longer_name =
+        script.tables().any(|other| other.0.len() > name.0.len() && other.fits(&first.target.parts()));
     let is_taken_away = matches!(script.fate(&name.0), Some(Fate::Dropped(_) | Fate::Created(_, Creation::Temporary)));
-    (is_only_one && !(is_another && is_taken_away) && first.facets.role == Role::Whole).then(|| first.target.clone())
+    if has_longer_name && is_taken_away {
+        return None;
+    }
+    Some(first.target.clone())
 }
 
-fn unlisted(run: &Run, script: &Script, name: &Name) -> Option<Target> {
+/// A rename's old name is on the same server as the output that has the new name.
+fn resolve_old_name(run: &Run, script: &Script, name: &Name) -> Option<DatasetId> {
     let is_its_successor = |fate: &Fate| matches!(fate, Fate::RenamedFrom(old) | Fate::ReplacedBy(old) if old == name);
     let (successor, _) = script.fates.iter().find(|(_, fate)| is_its_successor(fate))?;
-    run.outputs.iter().find(|it| successor.fits(&it.target.parts()))?.target.sibling(&name.0)
+    let renamed = run.outputs.iter().find(|output| successor.fits(&output.target.parts()))?;
+    renamed.target.sibling(&name.0)
 }
 
-/// So that a statement that only makes a table makes no process.
+/// Marks the outputs that the SQL creates, so that a statement that only makes a table makes no process.
 fn mark_created(reading: &mut Reading<'_>) {
     let Some(script) = reading.script else { return };
     for output in &mut reading.run.outputs {

@@ -21,6 +21,15 @@ use super::run::{Run, Stage};
 use crate::location::{Location, name_without_secrets};
 use crate::sql::{Dialect, Script};
 
+/// The senders by their names in the facet `jobType`.
+const INTEGRATIONS: [(&str, Sender); 5] = [
+    ("SPARK", Sender::Spark),
+    ("DBT", Sender::Dbt),
+    ("AIRFLOW", Sender::Airflow),
+    ("FLINK", Sender::Flink),
+    ("DEBEZIUM", Sender::Debezium),
+];
+
 /// Where a sender differs from what OpenLineage's specification lets one expect.
 trait Rules {
     /// Changes the name of the job, and the run of it, where those that were sent will not do.
@@ -29,7 +38,7 @@ trait Rules {
     /// Corrects an event before its datasets are named.
     fn prepare(&self, _: &mut Event, _: &Job, _: Option<&Script>) {}
 
-    /// Decides what a run that is due says.
+    /// Decides what a run claims, once it is ready to be reported.
     fn read(&self, reading: &mut Reading<'_>, _: &mut Identity<'_, '_>) {
         generic::read(reading);
     }
@@ -60,27 +69,22 @@ pub struct Job {
     pub run: String,
     /// The step of it that this run is, as the sender calls it.
     pub step: String,
-    /// It is over when it completes, and tells nothing sure before.
+    /// A batch is over when it completes, and what it reports before that is not sure.
     pub is_batch: bool,
 }
 
 impl Sender {
     fn of(event: &Event) -> Self {
-        let is = |name: &str| {
-            let integration = name.to_lowercase();
-            event.job_type.integration == name || event.producer.ends_with(&format!("/integration/{integration}"))
-        };
-        let named = [
-            ("SPARK", Self::Spark),
-            ("DBT", Self::Dbt),
-            ("AIRFLOW", Self::Airflow),
-            ("FLINK", Self::Flink),
-            ("DEBEZIUM", Self::Debezium),
-        ];
         if trino::has_sent(event) {
             return Self::Trino;
         }
-        named.into_iter().find(|(name, _)| is(name)).map_or(Self::Other, |(_, sender)| sender)
+        for (integration, sender) in INTEGRATIONS {
+            let producer_end = format!("/integration/{}", integration.to_lowercase());
+            if event.job_type.integration == integration || event.producer.ends_with(&producer_end) {
+                return sender;
+            }
+        }
+        Self::Other
     }
 
     fn rules(self) -> &'static dyn Rules {
@@ -101,7 +105,9 @@ impl Job {
     pub fn update(&mut self, event: &Event) {
         let sender = Sender::of(event);
         self.is_batch |= event.job_type.processing == "BATCH" && !event.run.is_empty();
-        if !self.name.is_empty() && (self.sender != Sender::Other || sender == Sender::Other) {
+        let is_first_event = self.name.is_empty();
+        let reveals_sender = self.sender == Sender::Other && sender != Sender::Other;
+        if !is_first_event && !reveals_sender {
             return;
         }
         self.sender = sender;
@@ -128,19 +134,17 @@ impl Job {
 
     /// By the facet, by the sender, or else by the one kind of database that the event names.
     pub fn dialect(&self, event: &Event) -> Dialect {
-        match (Dialect::named(&event.dialect), self.sender) {
-            (Dialect::Unknown, Sender::Spark) => Dialect::Hive,
-            (Dialect::Unknown, Sender::Trino) => Dialect::Trino,
-            (Dialect::Unknown, _) => {
-                let of_namespace = |namespace: &str| {
-                    let namespace = canonical(namespace);
-                    let scheme = Location::parse(&namespace).scheme();
-                    Dialect::named(if scheme.is_empty() { &namespace } else { &scheme })
-                };
-                let dialects = event.datasets().map(|it| of_namespace(&it.name.namespace));
+        let named = Dialect::named(&event.dialect);
+        if named != Dialect::Unknown {
+            return named;
+        }
+        match self.sender {
+            Sender::Spark => Dialect::Hive,
+            Sender::Trino => Dialect::Trino,
+            _ => {
+                let dialects = event.datasets().map(|dataset| dialect_of_namespace(&dataset.name.namespace));
                 Dialect::common(dialects.filter(|dialect| *dialect != Dialect::Unknown))
             }
-            (named, _) => named,
         }
     }
 
@@ -155,8 +159,14 @@ impl Job {
 
     /// An event without a run is a run of its own.
     pub fn run_or(&self, at: Moment) -> String {
-        if self.run.is_empty() { format!("event {}", at.1) } else { self.run.clone() }
+        if self.run.is_empty() { format!("event {}", at.arrival) } else { self.run.clone() }
     }
+}
+
+fn dialect_of_namespace(namespace: &str) -> Dialect {
+    let namespace = canonical(namespace);
+    let scheme = Location::parse(&namespace).scheme();
+    Dialect::named(if scheme.is_empty() { &namespace } else { &scheme })
 }
 
 /// What a run claims after its latest event, before which it was at `stage_before`.
@@ -169,9 +179,10 @@ pub fn read(run: &Run, stage_before: Stage, script: Option<&Script>, identity: &
     run.job.sender.rules().read(&mut reading, identity);
     match run.stage {
         Stage::Running | Stage::Completed => reading.into_claims(),
-        Stage::Failed | Stage::Aborted => reading.into_failure(
-            stage_before != run.stage,
-            is_reported_early && run.job.is_batch && run.stage == Stage::Failed,
-        ),
+        Stage::Failed | Stage::Aborted => {
+            let has_just_failed = stage_before != run.stage;
+            let is_withdrawn = is_reported_early && run.job.is_batch && run.stage == Stage::Failed;
+            reading.into_failure(has_just_failed, is_withdrawn)
+        }
     }
 }

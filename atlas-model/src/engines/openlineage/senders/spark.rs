@@ -1,23 +1,26 @@
 //! Apache Spark. Each statement is several runs, whose parent is the application. With Iceberg and Delta, a rename or a view
 //! has no dataset, and only the SQL tells of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::reading::{Definition, Reading, Title};
 use super::{Job, Rules, generic, statements};
 use crate::engines::openlineage::claim::{Claim, Effect};
 use crate::engines::openlineage::event::{Change, Event, Field, Source};
-use crate::engines::openlineage::identity::{Identity, Role, Target};
+use crate::engines::openlineage::identity::{DatasetId, Identity, Role};
 use crate::engines::openlineage::memory::Catalogs;
 use crate::engines::openlineage::run::{Stage, Use};
+use crate::engines::openlineage::state::Column;
 use crate::sql::{Creation, Kind, Name, Query, Script, Statement};
 
 /// What Iceberg and Delta add to the columns of a table that is read.
 const HIDDEN_COLUMNS: &str = "_file _pos _spec_id _partition _deleted _metadata _row_id _last_updated_sequence_number \
     _change_type _change_ordinal _commit_snapshot_id _commit_version _commit_timestamp";
-/// The step that follows most statements, and repeats some of what they told.
+/// The step that follows most statements, and repeats some of what they reported.
 const ECHO: &str = "command_result";
+/// The step of the application's own run.
 const APPLICATION: &str = "";
+const MAX_STEP_CHARS: usize = 100;
 const DEFAULT_CATALOG: &str = "spark_catalog";
 
 pub struct Spark;
@@ -31,7 +34,7 @@ impl Rules for Spark {
             job.run.clone_from(&event.parent.run);
         }
         let step = step.or(event.job.name.split_once('.').map(|(_, rest)| rest)).unwrap_or(APPLICATION);
-        job.step = step.split('.').next().unwrap_or_default().chars().take(100).collect();
+        job.step = step.split('.').next().unwrap_or_default().chars().take(MAX_STEP_CHARS).collect();
     }
 
     fn prepare(&self, event: &mut Event, _: &Job, _: Option<&Script>) {
@@ -43,7 +46,9 @@ impl Rules for Spark {
             if output.change != Some(Change::Create) {
                 output.fields.retain(|field| !is_hidden(&field.name));
             }
-            output.sources.iter_mut().for_each(|source| source.inputs.retain(|(_, column)| !is_hidden(column)));
+            for source in &mut output.sources {
+                source.inputs.retain(|(_, column)| !is_hidden(column));
+            }
         }
     }
 
@@ -66,35 +71,42 @@ impl Rules for Spark {
 fn remember_catalogs(reading: &Reading<'_>, identity: &mut Identity<'_, '_>) -> Catalogs {
     let job = &reading.run.job;
     let mut catalogs = identity.memory.catalogs(&job.run);
-    for (nickname, namespace) in reading.run.uses().filter_map(|it| it.facets.catalog.clone()) {
-        catalogs.known.insert((if nickname == "default" { DEFAULT_CATALOG.into() } else { nickname }, namespace));
+    for (nickname, namespace) in reading.run.uses().filter_map(|used| used.facets.catalog.clone()) {
+        let nickname = if nickname == "default" { DEFAULT_CATALOG.into() } else { nickname };
+        catalogs.known.insert((nickname, namespace));
     }
-    if let Some([Statement::Use(Some(name))]) = reading.script.map(|script| &script.statements[..]) {
+    if let [Statement::Use(Some(name))] = reading.statements() {
         catalogs.in_use = Some(name.0.first().cloned().unwrap_or_default());
     }
     let has_ended = job.step == APPLICATION && reading.run.stage != Stage::Running;
-    identity.memory.set_catalogs(&job.run, &if has_ended { Catalogs::default() } else { catalogs.clone() });
+    if has_ended {
+        identity.memory.set_catalogs(&job.run, &Catalogs::default());
+    } else {
+        identity.memory.set_catalogs(&job.run, &catalogs);
+    }
     catalogs
 }
 
 /// A rename's facet has only the old folder, which several tables may share.
 fn correct_old_name(reading: &mut Reading<'_>) {
-    let Some([Statement::Rename { from: old, .. }]) = reading.script.map(|script| &script.statements[..]) else {
-        return;
-    };
+    let [Statement::Rename { from: old, .. }] = reading.statements() else { return };
     for claim in &mut reading.changes {
         if let Claim::Renamed { from, to, .. } = claim
             && !old.fits(&from.parts())
         {
-            *from = to.sibling(&old.0[old.0.len().saturating_sub(2)..]).unwrap_or(to.clone());
+            let db_and_table = last_parts(old, 2);
+            *from = to.sibling(db_and_table).unwrap_or(to.clone());
         }
     }
 }
 
+fn last_parts(name: &Name, count: usize) -> &[String] {
+    &name.0[name.0.len().saturating_sub(count)..]
+}
+
+/// For a statement whose event names an output.
 fn read_write(reading: &mut Reading<'_>) {
-    let step = reading.run.job.step.clone();
-    let statement = reading.script.and_then(|script| script.statements.first());
-    reading.effect = match statement {
+    reading.effect = match reading.statements().first() {
         Some(
             Statement::Upkeep | Statement::ChangeColumn { .. } | Statement::Rename { .. } | Statement::Drop { .. },
         ) => None,
@@ -102,22 +114,34 @@ fn read_write(reading: &mut Reading<'_>) {
         Some(Statement::Update(_)) => Some(Effect::Adds),
         _ => Some(Effect::AddsToRun),
     };
+    define_outputs(reading);
+    read_sql_of_only_output(reading);
+    if reading.run.job.step == ECHO {
+        limit_echo(reading);
+    }
+}
+
+/// Over JDBC, Spark says `CREATE` for an append, and `OVERWRITE` for a truncation, with only the columns that it writes.
+fn is_managed_by_spark(output: &Use) -> bool {
+    output.facets.role == Role::Whole && (output.target.is_hive() || output.facets.catalog.is_some())
+}
+
+fn define_outputs(reading: &mut Reading<'_>) {
+    let statement = reading.statements().first();
     let may_exist =
         matches!(statement, Some(Statement::Create { creation: Creation::IfAbsent, .. })) || reading.has_unknown_sql();
-    // An overwrite by a condition, or of the partitions that have new rows, leaves the others.
-    let is_whole = step.contains("replace_table")
-        || (!step.contains("dynamic") && matches!(statement, Some(Statement::Insert(insert)) if insert.replaces_all));
-    // Over JDBC, Spark says `CREATE` for an append, and `OVERWRITE` for a truncation, with only the columns that it writes.
-    let is_in_sparks_care = |output: &&Use| {
-        output.facets.role == Role::Whole && (output.target.is_hive() || output.facets.catalog.is_some())
-    };
-    for output in reading.run.outputs.iter().filter(is_in_sparks_care) {
+    let step = &reading.run.job.step;
+    let replaces_table = step.contains("replace_table");
+    // An overwrite by a condition, or of the partitions that have new rows, leaves the other rows.
+    let replaces_all_rows =
+        !step.contains("dynamic") && matches!(statement, Some(Statement::Insert(insert)) if insert.replaces_all);
+    for output in reading.run.outputs.iter().filter(|output| is_managed_by_spark(output)) {
         let definition = match output.facets.change {
             Some(Change::Create) if !may_exist => Definition::COLUMNS,
-            // The start has the columns from before.
+            // The start event has the columns from before the alter.
             Some(Change::Alter) if output.facets.are_fields_final => Definition::COLUMNS,
-            Some(Change::Overwrite) if step.contains("replace_table") => Definition::ALL,
-            Some(Change::Overwrite) if is_whole => Definition::default(),
+            Some(Change::Overwrite) if replaces_table => Definition::ALL,
+            Some(Change::Overwrite) if replaces_all_rows => Definition::default(),
             _ => continue,
         };
         if output.facets.change == Some(Change::Overwrite) {
@@ -125,26 +149,39 @@ fn read_write(reading: &mut Reading<'_>) {
         }
         reading.definitions.insert(output.target.clone(), definition);
     }
-    if let (Some(script), [output]) = (reading.script, &reading.run.outputs[..])
-        && is_in_sparks_care(&output)
-    {
-        let is_output =
-            |name: &Name| name.0.last().is_some_and(|last| last.eq_ignore_ascii_case(output.target.short_name()));
-        let mut changes = statements::changes(script, &mut |name| is_output(name).then(|| output.target.clone()));
-        // Its schema has the new columns, in Spark's own spelling of their types.
-        changes.retain(|claim| !matches!(claim, Claim::Observed { schema, .. } if schema.fields.iter().all(|it| it.description.is_empty())));
-        reading.changes.extend(changes);
-        statements::define_only_output(reading);
+}
+
+fn read_sql_of_only_output(reading: &mut Reading<'_>) {
+    let Some(script) = reading.script else { return };
+    let [output] = &reading.run.outputs[..] else { return };
+    if !is_managed_by_spark(output) {
+        return;
     }
-    if step == ECHO {
-        reading.changes.retain(|claim| matches!(claim, Claim::Dropped { .. }));
-        reading.definitions.values_mut().for_each(|definition| definition.is_rebuilt = false);
-        reading.effect = reading.effect.filter(|_| !reading.run.inputs.is_empty()).map(|_| Effect::AddsToRun);
+    let is_output =
+        |name: &Name| name.0.last().is_some_and(|last| last.eq_ignore_ascii_case(output.target.short_name()));
+    let mut changes = statements::changes(script, &mut |name| is_output(name).then(|| output.target.clone()));
+    // The output's schema has the new columns, in Spark's own spelling of their types. Only their comments are news.
+    changes.retain(|claim| match claim {
+        Claim::Observed { schema, .. } => schema.fields.iter().any(|field| !field.description.is_empty()),
+        _ => true,
+    });
+    reading.changes.extend(changes);
+    statements::define_only_output(reading);
+}
+
+/// The step [`ECHO`] must not rename anything again, nor replace the lineage that its statement has reported.
+fn limit_echo(reading: &mut Reading<'_>) {
+    reading.changes.retain(|claim| matches!(claim, Claim::Dropped { .. }));
+    for definition in reading.definitions.values_mut() {
+        definition.is_rebuilt = false;
     }
+    let moves_data = reading.effect.is_some() && !reading.run.inputs.is_empty();
+    reading.effect = moves_data.then_some(Effect::AddsToRun);
 }
 
 /// For a statement whose event names no output.
 fn read_statement(reading: &mut Reading<'_>, script: &Script, session: &mut Session<'_, '_, '_>) {
+    let is_echo = reading.run.job.step == ECHO;
     match &script.statements[..] {
         [
             Statement::Create {
@@ -158,19 +195,19 @@ fn read_statement(reading: &mut Reading<'_>, script: &Script, session: &mut Sess
         ] => {
             define_view(reading, table, columns, query, session);
         }
-        [Statement::Rename { from, to }] if reading.run.job.step != ECHO => {
-            let Some(from) = session.surely(from) else { return };
+        [Statement::Rename { from, to }] if !is_echo => {
+            let Some(from) = session.certain_table(from) else { return };
             // The new name is in the same catalog, whether or not it says so.
-            let new_name = &to.0[to.0.len().saturating_sub(from.parts().len())..];
-            reading.changes.extend(from.sibling(new_name).map(|to| Claim::Renamed { from, to, columns: Vec::new() }));
+            let Some(to) = from.sibling(last_parts(to, from.parts().len())) else { return };
+            reading.changes.push(Claim::Renamed { from, to, columns: Vec::new() });
         }
-        [Statement::Drop { kind: Kind::View, .. }] => {
-            reading.changes.extend(statements::changes(script, &mut |name| session.surely(name)))
+        others => {
+            let drops_view = matches!(others, [Statement::Drop { kind: Kind::View, .. }]);
+            if drops_view || !is_echo {
+                let changes = statements::changes(script, &mut |name| session.certain_table(name));
+                reading.changes.extend(changes);
+            }
         }
-        _ if reading.run.job.step != ECHO => {
-            reading.changes.extend(statements::changes(script, &mut |name| session.surely(name)))
-        }
-        _ => {}
     }
 }
 
@@ -182,32 +219,17 @@ fn define_view(
     session: &mut Session<'_, '_, '_>,
 ) {
     let sources: Vec<_> = query.tables.iter().map(|table| session.existing(table)).collect();
-    // A name without a catalog is in the same one as a source without one.
-    let beside_source = || {
-        query
-            .tables
-            .iter()
-            .zip(&sources)
-            .find(|(table, _)| table.0.len() == 2 && name.0.len() == 2)?
-            .1
-            .as_ref()?
-            .sibling(&name.0)
-    };
-    let Some(target) = session.in_named_catalog(name).or_else(beside_source) else { return };
-    let mut view = Use::of(target.clone());
+    let target = session.in_named_catalog(name).or_else(|| beside_source(name, query, &sources));
+    let Some(target) = target else { return };
+    let mut view = Use::of(target);
     view.facets.change = Some(Change::Create);
     let names = if columns.is_empty() { query.names().unwrap_or_default() } else { columns.to_vec() };
     view.facets.fields = names.into_iter().map(|name| Field { name, ..Field::default() }).collect();
-    if let ([Some(source)], true) = (&sources[..], query.is_plain) {
-        let known = session.identity.memory.table(source).columns;
-        for (field, value) in view.facets.fields.iter_mut().zip(query.values.iter().flatten()) {
-            let copied = value.copy_of.as_ref().and_then(|column| known.get(column));
-            field.data_type = copied.map(|column| column.data_type.clone()).unwrap_or_default();
-            let inputs =
-                value.words.iter().filter(|word| known.contains_key(*word)).map(|word| (source.clone(), word.clone()));
-            let (column, is_copy) = (field.name.clone(), copied.is_some());
-            view.facets.sources.push(Source { column, inputs: inputs.collect(), is_copy, expression: String::new() });
-        }
+    if query.is_plain
+        && let [Some(source)] = &sources[..]
+    {
+        let known_columns = session.identity.memory.table(source).columns;
+        derive_view_columns(&mut view, query, source, &known_columns);
     }
     if reading.run.inputs.is_empty() {
         Use::merge_into(&mut reading.run.inputs, sources.into_iter().flatten().map(Use::of));
@@ -216,6 +238,30 @@ fn define_view(
     statements::define_only_output(reading);
     if reading.run.job.step == ECHO {
         reading.effect = Some(Effect::AddsToRun);
+    }
+}
+
+/// A view that is named without a catalog is in the same one as the first source that is named without one.
+fn beside_source(view: &Name, query: &Query, sources: &[Option<DatasetId>]) -> Option<DatasetId> {
+    if view.0.len() != 2 {
+        return None;
+    }
+    let (_, source) = query.tables.iter().zip(sources).find(|(table, _)| table.0.len() == 2)?;
+    source.as_ref()?.sibling(&view.0)
+}
+
+/// Gives a view of one table its column lineage, and the types of the columns that it only copies.
+fn derive_view_columns(view: &mut Use, query: &Query, source: &DatasetId, known_columns: &BTreeMap<String, Column>) {
+    for (field, value) in view.facets.fields.iter_mut().zip(query.values.iter().flatten()) {
+        let copied = value.copy_of.as_ref().and_then(|column| known_columns.get(column));
+        field.data_type = copied.map(|column| column.data_type.clone()).unwrap_or_default();
+        let used_columns = value.words.iter().filter(|word| known_columns.contains_key(*word));
+        view.facets.sources.push(Source {
+            column: field.name.clone(),
+            inputs: used_columns.map(|column| (source.clone(), column.clone())).collect(),
+            is_copy: copied.is_some(),
+            expression: String::new(),
+        });
     }
 }
 
@@ -228,7 +274,7 @@ struct Session<'r, 'a, 's> {
 impl Session<'_, '_, '_> {
     /// The tables of this name in the catalogs that fit. A short name may be in any, since `USE` and a setting can change
     /// the current one.
-    fn candidates(&mut self, name: &Name) -> BTreeSet<Target> {
+    fn candidates(&mut self, name: &Name) -> BTreeSet<DatasetId> {
         let (wanted, table) = match &name.0[..] {
             [catalog, table @ ..] if table.len() >= 2 => (Some(catalog), table),
             table if table.len() == 2 => (None, table),
@@ -238,21 +284,22 @@ impl Session<'_, '_, '_> {
         fitting.filter_map(|(_, namespace)| self.identity.in_catalog(namespace, &table.join("."))).collect()
     }
 
-    fn in_named_catalog(&mut self, name: &Name) -> Option<Target> {
+    fn in_named_catalog(&mut self, name: &Name) -> Option<DatasetId> {
         if name.0.len() >= 3 { only(self.candidates(name)) } else { None }
     }
 
     /// For a statement that cannot be taken back. A name of two parts is in the current catalog.
-    fn surely(&mut self, name: &Name) -> Option<Target> {
+    fn certain_table(&mut self, name: &Name) -> Option<DatasetId> {
         if name.0.len() != 2 {
             return self.in_named_catalog(name);
         }
         let current = self.catalogs.in_use.clone().unwrap_or(DEFAULT_CATALOG.into());
-        let table = self.in_named_catalog(&Name([&[current], &name.0[..]].concat()))?;
+        let whole_name = Name([&[current], &name.0[..]].concat());
+        let table = self.in_named_catalog(&whole_name)?;
         self.identity.memory.table(&table).is_known().then_some(table)
     }
 
-    fn existing(&mut self, name: &Name) -> Option<Target> {
+    fn existing(&mut self, name: &Name) -> Option<DatasetId> {
         self.in_named_catalog(name).or_else(|| {
             let mut candidates = self.candidates(name);
             candidates.retain(|table| self.identity.memory.table(table).is_known());
@@ -261,8 +308,8 @@ impl Session<'_, '_, '_> {
     }
 }
 
-fn only(mut tables: BTreeSet<Target>) -> Option<Target> {
-    tables.pop_first().filter(|_| tables.is_empty())
+fn only(mut tables: BTreeSet<DatasetId>) -> Option<DatasetId> {
+    if tables.len() == 1 { tables.pop_first() } else { None }
 }
 
 #[cfg(test)]

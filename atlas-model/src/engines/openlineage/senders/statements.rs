@@ -3,11 +3,11 @@
 use super::reading::{Definition, Reading};
 use crate::engines::openlineage::claim::{Claim, Effect, Schema};
 use crate::engines::openlineage::event::{About, Change, Field};
-use crate::engines::openlineage::identity::{Role, Target};
+use crate::engines::openlineage::identity::{DatasetId, Role};
 use crate::sql::{ColumnChange, Creation, Fate, Kind, Name, Script, Statement};
 
 /// Finds the one table that a name can mean.
-pub type Resolve<'r> = &'r mut dyn FnMut(&Name) -> Option<Target>;
+pub type Resolve<'r> = &'r mut dyn FnMut(&Name) -> Option<DatasetId>;
 
 /// Drops and renames, and then changes of columns and comments.
 pub fn changes(script: &Script, resolve: Resolve<'_>) -> Vec<Claim> {
@@ -16,18 +16,24 @@ pub fn changes(script: &Script, resolve: Resolve<'_>) -> Vec<Claim> {
         let (Statement::ChangeColumn { table: name, .. } | Statement::Comment { table: name, .. }) = statement else {
             continue;
         };
-        // A later statement has taken it away, or an earlier one has made it, and its columns come from the event.
-        let is_settled = match (script.fate(&name.0), statement) {
-            (Some(Fate::Created(_, Creation::Anew)), Statement::Comment { .. })
-            | (None | Some(Fate::RenamedFrom(_)), _) => false,
-            (Some(Fate::Created(_, Creation::IfAbsent)), _) => false,
-            (Some(_), _) => true,
-        };
-        if let Some(table) = resolve(name).filter(|_| !is_settled) {
+        // The name is resolved even if the statement is passed over, since that may log a new place.
+        let Some(table) = resolve(name) else { continue };
+        if !is_superseded(statement, script.fate(&name.0)) {
             claims.extend(of_statement(table, statement));
         }
     }
     claims
+}
+
+/// Whether a change of a column or a comment adds nothing to what the whole script does to its table.
+fn is_superseded(statement: &Statement, fate: Option<&Fate>) -> bool {
+    match fate {
+        None | Some(Fate::RenamedFrom(_) | Fate::Created(_, Creation::IfAbsent)) => false,
+        // The columns of a new table come from the event, but its comments do not.
+        Some(Fate::Created(_, Creation::Anew)) => !matches!(statement, Statement::Comment { .. }),
+        // The table is temporary, or a later statement takes it away.
+        Some(_) => true,
+    }
 }
 
 fn of_fate(name: &Name, fate: &Fate, resolve: Resolve<'_>) -> Option<Claim> {
@@ -39,7 +45,7 @@ fn of_fate(name: &Name, fate: &Fate, resolve: Resolve<'_>) -> Option<Claim> {
     })
 }
 
-fn of_statement(table: Target, statement: &Statement) -> Option<Claim> {
+fn of_statement(table: DatasetId, statement: &Statement) -> Option<Claim> {
     let observed = |table, field| Claim::Observed {
         table,
         schema: Schema { fields: vec![field], sets_types: true, ..Schema::default() },
@@ -65,16 +71,17 @@ fn of_statement(table: Target, statement: &Statement) -> Option<Claim> {
 
 /// What the statements do to the sources of what they write. `None` if they move no data in.
 pub fn effect(script: &Script) -> Option<Effect> {
-    let is_update = |statement: &Statement| matches!(statement, Statement::Update(_));
-    let mut moving = script.statements.iter().filter(|statement| {
-        is_update(statement)
-            || matches!(
-                statement,
-                Statement::Create { .. } | Statement::Insert(_) | Statement::Select(_) | Statement::Load(_)
-            )
-    });
-    let first = moving.next()?;
-    Some(if is_update(first) && moving.all(is_update) { Effect::Adds } else { Effect::AddsToRun })
+    let mut effect = None;
+    for statement in &script.statements {
+        match statement {
+            Statement::Create { .. } | Statement::Insert(_) | Statement::Select(_) | Statement::Load(_) => {
+                return Some(Effect::AddsToRun);
+            }
+            Statement::Update(_) => effect = Some(Effect::Adds),
+            _ => {}
+        }
+    }
+    effect
 }
 
 pub fn kind_name(kind: Kind) -> &'static str {
@@ -87,14 +94,11 @@ pub fn kind_name(kind: Kind) -> &'static str {
 
 /// For an engine that runs one statement at a time, and whose only output is the table that this creates.
 pub fn define_only_output(reading: &mut Reading<'_>) {
-    let Some([Statement::Create { table, kind, creation, .. }, ..]) =
-        reading.script.map(|script| &script.statements[..])
-    else {
-        return;
-    };
+    let [Statement::Create { table, kind, creation, .. }, ..] = reading.statements() else { return };
     let [output] = &mut reading.run.outputs[..] else { return };
     let is_named = table.0.last().is_some_and(|name| name.eq_ignore_ascii_case(output.target.short_name()));
-    if output.facets.role != Role::Whole || !(is_named || matches!(output.target, Target::PathTable(_))) {
+    let is_created_table = is_named || matches!(output.target, DatasetId::PathTable(_));
+    if output.facets.role != Role::Whole || !is_created_table {
         return;
     }
     output.facets.change.get_or_insert(Change::Create);

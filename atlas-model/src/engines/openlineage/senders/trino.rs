@@ -8,14 +8,23 @@ use crate::engines::openlineage::event::{Event, Name};
 use crate::engines::openlineage::identity::{Identity, Role};
 use crate::sql;
 
+/// A date, a time, a counter and the coordinator's id.
+const EXAMPLE_QUERY_ID: &str = "20260101_093000_00042_abcde";
+
 pub struct Trino;
 
 pub fn has_sent(event: &Event) -> bool {
-    // As `20260101_093000_00042_abcde`, to which a setting may add more.
-    let id = event.job.name.get(..27).unwrap_or_default();
-    let starts_with_id = id.split('_').map(str::len).eq([8, 6, 5, 5])
-        && id.bytes().take(22).all(|byte| byte.is_ascii_digit() || byte == b'_');
-    starts_with_id || event.job_type.integration == "TRINO" || event.producer.ends_with("/trino-openlineage")
+    starts_with_query_id(&event.job.name)
+        || event.job_type.integration == "TRINO"
+        || event.producer.ends_with("/trino-openlineage")
+}
+
+/// A setting may add more to a job's name after the id.
+fn starts_with_query_id(job_name: &str) -> bool {
+    let Some(id) = job_name.get(..EXAMPLE_QUERY_ID.len()) else { return false };
+    let has_same_parts = id.split('_').map(str::len).eq(EXAMPLE_QUERY_ID.split('_').map(str::len));
+    let Some((numbers, _coordinator)) = id.rsplit_once('_') else { return false };
+    has_same_parts && numbers.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_')
 }
 
 impl Rules for Trino {
@@ -42,7 +51,8 @@ impl Rules for Trino {
         let reads_nothing = reading.run.inputs.is_empty();
         reading.effect = match statements::effect(script) {
             Some(Effect::Adds) if reads_nothing => None,
-            effect => effect.map(|_| Effect::Adds),
+            Some(_) => Some(Effect::Adds),
+            None => None,
         };
         statements::define_only_output(reading);
     }

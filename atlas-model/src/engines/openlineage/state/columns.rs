@@ -6,16 +6,16 @@ use super::{Column, State, Table};
 use crate::engines::openlineage::claim::{Listing, Schema};
 use crate::engines::openlineage::event::Field;
 use crate::engines::openlineage::hive_types::hive_type;
-use crate::engines::openlineage::identity::Target;
+use crate::engines::openlineage::identity::DatasetId;
 
 const MAX_FORMER_COLUMNS: usize = 1000;
 
 impl State<'_, '_> {
-    pub(super) fn define(&mut self, target: &Target, schema: &Schema) {
+    pub(super) fn define(&mut self, target: &DatasetId, schema: &Schema) {
         let at = self.at;
-        let Some(target) = self.meet(target, at) else { return };
+        let Some(target) = self.mark_seen(target, at) else { return };
         self.listed.insert(target.clone());
-        // Trino may tell of an alter before it tells of the create.
+        // Trino may report an alter before the create.
         if at < self.table(&target).changed {
             return self.observe(&target, schema);
         }
@@ -35,16 +35,21 @@ impl State<'_, '_> {
         }
         let table = self.table(&target);
         let gone: Vec<_> = table.columns.keys().filter(|name| !names.contains(*name)).cloned().collect();
-        gone.iter().for_each(|name| drop(retire(table, name, None)));
+        for name in &gone {
+            remove_column(table, name, None);
+        }
         table.is_whole = true;
         table.defined = at;
         table.changed = at;
         self.spellings.remove(&target);
     }
 
-    pub(super) fn observe(&mut self, target: &Target, schema: &Schema) {
+    pub(super) fn observe(&mut self, target: &DatasetId, schema: &Schema) {
         let then = self.moment_of(schema.is_read);
-        let Some(target) = self.meet(target, then).filter(|_| !schema.fields.is_empty()) else { return };
+        let Some(target) = self.mark_seen(target, then) else { return };
+        if schema.fields.is_empty() {
+            return;
+        }
         let is_stale = schema.listing == Listing::Stale;
         if !is_stale {
             self.listed.insert(target.clone());
@@ -58,13 +63,14 @@ impl State<'_, '_> {
         } else if sets_types {
             table.changed = then;
         }
-        let lacks_none = table.is_whole && (is_stale || then < table.defined);
+        // A list that is older than a whole definition cannot add to that.
+        let takes_no_new_columns = table.is_whole && (is_stale || then < table.defined);
         let mut order = Order::default();
         for field in &schema.fields {
             let Some(given) = target.column_name(&field.name) else { continue };
             let known = self.spelling(&target, &given);
             let is_taken_away = (is_stale || is_late) && self.table(&target).former_columns.contains_key(&given);
-            if known.is_none() && (lacks_none || is_taken_away) {
+            if known.is_none() && (takes_no_new_columns || is_taken_away) {
                 continue;
             }
             let column = self.add_column(&target, &known.unwrap_or(given), field, sets_types);
@@ -75,10 +81,10 @@ impl State<'_, '_> {
         }
     }
 
-    /// A rename, or with no new name a drop.
-    pub(super) fn take_column(&mut self, target: &Target, given: &str, new_name: Option<&str>) {
+    /// Without a new name, it is a drop.
+    pub(super) fn rename_or_drop_column(&mut self, target: &DatasetId, given: &str, new_name: Option<&str>) {
         let at = self.at;
-        let Some(target) = self.as_it_is_now(target, at) else { return };
+        let Some(target) = self.present_name(target, at) else { return };
         let Some(given) = target.column_name(given) else { return };
         let name = self.spelling(&target, &given).unwrap_or(given);
         let new_name = new_name.and_then(|name| target.column_name(name));
@@ -90,7 +96,7 @@ impl State<'_, '_> {
         table.changed = table.changed.max(at);
         // A later event has shown the new name already.
         let new_name = new_name.filter(|name| !table.columns.contains_key(name));
-        let column = retire(table, &name, new_name.clone());
+        let column = remove_column(table, &name, new_name.clone());
         if let Some(new_name) = new_name {
             table.former_columns.remove(&new_name);
             table.columns.insert(new_name, column.unwrap_or(Column { is_in_catalog: true, ..Column::default() }));
@@ -99,7 +105,7 @@ impl State<'_, '_> {
     }
 
     /// For a table whose place another has taken.
-    pub(super) fn take_over_columns(&mut self, target: &Target, other: &Table) {
+    pub(super) fn take_over_columns(&mut self, target: &DatasetId, other: &Table) {
         let mut columns: Vec<_> = other.columns.iter().collect();
         columns.sort_by_key(|(_, column)| column.position);
         let field = |(name, column): (&String, &Column)| Field {
@@ -112,27 +118,31 @@ impl State<'_, '_> {
     }
 
     /// The name in Atlas of a column that lineage names, unless there is reason to doubt that it exists.
-    pub(super) fn column_in_lineage(&mut self, target: &Target, given: &str) -> Option<String> {
+    pub(super) fn column_in_lineage(&mut self, target: &DatasetId, given: &str) -> Option<String> {
         let given = target.column_name(given)?;
-        let renamed = self.table(target).former_columns.get(&given).cloned();
-        let name = match (self.spelling(target, &given), renamed) {
-            (Some(known), _) => known,
-            (None, Some(new_name)) => self.spelling(target, &new_name?)?,
-            (None, None) => {
-                // So OpenLineage's SQL parser calls a value that has no name.
-                let is_number = given.strip_prefix('_').is_some_and(|rest| rest.parse::<u32>().is_ok());
-                let defined = self.table(target).defined;
-                if is_number || self.at < defined || self.listed.contains(target) {
-                    return None;
-                }
-                given
-            }
+        let name = if let Some(known) = self.spelling(target, &given) {
+            known
+        } else if let Some(new_name) = self.table(target).former_columns.get(&given).cloned() {
+            // A dropped column has no new name.
+            self.spelling(target, &new_name?)?
+        } else if self.may_have_unknown_column(target, &given) {
+            given
+        } else {
+            return None;
         };
         self.add_column(target, &name, &Field::default(), false).is_in_catalog = true;
         Some(name)
     }
 
-    fn spelling(&mut self, target: &Target, name: &str) -> Option<String> {
+    fn may_have_unknown_column(&mut self, target: &DatasetId, name: &str) -> bool {
+        // OpenLineage's SQL parser calls a value without a name `_0`, `_1` and so on.
+        let is_made_up = name.strip_prefix('_').is_some_and(|rest| rest.parse::<u32>().is_ok());
+        let defined = self.table(target).defined;
+        !is_made_up && self.at >= defined && !self.listed.contains(target)
+    }
+
+    /// The name of the known column that is `name` in any letter case.
+    fn spelling(&mut self, target: &DatasetId, name: &str) -> Option<String> {
         if self.table(target).columns.contains_key(name) {
             return Some(name.into());
         }
@@ -143,7 +153,7 @@ impl State<'_, '_> {
         self.spellings.get(target)?.get(&name.to_lowercase()).cloned()
     }
 
-    fn add_column(&mut self, target: &Target, name: &str, field: &Field, sets_type: bool) -> &mut Column {
+    fn add_column(&mut self, target: &DatasetId, name: &str, field: &Field, sets_type: bool) -> &mut Column {
         let run = self.run;
         if let Some(spellings) = self.spellings.get_mut(target) {
             spellings.entry(name.to_lowercase()).or_insert_with(|| name.into());
@@ -159,7 +169,7 @@ impl State<'_, '_> {
             column.defined_in = sets_type.then_some(run);
         }
         // In the site's own metastore, the Hive hook may have given it a type, which an empty one would replace.
-        column.is_in_catalog |= column.has_type || !matches!(target, Target::Hive(_));
+        column.is_in_catalog |= column.has_type || !matches!(target, DatasetId::Hive(_));
         column.labels.extend(field.tags.iter().cloned());
         column.run = run;
         column
@@ -167,7 +177,7 @@ impl State<'_, '_> {
 }
 
 /// Takes a column out, and returns what was known of it.
-fn retire(table: &mut Table, name: &str, new_name: Option<String>) -> Option<Column> {
+fn remove_column(table: &mut Table, name: &str, new_name: Option<String>) -> Option<Column> {
     if table.former_columns.len() >= MAX_FORMER_COLUMNS {
         table.former_columns.pop_first();
     }
@@ -182,12 +192,14 @@ struct Order {
 }
 
 impl Order {
-    fn place(&mut self, column: &mut Column, table: &Target, is_definition: bool) {
+    fn place(&mut self, column: &mut Column, table: &DatasetId, is_definition: bool) {
         if !table.is_hive() {
-            // It is a custom attribute, and Atlas replaces those whole. So one that still sorts right stays.
-            self.next = column.position.filter(|known| *known >= self.next).unwrap_or(self.next);
-        }
-        if is_definition || !table.is_hive() {
+            // The position is a custom attribute here, and Atlas replaces those whole. So one that still sorts right stays.
+            if let Some(known) = column.position {
+                self.next = self.next.max(known);
+            }
+            column.position = Some(self.next);
+        } else if is_definition {
             column.position = Some(self.next);
         }
         self.next += 1;

@@ -1,8 +1,10 @@
 //! Merging claims into what is known. A repeated claim changes nothing, and an older one never undoes a newer. Nothing here
 //! makes a message.
 
+mod column_lineage;
 mod columns;
 mod flows;
+mod links;
 mod outcomes;
 mod records;
 mod tables;
@@ -12,16 +14,16 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use records::{Column, ColumnLineage, End, Link, Process, RunMark, Table, Text};
 
 use super::claim::Claim;
-use super::identity::Target;
+use super::identity::DatasetId;
 use super::memory::{Memory, Moment, digest};
 use crate::Error;
 use crate::build::Context;
 
 /// The run that claims come from.
-pub struct Occasion {
+pub struct ClaimOrigin {
     pub started: Moment,
     pub at: Moment,
-    /// The run of its job, which may have several such.
+    /// The run of the whole job, which may consist of several runs, such as one for each statement.
     pub job_run: String,
 }
 
@@ -31,10 +33,10 @@ pub struct Changed<T> {
     pub after: T,
 }
 
-/// All that was looked at since the last commit.
+/// Every table and process that was loaded since the last commit, whether or not it has changed.
 #[derive(Debug, Default)]
 pub struct Changes {
-    pub tables: BTreeMap<Target, Changed<Table>>,
+    pub tables: BTreeMap<DatasetId, Changed<Table>>,
     pub processes: BTreeMap<String, Changed<Option<Process>>>,
 }
 
@@ -46,23 +48,31 @@ pub struct State<'a, 's> {
     run: RunMark,
     changes: Changes,
     /// The tables whose columns these claims have listed, so that lineage may name no others.
-    listed: BTreeSet<Target>,
+    listed: BTreeSet<DatasetId>,
     /// For each table, its columns' names by those in lower case. SQL and YAML may spell them in any case.
-    spellings: BTreeMap<Target, BTreeMap<String, String>>,
+    spellings: BTreeMap<DatasetId, BTreeMap<String, String>>,
 }
 
 impl<'a, 's> State<'a, 's> {
-    pub fn new(memory: &'a mut Memory<'s>, context: &'a Context, Occasion { started, at, job_run }: Occasion) -> Self {
-        let (changes, listed, spellings) = Default::default();
-        Self { memory, context, started, at, run: digest(job_run), changes, listed, spellings }
+    pub fn new(memory: &'a mut Memory<'s>, context: &'a Context, origin: ClaimOrigin) -> Self {
+        Self {
+            memory,
+            context,
+            started: origin.started,
+            at: origin.at,
+            run: digest(origin.job_run),
+            changes: Changes::default(),
+            listed: BTreeSet::new(),
+            spellings: BTreeMap::new(),
+        }
     }
 
     pub fn merge(&mut self, claim: Claim) -> Result<(), Error> {
         match claim {
             Claim::Defined { table, schema } => self.define(&table, &schema),
             Claim::Observed { table, schema } => self.observe(&table, &schema),
-            Claim::ColumnRenamed { table, from, to } => self.take_column(&table, &from, Some(&to)),
-            Claim::ColumnDropped { table, column } => self.take_column(&table, &column, None),
+            Claim::ColumnRenamed { table, from, to } => self.rename_or_drop_column(&table, &from, Some(&to)),
+            Claim::ColumnDropped { table, column } => self.rename_or_drop_column(&table, &column, None),
             Claim::Dropped { table, kind } => self.drop_table(&table, kind),
             Claim::Renamed { from, to, columns } => self.rename(&from, &to, &columns),
             Claim::Replaced { table, by } => self.replace(&table, &by),
@@ -94,19 +104,19 @@ impl<'a, 's> State<'a, 's> {
         if is_read { self.started } else { self.at }
     }
 
-    fn table(&mut self, target: &Target) -> &mut Table {
-        let load = || Changed::none(self.memory.table(target));
+    fn table(&mut self, target: &DatasetId) -> &mut Table {
+        let load = || Changed::unchanged(self.memory.table(target));
         &mut self.changes.tables.entry(target.clone()).or_insert_with(load).after
     }
 
     fn process(&mut self, name: &str) -> &mut Option<Process> {
-        let load = || Changed::none(self.memory.process(name));
+        let load = || Changed::unchanged(self.memory.process(name));
         &mut self.changes.processes.entry(name.into()).or_insert_with(load).after
     }
 }
 
 impl<T: Clone> Changed<T> {
-    fn none(value: T) -> Self {
+    fn unchanged(value: T) -> Self {
         Self { before: value.clone(), after: value }
     }
 }

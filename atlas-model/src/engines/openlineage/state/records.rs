@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::engines::openlineage::event::About;
-use crate::engines::openlineage::identity::Target;
+use crate::engines::openlineage::identity::DatasetId;
 use crate::engines::openlineage::memory::{Moment, digest};
 use crate::plan::Hint;
 
@@ -21,8 +21,9 @@ pub struct Table {
     pub is_whole: bool,
     /// Columns that it had, each with its new name if it was renamed. A stale list must not bring them back.
     pub former_columns: BTreeMap<String, Option<String>>,
-    /// When its columns were last defined, and when they last changed in any way.
+    /// When its columns were last defined.
     pub defined: Moment,
+    /// When its columns last changed in any way.
     pub changed: Moment,
     /// When it was last known to exist.
     pub seen: Option<Moment>,
@@ -40,17 +41,17 @@ pub struct Table {
     /// The qualified names of the processes that write it, the latest last.
     pub writers: Vec<String>,
     /// When it was last made anew, and from what.
-    pub rebuilt: Option<(Moment, BTreeSet<Target>)>,
+    pub rebuilt: Option<(Moment, BTreeSet<DatasetId>)>,
     pub checked: Moment,
     /// For a model that is no table, what it reads.
-    pub stands_for: Vec<Target>,
+    pub stands_for: Vec<DatasetId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct End {
     pub at: Moment,
     /// The table that has its rows now.
-    pub successor: Option<Target>,
+    pub successor: Option<DatasetId>,
     /// The successor is the same entity, under a new name.
     pub is_renamed: bool,
 }
@@ -78,7 +79,7 @@ pub struct Column {
 pub struct Text {
     /// 0 if there has been none.
     digest: u32,
-    /// Only a job that reads the dataset has told it.
+    /// The text is from a job that only reads the dataset.
     is_from_reader: bool,
     text: String,
 }
@@ -97,17 +98,19 @@ pub struct Process {
     /// Its qualified name.
     pub name: String,
     pub title: String,
-    /// The runs of its job that first and last told of it.
+    /// The runs of its job that first and last reported it.
     pub first_run: RunMark,
     pub run: RunMark,
     pub at: Moment,
     /// The newest first. Atlas leaves a link deleted if it comes back in the place that it had.
     pub inputs: Vec<Link>,
     pub outputs: Vec<Link>,
-    /// What this run has taken away, and whether any run has then put something back. Such a job tells its sources in
-    /// parts, so a source goes only once a whole run has left it out.
+    /// Digests of the links that the last run has removed.
     pub removed: BTreeSet<u32>,
-    pub is_told_in_parts: bool,
+    /// A run has put back a link that it had removed, so the job reports its sources in several statements. A source then
+    /// goes only once a whole run has left it out.
+    #[serde(rename = "is_told_in_parts")]
+    pub is_reported_in_parts: bool,
     /// By qualified name.
     pub column_lineage: BTreeMap<String, ColumnLineage>,
     pub sql: String,
@@ -120,15 +123,15 @@ pub struct Process {
     pub checks: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-/// To a dataset, or to one of its columns.
+/// A link from a process to a dataset, or to one of its columns.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
-    pub target: Target,
+    pub target: DatasetId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
-    /// The dataset's. A table that is made again is another entity.
+    /// The dataset's generation. A table that is made again is another entity.
     pub generation: u32,
-    /// The last run that told of it.
+    /// The last run that reported the link.
     pub run: RunMark,
 }
 
@@ -143,7 +146,7 @@ pub struct ColumnLineage {
 impl Table {
     /// Its drop or its rename, unless it is there again.
     pub fn ending(&self) -> Option<&End> {
-        self.end.as_ref().filter(|_| self.seen.is_none())
+        if self.is_known() { None } else { self.end.as_ref() }
     }
 
     pub fn is_known(&self) -> bool {
@@ -199,7 +202,7 @@ impl From<Text> for StoredText {
 }
 
 impl Link {
-    /// Whether both lead to one name.
+    /// Whether both links lead to the same name, whatever their generations and runs.
     pub fn is_like(&self, other: &Self) -> bool {
         self.target == other.target && self.column == other.column
     }

@@ -1,4 +1,4 @@
-//! The one entity that a dataset is.
+//! Which Atlas entity a dataset is.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,10 +6,10 @@ use crate::build::graph::{Build, Context, Graph, bounded, name_of, named};
 use crate::build::{Path, hive, rdbms};
 use crate::{Error, ObjectId};
 
-/// Its JSON is a stored format, and the key of what is remembered of it.
+/// Its JSON is the key of a dataset in the memo. Digests of its `Debug` text are stored there too, so neither may change.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Target {
+pub enum DatasetId {
     /// `db.table`, in lower case, in the site's own metastore.
     Hive(String),
     /// Another metastore, catalog or warehouse folder, and `db.table` there.
@@ -25,7 +25,7 @@ pub enum Target {
     Unknown(String, String),
 }
 
-impl Target {
+impl DatasetId {
     pub fn is_well_formed(&self) -> bool {
         match self {
             Self::Hive(name) | Self::OtherHive(_, name) => hive::Table::new(name).names().is_ok(),
@@ -42,15 +42,15 @@ impl Target {
         self.is_hive() || matches!(self, Self::Rdbms(_))
     }
 
-    /// With what it is in, and without its columns.
+    /// Adds the dataset's entity and its parents, such as its database, but not its columns.
     pub fn add(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let entity = |id: ObjectId| named(&id.type_name, name_of(&id), self.short_name());
         match self {
             Self::Hive(name) => hive::Table::new(name).build(graph),
             Self::OtherHive(place, name) => {
-                let db = hive::Table::new(name).names()?.0;
-                let db =
-                    graph.add(named("hive_db", format!("{db}@{place}"), &db).with_attribute("clusterName", place))?;
+                let (db_name, _) = hive::Table::new(name).names()?;
+                let db = named("hive_db", format!("{db_name}@{place}"), &db_name).with_attribute("clusterName", place);
+                let db = graph.add(db)?;
                 graph.add(entity(self.id(graph.context)?).with_link("db", &db, "hive_table_db"))
             }
             Self::Rdbms(names) => names.add_table(graph),
@@ -98,10 +98,12 @@ impl Target {
         }
     }
 
-    /// For the qualified name of a process.
+    /// The qualified name without the site's namespace, for use in the qualified name of a process.
     pub fn label(&self, context: &Context) -> Result<String, Error> {
         let id = self.id(context)?;
-        Ok(name_of(&id).strip_suffix(&format!("@{}", context.namespace)).unwrap_or(name_of(&id)).into())
+        let qualified_name = name_of(&id);
+        let suffix = format!("@{}", context.namespace);
+        Ok(qualified_name.strip_suffix(&suffix).unwrap_or(qualified_name).into())
     }
 
     /// The parts of the name by which SQL knows it. Only a table in a catalog has any.
@@ -133,8 +135,9 @@ impl Target {
 
     /// Another table of the same server. The parts that `name` leaves out at its start are this one's.
     pub fn sibling(&self, name: &[String]) -> Option<Self> {
-        let own = self.parts();
-        let path = [own.get(..own.len().checked_sub(name.len())?)?, name].concat().join(".");
+        let own_parts = self.parts();
+        let shared_count = own_parts.len().checked_sub(name.len())?;
+        let path = [own_parts.get(..shared_count)?, name].concat().join(".");
         let sibling = match self {
             Self::Hive(_) => Self::Hive(path.to_lowercase()),
             Self::OtherHive(place, _) => Self::OtherHive(place.clone(), path.to_lowercase()),
