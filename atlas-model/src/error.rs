@@ -3,6 +3,9 @@ use std::fmt;
 /// How deep a notification's objects and lists may nest.
 pub const MAX_DEPTH: usize = 128;
 
+/// How much of a user's text a message shows.
+const MAX_SHOWN_CHARS: usize = 80;
+
 /// Why some input was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -98,12 +101,16 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// Whether a message can show this name without quotes.
+pub(crate) fn is_plain_word(name: &str) -> bool {
+    name.len() < MAX_SHOWN_CHARS && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
 /// Quotes users' text for a message: short, with control characters escaped, and with no secret. The reason for a refusal
 /// is logged, and kept in the spool.
 pub(crate) fn quoted(text: &str) -> String {
-    const MAX_CHARS: usize = 80;
     let text = &*crate::location::without_secrets(text);
-    match text.char_indices().nth(MAX_CHARS) {
+    match text.char_indices().nth(MAX_SHOWN_CHARS) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
     }

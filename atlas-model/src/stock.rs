@@ -11,17 +11,26 @@ pub struct Child {
     pub type_name: &'static str,
     /// Its link to its owner, without which Atlas discards it.
     pub to_owner: &'static str,
-    /// The owner's type, and its attributes that list such children, where Atlas's consumer knows of those.
-    pub listed_by: Option<(&'static str, &'static [&'static str])>,
+    /// The owner's type, if Atlas's consumer knows of its lists of such children.
+    pub owner_type: Option<&'static str>,
+    /// The owner's attributes that are those lists.
+    pub listed_in: &'static [&'static str],
+}
+
+/// An attribute in which an owner lists its children.
+pub struct ChildList {
+    pub attribute: &'static str,
+    /// The children's link back to the owner.
+    pub to_owner: &'static str,
 }
 
 const fn child(type_name: &'static str, to_owner: &'static str) -> Child {
-    Child { type_name, to_owner, listed_by: None }
+    Child { type_name, to_owner, owner_type: None, listed_in: &[] }
 }
 
 impl Child {
     const fn listed_by(self, owner: &'static str, attributes: &'static [&'static str]) -> Self {
-        Self { listed_by: Some((owner, attributes)), ..self }
+        Self { owner_type: Some(owner), listed_in: attributes, ..self }
     }
 }
 
@@ -85,16 +94,15 @@ pub fn link_to_owner(type_name: &str) -> Option<&'static str> {
     CHILDREN.iter().find(|child| child.type_name == type_name).map(|child| child.to_owner)
 }
 
-/// The attributes in which Atlas's consumer finds this type's children, each with their link back to it.
-pub fn lists_of_children(type_name: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let lists = CHILDREN.iter().filter_map(|child| Some((child.listed_by?, child.to_owner)));
-    let own = lists.filter(move |((owner, _), _)| *owner == type_name);
-    own.flat_map(|((_, attributes), to_owner)| attributes.iter().map(move |attribute| (*attribute, to_owner)))
+/// The attributes in which Atlas's consumer finds this type's children.
+pub fn lists_of_children(type_name: &str) -> impl Iterator<Item = ChildList> {
+    let children = CHILDREN.iter().filter(move |child| child.owner_type == Some(type_name));
+    children.flat_map(|child| child.listed_in.iter().map(|attribute| ChildList { attribute, to_owner: child.to_owner }))
 }
 
 /// Whether Atlas deletes the targets that this attribute loses. Other types of tables have the attributes of Hive's.
 pub fn owns_through(type_name: &str, attribute: &str) -> bool {
-    lists_of_children(type_name).chain(lists_of_children("hive_table")).any(|(list, _)| list == attribute)
+    lists_of_children(type_name).chain(lists_of_children("hive_table")).any(|list| list.attribute == attribute)
 }
 
 pub fn is_never_owned(type_name: &str) -> bool {

@@ -15,7 +15,8 @@ const SUBSTITUTE: &str = "hdfs_path";
 impl Schema {
     /// What to send in the notification's place, if the server needs that.
     pub(super) fn with_substitutes(&self, json: &[u8]) -> Option<String> {
-        if self.has(GCS_BUCKET) || !self.has(SUBSTITUTE) { None } else { without_gcs_types(json) }
+        let needs_substitute = !self.has(GCS_BUCKET) && self.has(SUBSTITUTE);
+        if needs_substitute { without_gcs_types(json) } else { None }
     }
 }
 
@@ -24,17 +25,18 @@ pub fn without_gcs_types(json: &[u8]) -> Option<String> {
     memchr::memmem::find(json, b"gcp_storage_")?;
     let mut notification: Value = str::from_utf8(json).ok()?.parse().ok()?;
     remove_parents(&mut notification);
-    substitute(&mut notification).then(|| notification.to_string())
+    let has_changed = substitute(&mut notification);
+    has_changed.then(|| notification.to_string())
 }
 
 /// Removes the folders that are at the top level only to link the path to its bucket. An `hdfs_path` has no parent.
 fn remove_parents(notification: &mut Value) -> Option<()> {
-    let (mut parents, mut others) = (HashSet::new(), HashSet::new());
-    note_references(notification.get("entities")?, "", &mut parents, &mut others);
+    let mut guids = ReferredGuids::default();
+    guids.collect(notification.get("entities")?, "");
     let is_only_parent = |entity: &Value| {
         let guid = entity.get("guid").and_then(Value::as_str).unwrap_or_default();
         let is_folder = entity.get("typeName").and_then(Value::as_str) == Some(GCS_DIRECTORY);
-        is_folder && parents.contains(guid) && !others.contains(guid)
+        is_folder && guids.as_parent.contains(guid) && !guids.otherwise.contains(guid)
     };
     let Value::Object(notification) = notification else { return None };
     let Value::Object(list) = notification.get_mut("entities")? else { return None };
@@ -43,33 +45,62 @@ fn remove_parents(notification: &mut Value) -> Option<()> {
     Some(())
 }
 
-/// `key` is the name of the member that `value` is or is in.
-fn note_references(value: &Value, key: &str, parents: &mut HashSet<String>, others: &mut HashSet<String>) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| note_references(item, key, parents, others)),
-        Value::Object(object) if object.contains_key("guid") && !object.contains_key("attributes") => {
-            let guids = if key == "parent" { parents } else { others };
-            guids.extend(value.get("guid").and_then(Value::as_str).map(String::from));
+/// The guids that references have, by the link that they stand in.
+#[derive(Default)]
+struct ReferredGuids {
+    as_parent: HashSet<String>,
+    otherwise: HashSet<String>,
+}
+
+impl ReferredGuids {
+    /// `key` is the name of the member that `value` is or is in.
+    fn collect(&mut self, value: &Value, key: &str) {
+        match value {
+            Value::Array(items) => {
+                for item in items {
+                    self.collect(item, key);
+                }
+            }
+            Value::Object(object) if object.contains_key("guid") && !object.contains_key("attributes") => {
+                let guids = if key == "parent" { &mut self.as_parent } else { &mut self.otherwise };
+                if let Some(guid) = value.get("guid").and_then(Value::as_str) {
+                    guids.insert(guid.into());
+                }
+            }
+            Value::Object(object) => {
+                for (key, member) in object {
+                    self.collect(member, key);
+                }
+            }
+            _ => {}
         }
-        Value::Object(object) => object.iter().for_each(|(key, member)| note_references(member, key, parents, others)),
-        _ => {}
     }
 }
 
 /// Says whether it changed anything. A bucket stays among the referred entities, where nothing reaches it.
 fn substitute(value: &mut Value) -> bool {
+    let mut has_changed = false;
     match value {
-        Value::Array(items) => items.iter_mut().fold(false, |changed, item| substitute(item) | changed),
+        Value::Array(items) => {
+            for item in items {
+                has_changed |= substitute(item);
+            }
+        }
         Value::Object(object) => {
             let type_name = object.get("typeName").and_then(Value::as_str);
-            let changed = matches!(type_name, Some(GCS_BUCKET | GCS_DIRECTORY)) && substitute_one(object).is_some();
-            object.values_mut().fold(changed, |changed, member| substitute(member) | changed)
+            if matches!(type_name, Some(GCS_BUCKET | GCS_DIRECTORY)) {
+                has_changed = substitute_one(object).is_some();
+            }
+            for member in object.values_mut() {
+                has_changed |= substitute(member);
+            }
         }
-        _ => false,
+        _ => {}
     }
+    has_changed
 }
 
-/// For an entity or a reference.
+/// Turns an entity or a reference into an `hdfs_path`. `None` if its name is no `gs://` path.
 fn substitute_one(object: &mut Object) -> Option<()> {
     for key in ["attributes", "uniqueAttributes"] {
         let Some(Value::Object(values)) = object.get_mut(key) else { continue };
@@ -81,8 +112,9 @@ fn substitute_one(object: &mut Object) -> Option<()> {
         values.insert(QUALIFIED_NAME.into(), uri.to_lowercase().into());
         if key == "attributes" {
             values.remove("objectPrefix");
-            let own = [("name", format!("/{path}")), ("path", uri), ("clusterName", namespace.into())];
-            values.extend(own.map(|(name, value)| (name.into(), value.into())));
+            values.insert("name".into(), format!("/{path}").into());
+            values.insert("path".into(), uri.into());
+            values.insert("clusterName".into(), namespace.into());
         }
     }
     if let Some(Value::Object(links)) = object.get_mut("relationshipAttributes") {

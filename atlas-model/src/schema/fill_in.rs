@@ -2,46 +2,73 @@
 
 use std::collections::HashMap;
 
-use crate::stock::lists_of_children;
-use crate::{Entity, EntityList, ObjectId, Value};
+use crate::stock::{ChildList, lists_of_children};
+use crate::{Entity, EntityList, Object, ObjectId, Value};
 
 /// Sets the mandatory attributes that a hook may leave out.
 pub fn fill_in(list: &mut EntityList, now_ms: i64) {
-    list.entities.iter_mut().filter(|entity| entity.type_name == "rdbms_table").for_each(|table| _ = derive_db(table));
-    let mut parents = HashMap::new();
-    for parent in list.entities.iter().chain(list.referred_entities.values()) {
-        for (attribute, link) in lists_of_children(&parent.type_name) {
-            let children = parent.attributes.get(attribute).map_or(&[][..], Value::one_or_many);
-            let guids = children.iter().filter_map(Value::guid);
-            parents.extend(guids.map(|guid| (guid.to_owned(), (link, parent.id()))));
+    for entity in &mut list.entities {
+        if entity.type_name == "rdbms_table"
+            && let Some(db) = db_of_table(entity)
+        {
+            link_unless_given(entity, "db", db);
         }
     }
+    let parents = parents_by_child_guid(list);
     for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {
-        if let Some((link, parent)) = entity.guid.as_ref().and_then(|guid| parents.get(guid)) {
-            link_unless_given(entity, link, parent.clone());
+        if let Some(parent) = entity.guid.as_ref().and_then(|guid| parents.get(guid)) {
+            link_unless_given(entity, parent.link, parent.id.clone());
         }
         if ["hive_process", "hive_column_lineage"].contains(&entity.type_name.as_str()) {
-            let name = entity.qualified_name().map(|name| ("name", Value::from(name)));
-            for (key, value) in name.into_iter().chain([("startTime", now_ms.into()), ("endTime", now_ms.into())]) {
-                if entity.attributes.get(key).is_none_or(|given| *given == Value::Null) {
-                    entity.attributes.insert(key.into(), value);
-                }
+            if let Some(name) = entity.qualified_name().map(Value::from) {
+                set_unless_given(entity, "name", name);
+            }
+            set_unless_given(entity, "startTime", now_ms.into());
+            set_unless_given(entity, "endTime", now_ms.into());
+        }
+    }
+}
+
+/// An entity that lists a child under its `attributes`.
+struct Parent {
+    /// The child's link to it.
+    link: &'static str,
+    id: ObjectId,
+}
+
+fn parents_by_child_guid(list: &EntityList) -> HashMap<String, Parent> {
+    let mut parents = HashMap::new();
+    for parent in list.entities.iter().chain(list.referred_entities.values()) {
+        for ChildList { attribute, to_owner } in lists_of_children(&parent.type_name) {
+            let Some(children) = parent.attributes.get(attribute) else { continue };
+            for guid in children.one_or_many().iter().filter_map(Value::guid) {
+                parents.insert(guid.to_owned(), Parent { link: to_owner, id: parent.id() });
             }
         }
     }
+    parents
 }
 
 /// `db.table@instance` belongs to `db@instance`.
-fn derive_db(table: &mut Entity) -> Option<()> {
-    let (name, (path, instance)) = (table.attributes.get("name")?.as_str()?, table.qualified_name()?.rsplit_once('@')?);
-    let db = format!("{}@{instance}", path.strip_suffix(name)?.strip_suffix('.')?);
-    link_unless_given(table, "db", ObjectId::new("rdbms_db", &db));
-    Some(())
+fn db_of_table(table: &Entity) -> Option<ObjectId> {
+    let name = table.attributes.get("name")?.as_str()?;
+    let (path, instance) = table.qualified_name()?.rsplit_once('@')?;
+    let db = path.strip_suffix(name)?.strip_suffix('.')?;
+    Some(ObjectId::new("rdbms_db", &format!("{db}@{instance}")))
+}
+
+fn set_unless_given(entity: &mut Entity, attribute: &str, value: Value) {
+    if !has_value(&entity.attributes, attribute) {
+        entity.attributes.insert(attribute.into(), value);
+    }
 }
 
 fn link_unless_given(entity: &mut Entity, link: &str, target: ObjectId) {
-    let given = [&entity.attributes, &entity.relationship_attributes].map(|values| values.get(link));
-    if given.into_iter().flatten().all(|value| *value == Value::Null) {
+    if !has_value(&entity.attributes, link) && !has_value(&entity.relationship_attributes, link) {
         entity.relationship_attributes.insert(link.into(), target.into());
     }
+}
+
+fn has_value(values: &Object, name: &str) -> bool {
+    values.get(name).is_some_and(|value| *value != Value::Null)
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use crate::json::Node;
-use crate::stock::lists_of_children;
+use crate::stock::{ChildList, lists_of_children};
 
-/// Those that depend on the entity alone.
+/// Whether the consumer fills in this attribute from the entity alone.
 pub fn is_filled_in(type_name: &str, attribute: &str, is_top_level: bool) -> bool {
     match (type_name, attribute) {
         ("hive_process" | "hive_column_lineage", "name" | "startTime" | "endTime") => true,
@@ -23,9 +23,13 @@ pub fn listed_children<'d, 'a: 'd>(
     for entity in entities {
         let [Some(type_name), Some(attributes)] = entity.fields(["typeName", "attributes"]) else { continue };
         let type_name = type_name.text().unwrap_or_default();
-        for (attribute, link) in lists_of_children(&type_name) {
-            let references = attributes.field(attribute).into_iter().flat_map(|value| value.items().chain([value]));
-            children.extend(references.filter_map(|it| Some((it.field("guid")?.text()?, link))));
+        for ChildList { attribute, to_owner } in lists_of_children(&type_name) {
+            let Some(value) = attributes.field(attribute) else { continue };
+            for reference in value.items().chain([value]) {
+                if let Some(guid) = reference.field("guid").and_then(Node::text) {
+                    children.insert((guid, to_owner));
+                }
+            }
         }
     }
     children

@@ -24,6 +24,13 @@ pub use values::stored_primitive;
 pub(crate) use values::{java_date_ms, java_double};
 
 use crate::Error;
+use crate::error::{is_plain_word, quoted};
+
+/// How much of a name is compared with the known ones, for a suggestion.
+const MAX_COMPARED_CHARS: usize = 100;
+/// A suggestion may differ from the name by one edit in this many bytes, up to [`MAX_EDITS`].
+const BYTES_PER_EDIT: usize = 3;
+const MAX_EDITS: usize = 3;
 
 /// An event that the types allow.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -57,8 +64,8 @@ impl fmt::Display for Fault {
 
 /// `; did you mean x?` if one of `known` is close to `name`, and else nothing.
 fn suggestion<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> String {
-    let name: String = name.chars().take(100).flat_map(char::to_lowercase).collect();
-    let limit = (name.len() / 3).clamp(1, 3);
+    let name: String = name.chars().take(MAX_COMPARED_CHARS).flat_map(char::to_lowercase).collect();
+    let limit = (name.len() / BYTES_PER_EDIT).clamp(1, MAX_EDITS);
     let candidates = known.filter(|known| known.len().abs_diff(name.len()) <= limit);
     match candidates.map(|known| (strsim::osa_distance(&name, &known.to_lowercase()), known)).min() {
         Some((distance, meant)) if distance <= limit => format!("; did you mean {meant}?"),
@@ -68,6 +75,5 @@ fn suggestion<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> String {
 
 /// A name from an event, for a message: as it is if it is a plain word, and else quoted.
 fn shown(name: &str) -> String {
-    let is_word = !name.is_empty() && name.len() < 80 && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    if is_word { name.into() } else { crate::error::quoted(name) }
+    if !name.is_empty() && is_plain_word(name) { name.into() } else { quoted(name) }
 }

@@ -13,23 +13,32 @@ use crate::notification::Type;
 /// If Atlas would surely discard it.
 pub fn check_against_stock_types(json: &Parsed<'_>) -> Result<(), Error> {
     let Ok(root) = json.root() else { return Ok(()) };
-    let (body, is_partial) = match Type::of(root) {
-        Ok(Type::Create | Type::FullUpdate) => (root.field("entities"), false),
-        Ok(Type::PartialUpdate) => (root.field("entity"), true),
-        _ => return Ok(()),
+    let Ok(kind) = Type::of(root) else { return Ok(()) };
+    let body = match kind {
+        Type::Create | Type::FullUpdate => root.field("entities"),
+        Type::PartialUpdate => root.field("entity"),
+        _ => None,
     };
     let Some(body) = body else { return Ok(()) };
     let [list, single, referred] = body.fields(["entities", "entity", "referredEntities"]);
-    let top_level = || list.into_iter().flat_map(Node::items).chain(single.filter(|_| is_partial));
-    top_level().try_for_each(|entity| check_entity(entity, is_partial))?;
+    let is_partial = kind == Type::PartialUpdate;
+    let changes = if is_partial { single } else { None };
+    let top_level = || list.into_iter().flat_map(Node::items).chain(changes);
+    for entity in top_level() {
+        check_entity(entity, is_partial)?;
+    }
     let Some(referred) = referred else { return Ok(()) };
     if referred.values().all(|entity| check_entity(entity, is_partial).is_ok()) {
         return Ok(());
     }
     // Atlas ignores a referred entity that nothing reaches.
     let reached = reached_guids(top_level(), referred);
-    let mut written = referred.members().filter(|(guid, _)| reached.contains(guid));
-    written.try_for_each(|(_, entity)| check_entity(entity, is_partial))
+    for (guid, entity) in referred.members() {
+        if reached.contains(&guid) {
+            check_entity(entity, is_partial)?;
+        }
+    }
+    Ok(())
 }
 
 fn check_entity(entity: Node<'_, '_>, is_partial: bool) -> Result<(), Error> {
@@ -51,7 +60,7 @@ fn check_entity(entity: Node<'_, '_>, is_partial: bool) -> Result<(), Error> {
     Ok(())
 }
 
-/// Of the attributes that are no text, in the types that the builders make.
+/// The type of an attribute that is no text, in one of the types that the builders make.
 fn value_type(type_name: &str, attribute: &str) -> Option<ValueType> {
     let text = || Box::new(ValueType::Text);
     Some(match (attribute, type_name) {

@@ -32,7 +32,7 @@ pub(crate) enum Category {
 pub(crate) struct Type {
     pub name: Arc<str>,
     pub category: Category,
-    /// With itself.
+    /// Its own name is among these.
     pub supertypes: Vec<Arc<str>>,
     /// Whether a supertype is hidden, so that it may have more attributes and supertypes than are known.
     pub is_partly_hidden: bool,
@@ -99,7 +99,7 @@ impl Schema {
         ] {
             for def in root.field(key).into_iter().flat_map(Node::items) {
                 let name = def.field("name").and_then(Node::text).ok_or_else(|| def.missing("name"))?;
-                defs.insert(Arc::<str>::from(name), (category, def));
+                defs.insert(Arc::<str>::from(name), TypeJson { category, node: def });
             }
         }
         if !defs.contains_key(ROOT_TYPE) {
@@ -107,8 +107,9 @@ impl Schema {
                 "{ROOT_TYPE} is not among them, so they are not all of a server's types"
             )));
         }
-        let mut reader = Reader { defs: &defs, attributes: HashSet::new() };
-        Ok(Self { types: defs.keys().map(|name| (name.clone(), reader.resolve(name))).collect() })
+        let mut resolver = TypeResolver { defs: &defs, attributes: HashSet::new() };
+        let types = defs.keys().map(|name| (name.clone(), resolver.resolve(name))).collect();
+        Ok(Self { types })
     }
 
     /// Notes a type that exists, but whose definition could not be read. Whatever uses it passes.
@@ -153,12 +154,17 @@ impl Schema {
     }
 
     pub(crate) fn of_category(&self, category: Category) -> impl Iterator<Item = &Type> {
-        self.types.values().filter(move |it| it.category == category)
+        self.types.values().filter(move |known| known.category == category)
     }
 }
 
 impl Type {
-    /// True if it cannot be ruled out.
+    /// The attribute of this name, if it is a link.
+    pub fn link(&self, name: &str) -> Option<&Arc<Attribute>> {
+        self.attributes.get(name).filter(|attribute| attribute.is_link())
+    }
+
+    /// Whether it is this type or a subtype of it, or that cannot be ruled out.
     pub fn may_be(&self, supertype: &str) -> bool {
         self.supertypes.iter().any(|name| **name == *supertype)
             || self.is_partly_hidden
@@ -166,68 +172,128 @@ impl Type {
     }
 }
 
-struct Reader<'r, 'd, 'a> {
-    defs: &'r HashMap<Arc<str>, (Category, Node<'d, 'a>)>,
+/// One type's definition, as the server gave it.
+struct TypeJson<'d, 'a> {
+    category: Category,
+    node: Node<'d, 'a>,
+}
+
+struct TypeResolver<'r, 'd, 'a> {
+    defs: &'r HashMap<Arc<str>, TypeJson<'d, 'a>>,
     /// Each is kept once, however many types inherit it.
     attributes: HashSet<Arc<Attribute>>,
 }
 
-impl Reader<'_, '_, '_> {
+/// What the definitions of a type and of its supertypes say together.
+#[derive(Default)]
+struct Inherited {
+    supertypes: Vec<Arc<str>>,
+    is_partly_hidden: bool,
+    attributes: HashMap<Arc<str>, Attribute>,
+    /// The attributes that Atlas computes from others.
+    computed: HashSet<String>,
+    /// The links that an update adds to. It is the text of JSON lists of names.
+    appended_links: String,
+}
+
+impl TypeResolver<'_, '_, '_> {
     fn resolve(&mut self, name: &Arc<str>) -> Type {
-        let (mut resolved, mut unread) = (Type { name: name.clone(), ..Type::default() }, vec![name.clone()]);
-        let (mut attributes, mut templated) = (HashMap::new(), HashSet::new());
-        let mut appended = String::new();
-        while let Some(next) = unread.pop() {
-            if resolved.supertypes.contains(&next) {
-                continue;
+        let Inherited { supertypes, is_partly_hidden, mut attributes, computed, appended_links } = self.inherited(name);
+        let mut resolved = Type { name: name.clone(), supertypes, is_partly_hidden, ..Type::default() };
+        let Some(def) = self.defs.get(name) else { return resolved };
+        resolved.category = def.category;
+        resolved.elements = elements_of(def.node);
+        for mut link in items(def.node.field("relationshipAttributeDefs")).map(Attribute::read) {
+            if let Some(earlier) = attributes.remove(&link.name) {
+                link = link.merge(earlier);
             }
-            resolved.supertypes.push(next.clone());
-            let Some((_, def)) = self.defs.get(&next) else {
-                resolved.is_partly_hidden = true;
-                continue;
-            };
-            let [supertypes, own, options] = def.fields(["superTypes", "attributeDefs", "options"]);
-            unread.extend(items(supertypes).filter_map(Node::text).map(Arc::from));
-            for attribute in items(own).map(Attribute::read) {
-                attributes.entry(attribute.name.clone()).or_insert(attribute);
-            }
-            // A JSON list of names, as text.
-            appended.extend(options.and_then(|it| it.field("appendRelationshipsOnPartialUpdate")?.text()));
-            // Atlas computes these from other attributes.
-            let keys = options.into_iter().flat_map(Node::members).map(|(key, _)| key);
-            templated.extend(keys.filter_map(|key| key.strip_prefix("dynAttribute:").map(String::from)));
+            attributes.insert(link.name.clone(), link);
         }
-        let Some((category, def)) = self.defs.get(name) else { return resolved };
-        let [links, elements, first, second] =
-            def.fields(["relationshipAttributeDefs", "elementDefs", "endDef1", "endDef2"]);
-        for link in items(links).map(Attribute::read) {
-            let known = attributes.remove(&link.name);
-            attributes.insert(link.name.clone(), known.into_iter().fold(link, Attribute::merge));
-        }
-        let ends = [first, second].into_iter().flatten().filter_map(|end| end.field("type"));
-        let elements = items(elements).filter_map(|element| element.field("value")).chain(ends);
-        resolved.elements = elements.filter_map(Node::text).map(Into::into).collect();
-        resolved.category = *category;
         for mut attribute in attributes.into_values() {
-            attribute.is_mandatory &= !templated.contains(&*attribute.name);
-            attribute.accumulates |= appended.split('"').any(|name| *name == *attribute.name);
-            let shared = self.attributes.get(&attribute).cloned().unwrap_or_else(|| Arc::new(attribute));
-            self.attributes.insert(shared.clone());
-            resolved.mandatory.extend(shared.is_mandatory.then(|| shared.name.clone()));
+            attribute.is_mandatory &= !computed.contains(&*attribute.name);
+            attribute.accumulates |= appended_links.split('"').any(|name| *name == *attribute.name);
+            if attribute.is_mandatory {
+                resolved.mandatory.push(attribute.name.clone());
+            }
+            let shared = self.share(attribute);
             resolved.attributes.insert(shared.name.clone(), shared);
         }
         resolved.mandatory.sort();
         resolved
     }
+
+    fn inherited(&self, name: &Arc<str>) -> Inherited {
+        let mut inherited = Inherited::default();
+        let mut unread = vec![name.clone()];
+        while let Some(next) = unread.pop() {
+            if inherited.supertypes.contains(&next) {
+                continue;
+            }
+            inherited.supertypes.push(next.clone());
+            let Some(def) = self.defs.get(&next) else {
+                inherited.is_partly_hidden = true;
+                continue;
+            };
+            let [supertypes, own, options] = def.node.fields(["superTypes", "attributeDefs", "options"]);
+            unread.extend(items(supertypes).filter_map(Node::text).map(Arc::from));
+            for attribute in items(own).map(Attribute::read) {
+                inherited.attributes.entry(attribute.name.clone()).or_insert(attribute);
+            }
+            if let Some(options) = options {
+                inherited.add_options(options);
+            }
+        }
+        inherited
+    }
+
+    fn share(&mut self, attribute: Attribute) -> Arc<Attribute> {
+        if let Some(known) = self.attributes.get(&attribute) {
+            return known.clone();
+        }
+        let shared = Arc::new(attribute);
+        self.attributes.insert(shared.clone());
+        shared
+    }
+}
+
+impl Inherited {
+    fn add_options(&mut self, options: Node<'_, '_>) {
+        if let Some(names) = options.field("appendRelationshipsOnPartialUpdate").and_then(Node::text) {
+            self.appended_links.push_str(&names);
+        }
+        for (key, _) in options.members() {
+            if let Some(attribute) = key.strip_prefix("dynAttribute:") {
+                self.computed.insert(attribute.into());
+            }
+        }
+    }
+}
+
+/// An enum's values, or the types at a relationship's two ends.
+fn elements_of(def: Node<'_, '_>) -> Vec<String> {
+    let [elements, first_end, second_end] = def.fields(["elementDefs", "endDef1", "endDef2"]);
+    let values = items(elements).filter_map(|element| element.field("value"));
+    let end_types = [first_end, second_end].into_iter().flatten().filter_map(|end| end.field("type"));
+    values.chain(end_types).filter_map(Node::text).map(Into::into).collect()
 }
 
 impl Attribute {
+    pub fn is_link(&self) -> bool {
+        !self.relationships.is_empty()
+    }
+
     fn read(def: Node<'_, '_>) -> Self {
         let text = |key| def.field(key).and_then(Node::text).unwrap_or_default();
         let is_true = |key| def.field(key).is_some_and(|flag| flag.raw() == "true");
         let count = |key| def.field(key).and_then(Node::integer).and_then(|count| usize::try_from(count).ok());
-        let (relationship, is_mandatory) = (text("relationshipTypeName"), !is_true("isOptional"));
+        let relationship = text("relationshipTypeName");
+        let is_mandatory = !is_true("isOptional");
         let is_counted = relationship.is_empty() && matches!(&*text("cardinality"), "LIST" | "SET");
+        let min_count = if is_counted && is_mandatory { count("valuesMinCount").unwrap_or(1).max(1) } else { 0 };
+        let max_count = match count("valuesMaxCount") {
+            Some(most) if is_counted && most > 1 => most,
+            _ => usize::MAX,
+        };
         Self {
             name: text("name").into(),
             value_type: ValueType::parse(&text("typeName"), MAX_NESTING),
@@ -235,16 +301,16 @@ impl Attribute {
             is_unique: is_true("isUnique"),
             is_set: text("cardinality") == "SET",
             has_default: !text("defaultValue").is_empty(),
-            accumulates: def.field("options").and_then(|it| it.field("isAppendOnPartialUpdate")).is_some(),
-            min_count: if is_counted && is_mandatory { count("valuesMinCount").unwrap_or(1).max(1) } else { 0 },
-            max_count: count("valuesMaxCount").filter(|most| is_counted && *most > 1).unwrap_or(usize::MAX),
-            relationships: Some(relationship).filter(|name| !name.is_empty()).map(Into::into).into_iter().collect(),
+            accumulates: def.field("options").and_then(|options| options.field("isAppendOnPartialUpdate")).is_some(),
+            min_count,
+            max_count,
+            relationships: if relationship.is_empty() { Vec::new() } else { vec![relationship.into()] },
         }
     }
 
-    /// A link, with an earlier attribute or link of the same name.
+    /// Merges a link with an earlier attribute or link of the same name.
     fn merge(mut self, earlier: Self) -> Self {
-        if earlier.relationships.is_empty() {
+        if !earlier.is_link() {
             return Self { is_mandatory: self.is_mandatory || earlier.is_mandatory, ..self };
         }
         let is_list = |value_type: &ValueType| matches!(value_type, ValueType::List(_));
@@ -267,21 +333,33 @@ impl ValueType {
     }
 
     pub(super) fn parse(name: &str, nesting_left: usize) -> Self {
+        if nesting_left == 0 {
+            return Self::Text;
+        }
         let inner = |name: &str| Box::new(Self::parse(name.trim(), nesting_left - 1));
-        match (name, name.strip_suffix('>').and_then(|name| name.split_once('<'))) {
-            _ if nesting_left == 0 => Self::Text,
-            (_, Some(("array", item))) => Self::List(inner(item)),
-            (_, Some(("map", pair))) => Self::Map(inner(pair.split_once(',').map_or("string", |(_, value)| value))),
-            ("string", _) => Self::Text,
-            ("boolean", _) => Self::Boolean,
-            ("byte", _) => Self::Integer(8),
-            ("short", _) => Self::Integer(16),
-            ("int", _) => Self::Integer(32),
-            ("long", _) => Self::Integer(64),
-            ("float", _) => Self::Float,
-            ("double", _) => Self::Double,
-            ("biginteger" | "bigdecimal", _) => Self::BigNumber,
-            ("date", _) => Self::Date,
+        match name.strip_suffix('>').and_then(|name| name.split_once('<')) {
+            Some(("array", item)) => Self::List(inner(item)),
+            Some(("map", pair)) => {
+                let value = pair.split_once(',').map_or("string", |(_, value)| value);
+                Self::Map(inner(value))
+            }
+            _ => Self::parse_simple(name),
+        }
+    }
+
+    /// For a type that is neither a list nor a map.
+    fn parse_simple(name: &str) -> Self {
+        match name {
+            "string" => Self::Text,
+            "boolean" => Self::Boolean,
+            "byte" => Self::Integer(8),
+            "short" => Self::Integer(16),
+            "int" => Self::Integer(32),
+            "long" => Self::Integer(64),
+            "float" => Self::Float,
+            "double" => Self::Double,
+            "biginteger" | "bigdecimal" => Self::BigNumber,
+            "date" => Self::Date,
             _ => Self::Named(name.into()),
         }
     }

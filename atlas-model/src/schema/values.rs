@@ -11,45 +11,70 @@ use crate::json::{Document, Kind, Node};
 impl ValueType {
     /// For a primitive type that does not take `value`: what it takes, in words.
     pub(super) fn wanted_instead_of(&self, value: Node<'_, '_>) -> Option<String> {
-        let (is_number, text) = (value.kind() == Kind::Number, value.text());
+        let is_number = value.kind() == Kind::Number;
+        let text = value.text();
         let text = text.as_deref();
-        let (is_valid, wanted) = match self {
+        match self {
             Self::Boolean => {
-                let is_word = |text: &str| text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false");
-                (value.kind() == Kind::Bool || text.is_some_and(is_word), "true or false")
+                let is_valid = value.kind() == Kind::Bool || text.is_some_and(is_boolean_text);
+                (!is_valid).then(|| "true or false".into())
             }
             Self::Integer(bits) => {
                 let bound = 1i128 << (bits - 1);
-                let cut = |text: &str| text.parse::<f64>().ok().filter(|_| is_number).map(|number| number as i128);
-                let number = text.and_then(|text| text.parse().ok().or_else(|| cut(text)));
+                // Java cuts the fraction off a number, but not off text.
+                let number =
+                    if is_number { text.and_then(whole_part) } else { text.and_then(|text| text.parse().ok()) };
                 let is_valid = number.is_some_and(|number| (-bound..bound).contains(&number));
-                return (!is_valid).then(|| format!("a whole number from {} to {}", -bound, bound - 1));
+                (!is_valid).then(|| format!("a whole number from {} to {}", -bound, bound - 1))
             }
             Self::Float => {
-                (text.and_then(java_double).is_some_and(|it| !(it as f32).is_infinite()), "a number that fits a float")
+                let is_valid = text.and_then(java_double).is_some_and(|number| !(number as f32).is_infinite());
+                (!is_valid).then(|| "a number that fits a float".into())
             }
-            Self::Double => (text.and_then(java_double).is_some_and(|it| !it.is_infinite()), "a number"),
-            Self::BigNumber => (text.is_some_and(is_decimal), "a number"),
-            Self::Date => (
-                is_number
-                    || text.is_some_and(|text| {
-                        text.is_empty() || text.parse::<i64>().is_ok() || date_fields(text).is_some()
-                    }),
-                "milliseconds since 1970, or a time written exactly as 2026-01-01T00:00:00.000Z",
-            ),
-            _ => return None,
-        };
-        (!is_valid).then(|| wanted.into())
+            Self::Double => {
+                let is_valid = text.and_then(java_double).is_some_and(|number| !number.is_infinite());
+                (!is_valid).then(|| "a number".into())
+            }
+            Self::BigNumber => {
+                let is_valid = text.is_some_and(is_decimal);
+                (!is_valid).then(|| "a number".into())
+            }
+            Self::Date => {
+                let is_valid = is_number || text.is_some_and(is_date_text);
+                (!is_valid)
+                    .then(|| "milliseconds since 1970, or a time written exactly as 2026-01-01T00:00:00.000Z".into())
+            }
+            _ => None,
+        }
     }
 }
 
-/// Java allows space around it, and a letter for its type after it.
+fn is_boolean_text(text: &str) -> bool {
+    text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
+}
+
+fn is_date_text(text: &str) -> bool {
+    text.is_empty() || text.parse::<i64>().is_ok() || date_fields(text).is_some()
+}
+
+/// The number without its fraction.
+fn whole_part(text: &str) -> Option<i128> {
+    match text.parse() {
+        Ok(whole) => Some(whole),
+        Err(_) => text.parse::<f64>().ok().map(|number| number as i128),
+    }
+}
+
+/// Reads a number as Java does, which allows space around it, and a letter for its type after it.
 pub(crate) fn java_double(text: &str) -> Option<f64> {
     let text = text.trim();
     match text.trim_start_matches(['+', '-']) {
         "NaN" => Some(f64::NAN),
         hex if hex.starts_with("0x") && hex.contains('p') => Some(0.0),
-        _ => Some(text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text)).filter(|it| is_decimal(it))?.parse().ok(),
+        _ => {
+            let number = text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text);
+            if is_decimal(number) { number.parse().ok() } else { None }
+        }
     }
 }
 
@@ -96,13 +121,13 @@ pub fn stored_primitive(type_name: &str, value: &Value) -> Option<Value> {
         return None;
     }
     let text = value.as_str().unwrap_or(&json);
-    let whole = || text.parse::<i128>().ok().or_else(|| Some(text.parse::<f64>().ok()? as i128));
+    let whole = || whole_part(text)?.to_string().parse().ok();
     match value_type {
         ValueType::Boolean => Some(text.eq_ignore_ascii_case("true").into()),
         ValueType::Date if text.is_empty() => Some(Value::Null),
         ValueType::Date if date_fields(text).is_some() => Some(java_date_ms(text).into()),
-        ValueType::Date | ValueType::Integer(_) => whole()?.to_string().parse().ok(),
-        ValueType::BigNumber if type_name == "biginteger" => whole()?.to_string().parse().ok(),
+        ValueType::Date | ValueType::Integer(_) => whole(),
+        ValueType::BigNumber if type_name == "biginteger" => whole(),
         ValueType::Float | ValueType::Double | ValueType::BigNumber => match text.parse() {
             Ok(number @ Value::Number(_)) => Some(number),
             _ => java_double(text).map(Value::from),
