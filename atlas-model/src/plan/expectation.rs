@@ -9,7 +9,7 @@ use crate::notification::Type;
 use crate::stock::{link_to_owner, owns_through};
 use crate::{Entity, Value};
 
-/// A child's owner, that one's owner, and so on.
+/// How far the chain from a child to its owner, and to that one's owner, is followed.
 const MAX_OWNERS: usize = 3;
 /// The attributes that Atlas's consumer rewrites, or may be set to strip, by type.
 const NOT_KEPT: [(&str, &str); 5] = [
@@ -56,8 +56,8 @@ pub struct Written {
 }
 
 impl Expectation {
-    /// Those of a bare notification, for its top-level entities first. There are none for a V1 message, or for entities
-    /// that have no qualified name.
+    /// The expectations of a bare notification, for its top-level entities first. There are none for a V1 message, or for
+    /// entities that have no qualified name.
     pub fn of(notification: &[u8]) -> Vec<Self> {
         let parsed = Parsed::new(notification);
         let Some(view) = View::of(&parsed) else { return Vec::new() };
@@ -74,10 +74,10 @@ impl Expectation {
         let mut linked_from = one_way_links(view, &places);
         for place in places {
             let member = &view.entities[place];
-            if let Some(mut written) = member.target().and_then(|target| Written::new(view, member, target)) {
-                written.linked_from = linked_from.remove(&place).unwrap_or_default();
-                expectations.push(Self::Written(written.into()));
-            }
+            let Some(target) = member.target() else { continue };
+            let Some(mut written) = Written::new(view, member, target) else { continue };
+            written.linked_from = linked_from.remove(&place).unwrap_or_default();
+            expectations.push(Self::Written(written.into()));
         }
         expectations
     }
@@ -86,8 +86,12 @@ impl Expectation {
         let id = view.ids.first()?;
         let changes = view.entities.first()?;
         let mut expectations = guids_outside(view, &view.written());
-        let mut target = id.assigned_guid().map(|guid| Target::Guid(guid.into())).or_else(|| Target::by_name(id))?;
-        if let (Target::Name { type_name, name }, Some(new_name)) = (&target, &changes.name)
+        let mut target = match id.assigned_guid() {
+            Some(guid) => Target::Guid(guid.into()),
+            None => Target::by_name(id)?,
+        };
+        if let Target::Name { type_name, name } = &target
+            && let Some(new_name) = &changes.name
             && name != new_name
         {
             let to = Target::named(type_name, new_name);
@@ -115,8 +119,10 @@ impl Written {
         let mut entity = Entity::read(member.node).ok()?;
         entity.guid = None;
         entity.relationship_attributes.clear();
-        for (_, attribute) in NOT_KEPT.iter().filter(|(type_name, _)| *type_name == member.type_name) {
-            entity.attributes.remove(*attribute);
+        for (type_name, attribute) in NOT_KEPT {
+            if type_name == member.type_name {
+                entity.attributes.remove(attribute);
+            }
         }
         for link in view.links_of(member) {
             let ends = view.ends_of(link);
@@ -177,10 +183,17 @@ fn ends_of<'v, 'd, 'a>(view: &'v View<'d, 'a>, place: usize) -> impl Iterator<It
 
 /// The assigned guids that these entities link to outside the event.
 fn guids_outside(view: &View<'_, '_>, places: &[usize]) -> Vec<Expectation> {
-    let outside = places.iter().flat_map(|place| ends_of(view, *place)).filter(|end| end.member.is_none());
     let mut seen = HashSet::new();
-    let guids = outside.filter_map(|end| end.reference.assigned_guid()).filter(|guid| seen.insert(guid.clone()));
-    guids.map(|guid| Expectation::Exists(Target::Guid(guid.into()))).collect()
+    let mut expectations = Vec::new();
+    for end in places.iter().flat_map(|place| ends_of(view, *place)) {
+        if end.member.is_none()
+            && let Some(guid) = end.reference.assigned_guid()
+            && seen.insert(guid.clone())
+        {
+            expectations.push(Expectation::Exists(Target::Guid(guid.into())));
+        }
+    }
+    expectations
 }
 
 /// By the place of an entity, the names of those that link to it with no link back.
@@ -188,10 +201,15 @@ fn one_way_links(view: &View<'_, '_>, places: &[usize]) -> HashMap<usize, Vec<St
     let pairs_from = |from: usize| ends_of(view, from).filter_map(move |end| Some((from, end.member?)));
     let pairs: HashSet<_> = places.iter().copied().flat_map(pairs_from).collect();
     let mut names = HashMap::<usize, Vec<String>>::new();
-    for (from, to) in pairs.iter().copied().filter(|(from, to)| !pairs.contains(&(*to, *from))) {
-        names.entry(to).or_default().extend(view.entities[from].name.as_deref().map(String::from));
+    for &(from, to) in &pairs {
+        let has_link_back = pairs.contains(&(to, from));
+        if !has_link_back && let Some(name) = &view.entities[from].name {
+            names.entry(to).or_default().push(name.to_string());
+        }
     }
-    names.values_mut().for_each(|list| list.sort());
+    for list in names.values_mut() {
+        list.sort();
+    }
     names
 }
 

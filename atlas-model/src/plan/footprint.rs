@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::view::{End, Member, View};
+use super::view::{Member, View};
 use crate::json::{Kind, Node, Parsed};
+use crate::reference::Reference;
 use crate::stock::{is_never_owned, never_owns};
 
 /// Atlas does not de-duplicate. One notification repeated alone is harmless, and so is a repeated
@@ -46,7 +47,8 @@ pub struct Footprints {
 impl Footprint {
     /// The footprint of a bare notification. One that cannot be read goes alone.
     pub fn of(notification: &Parsed<'_>) -> Self {
-        View::of(notification).and_then(|view| Touched::of(&view)).map_or(Self::Alone, Self::Entities)
+        let Some(view) = View::of(notification) else { return Self::Alone };
+        Touched::of(&view).map_or(Self::Alone, Self::Entities)
     }
 }
 
@@ -92,6 +94,7 @@ impl Touched {
         Some(touched)
     }
 
+    /// `None` if the entity makes the notification go alone.
     fn add_entity<'d, 'a>(&mut self, view: &View<'d, 'a>, member: &Member<'d, 'a>) -> Option<()> {
         if member.assigned_guid.is_some() {
             return None;
@@ -102,7 +105,7 @@ impl Touched {
             self.may_delete_children |= !never_owns(&link.attribute);
             // An entity of the same notification is counted by itself.
             for end in view.ends_of(link).iter().filter(|end| end.member.is_none()) {
-                self.add_reference(end)?;
+                self.add_reference(&end.reference)?;
             }
         }
         // Without a qualified name, any two entities of one type may be the same.
@@ -115,7 +118,8 @@ impl Touched {
         Some(())
     }
 
-    fn add_reference(&mut self, End { reference, .. }: &End<'_, '_>) -> Option<()> {
+    /// `None` if the reference has no qualified name.
+    fn add_reference(&mut self, reference: &Reference<'_, '_>) -> Option<()> {
         self.mentions.push(hash(&reference.qualified_name()?));
         let type_name = reference.type_name.and_then(Node::text).unwrap_or_default();
         self.names_a_child |= !is_never_owned(&type_name);

@@ -9,6 +9,8 @@ use crate::{Entity, EntityList, Notification, Object, ObjectId, Value};
 
 pub(crate) const FIELD: &str = "hints";
 const CUSTOM_ATTRIBUTES: &str = "customAttributes";
+/// A column that says nothing else has a name, a qualified name and a type.
+const BARE_COLUMN_ATTRIBUTES: usize = 3;
 
 /// How far a value yields to the catalog's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -106,7 +108,7 @@ impl Hinted {
         self.entities().filter_map(|entity| Some((Target::of_entity(entity)?, table_of(entity))))
     }
 
-    /// Those of them that are to be read with their links.
+    /// The targets that are to be read with their links.
     pub fn targets_with_added_links(&self) -> impl Iterator<Item = Target> {
         self.entities().filter(|entity| entity.adds_links()).filter_map(Target::of_entity)
     }
@@ -117,7 +119,8 @@ impl Hinted {
         let (Notification::Create(upsert) | Notification::FullUpdate(upsert)) = &mut self.0 else { return };
         for entity in all_mut(&mut upsert.entities) {
             let adds_to_an_earlier = entity.adds_links() && entity.qualified_name().is_some_and(&is_new);
-            if adds_to_an_earlier || table_of(entity).is_some_and(|table| is_new(table.key())) {
+            let is_in_new_table = || table_of(entity).is_some_and(|table| is_new(table.key()));
+            if adds_to_an_earlier || is_in_new_table() {
                 entity.extra.remove(FIELD);
             }
         }
@@ -136,18 +139,20 @@ impl Hinted {
                 continue;
             }
             entity.extra.remove(FIELD);
-            match &mut catalog {
-                Some(catalog) => {
-                    let is_needless = yield_to(&mut **catalog, entity, &hints, user);
-                    needless.extend(is_needless.then(|| entity.guid.clone()).flatten());
-                }
-                None => entity.attributes.retain(|name, _| !hints.contains(&(name.clone(), Hint::Reader))),
+            let Some(catalog) = &mut catalog else {
+                entity.attributes.retain(|name, _| !hints.contains(&(name.clone(), Hint::Reader)));
+                continue;
+            };
+            let is_needless = yield_to(&mut **catalog, entity, &hints, user);
+            if is_needless && let Some(guid) = &entity.guid {
+                needless.insert(guid.clone());
             }
         }
         leave_out(&mut upsert.entities, &needless);
         self.0.to_string()
     }
 
+    /// The entities that have hints.
     fn entities(&self) -> impl Iterator<Item = &Entity> {
         let list = match &self.0 {
             Notification::Create(upsert) | Notification::FullUpdate(upsert) => Some(&upsert.entities),
@@ -168,7 +173,7 @@ fn table_of(column: &Entity) -> Option<Target> {
     Some(Target::named(table.get("typeName")?.as_str()?, name))
 }
 
-/// Returns whether the entity is a column that is left with nothing to say.
+/// Applies the entity's hints. Returns whether it is a column that then has nothing new for the catalog.
 fn yield_to(catalog: &mut dyn Seen, entity: &mut Entity, hints: &[(String, Hint)], user: &str) -> bool {
     let Some(target) = Target::of_entity(entity) else { return false };
     let Some(stored) = catalog.entity(&target).cloned() else { return false };
@@ -184,34 +189,39 @@ fn yield_to(catalog: &mut dyn Seen, entity: &mut Entity, hints: &[(String, Hint)
             add_stored_links(entity, attribute, &stored);
             continue;
         }
-        let Some(value) = stored.attributes.get(attribute).filter(|it| it.as_str().is_some_and(|it| !it.is_empty()))
-        else {
+        let Some(value) = stored.attributes.get(attribute) else { continue };
+        if value.as_str().is_none_or(str::is_empty) {
             continue;
-        };
-        match hint {
-            // It may be mandatory, and so cannot be left out.
-            Hint::Guess => {
-                has_yielded_type |= entity.type_name.ends_with("_column");
-                entity.attributes.insert(attribute.clone(), value.clone());
-            }
-            _ if entity.attributes.get(attribute) == Some(value) => {}
-            _ if catalog.was_written_by(&target, attribute, user) => {}
-            _ => drop(entity.attributes.remove(attribute)),
+        }
+        if *hint == Hint::Guess {
+            has_yielded_type |= entity.type_name.ends_with("_column");
+            // The attribute may be mandatory, and so cannot be left out.
+            entity.attributes.insert(attribute.clone(), value.clone());
+            continue;
+        }
+        let is_unchanged = entity.attributes.get(attribute) == Some(value);
+        if !is_unchanged && !catalog.was_written_by(&target, attribute, user) {
+            entity.attributes.remove(attribute);
         }
     }
-    // Its name, its qualified name and its type.
-    has_yielded_type && entity.attributes.len() == 3 && entity.labels.is_empty() && entity.custom_attributes.is_none()
+    has_yielded_type
+        && entity.attributes.len() == BARE_COLUMN_ATTRIBUTES
+        && entity.labels.is_empty()
+        && entity.custom_attributes.is_none()
 }
 
-/// They go by guid, since a name that has changed meanwhile would make a shell.
+/// The stored links are added by guid, since a name that has changed meanwhile would make a shell.
 fn add_stored_links(entity: &mut Entity, attribute: &str, stored: &Entity) {
     let Some(Value::Array(references)) = entity.relationship_attributes.get_mut(attribute) else { return };
     let given: HashSet<_> = references.iter().filter_map(Value::qualified_name).map(String::from).collect();
     let links = StoredLink::all(stored, attribute, Known::default()).unwrap_or_default();
-    let others = links.iter().filter(|link| link.is_active && link.name.is_some_and(|name| !given.contains(name)));
-    let by_guid =
-        |link: &StoredLink<'_>| Some(ObjectId { type_name: link.type_name.into(), ..ObjectId::from_guid(link.guid?) });
-    references.extend(others.filter_map(by_guid).map(Value::from));
+    for link in links {
+        let is_left_out = link.is_active && link.name.is_some_and(|name| !given.contains(name));
+        if is_left_out && let Some(guid) = link.guid {
+            let id = ObjectId { type_name: link.type_name.into(), ..ObjectId::from_guid(guid) };
+            references.push(id.into());
+        }
+    }
 }
 
 /// Sending the catalog's own type back could undo a change that Atlas has yet to apply. So such a column is only named.

@@ -30,22 +30,23 @@ pub struct Tags {
 }
 
 impl TagChange {
-    /// A quick test, without a parse.
+    /// Whether a notification may have tags or labels. It is a quick test, without a parse.
     pub fn may_add(notification: &[u8]) -> bool {
         let has_items = |rest: &[u8]| {
             let mut marks = rest.iter().filter(|byte| !byte.is_ascii_whitespace());
             marks.next() == Some(&b':') && marks.next() == Some(&b'[') && marks.next() != Some(&b']')
         };
-        [&br#""classifications""#[..], br#""labels""#].into_iter().any(|key| {
-            memchr::memmem::find_iter(notification, key).any(|at| has_items(&notification[at + key.len()..]))
-        })
+        let has_list_under = |key: &[u8]| {
+            let mut starts = memchr::memmem::find_iter(notification, key);
+            starts.any(|at| has_items(&notification[at + key.len()..]))
+        };
+        has_list_under(br#""classifications""#) || has_list_under(br#""labels""#)
     }
 
-    /// The same for a rename or a delete.
+    /// Whether a notification may be a rename or a delete. It is a quick test, without a parse.
     pub fn may_move(notification: &[u8]) -> bool {
-        [&b"ENTITY_PARTIAL_UPDATE_V2"[..], b"ENTITY_DELETE_V2"]
-            .iter()
-            .any(|kind| memchr::memmem::find(notification, kind).is_some())
+        let contains = |kind: &[u8]| memchr::memmem::find(notification, kind).is_some();
+        contains(b"ENTITY_PARTIAL_UPDATE_V2") || contains(b"ENTITY_DELETE_V2")
     }
 
     /// The names that it frees or gives.
@@ -57,7 +58,7 @@ impl TagChange {
         }
     }
 
-    /// Those of a bare notification.
+    /// The changes that a bare notification makes.
     pub fn of(notification: &[u8]) -> Vec<Self> {
         let change = |expectation| match expectation {
             Expectation::Written(written) => Tags::of(&written).map(Self::Add),
@@ -73,8 +74,10 @@ impl TagChange {
 
 impl Tags {
     fn of(Written { target, entity, owners, .. }: &Written) -> Option<Self> {
-        let has_any = !entity.classifications.is_empty() || !entity.labels.is_empty();
-        has_any.then(|| Self {
+        if entity.classifications.is_empty() && entity.labels.is_empty() {
+            return None;
+        }
+        Some(Self {
             type_name: target.type_name().into(),
             name: target.key().into(),
             owners: owners.iter().map(|owner| owner.key().into()).collect(),

@@ -9,7 +9,7 @@ use crate::json::{Kind, Node, Parsed};
 use crate::notification::Type;
 use crate::reference::{QUALIFIED_NAME, Reference, is_temporary};
 
-/// It borrows from the message, and copies no text.
+/// A message's entities and links. It borrows from the message, and copies no text.
 pub struct View<'d, 'a> {
     pub kind: Type,
     pub user: Option<Cow<'a, str>>,
@@ -27,7 +27,7 @@ pub struct Member<'d, 'a> {
     pub node: Node<'d, 'a>,
     pub type_name: Cow<'a, str>,
     pub name: Option<Cow<'a, str>>,
-    /// Unless it is a temporary one.
+    /// `None` if its guid is a temporary one.
     pub assigned_guid: Option<Cow<'a, str>>,
     pub is_top_level: bool,
     attributes: Option<Node<'d, 'a>>,
@@ -179,7 +179,8 @@ impl<'d, 'a> View<'d, 'a> {
         }
         for (attribute, value) in attributes.into_iter().flat_map(Node::members) {
             let first = if value.kind() == Kind::Array { value.items().next() } else { Some(value) };
-            if first.is_none_or(|first| Reference::among_attributes(first).is_some()) {
+            let is_link = first.is_none_or(|first| Reference::among_attributes(first).is_some());
+            if is_link {
                 self.add_link(attribute, value, true);
             }
         }
@@ -189,7 +190,8 @@ impl<'d, 'a> View<'d, 'a> {
         let start = self.ends.len();
         for node in value.items().chain([value]).filter(|node| node.kind() == Kind::Object) {
             let reference = Reference::new(node);
-            self.ends.push(End { reference, member: self.member_at(&reference) });
+            let member = self.member_at(&reference);
+            self.ends.push(End { reference, member });
         }
         self.links.push(Link { attribute, value, is_among_attributes, ends: start..self.ends.len() });
     }
@@ -200,16 +202,17 @@ impl<'d, 'a> View<'d, 'a> {
 }
 
 impl<'d, 'a> Member<'d, 'a> {
-    /// With those that are links.
+    /// All that stands under `attributes`, links included.
     pub fn attributes(&self) -> impl Iterator<Item = (Cow<'a, str>, Node<'d, 'a>)> + use<'d, 'a> {
         self.attributes.into_iter().flat_map(Node::members)
     }
 
     /// `None` if it has neither a qualified name nor an assigned guid.
     pub fn target(&self) -> Option<Target> {
-        match (&self.name, &self.assigned_guid) {
-            (Some(name), _) => Some(Target::named(&self.type_name, name)),
-            (None, guid) => Some(Target::Guid(guid.as_deref()?.into())),
+        if let Some(name) = &self.name {
+            return Some(Target::named(&self.type_name, name));
         }
+        let guid = self.assigned_guid.as_deref()?;
+        Some(Target::Guid(guid.into()))
     }
 }

@@ -5,25 +5,25 @@ use crate::json::Kind;
 use crate::notification::Type;
 use crate::plan::view::View;
 
-/// Each is compared with every name of the run.
+/// There is a limit because each deferred event is compared with every name of the run.
 const MAX_EVENTS: usize = 64;
 
 #[derive(Default)]
 pub struct Deferred {
-    changes: Vec<Change>,
+    changes: Vec<TableChange>,
     pub messages: Vec<Message>,
 }
 
 /// A delete, or a partial update that sets no link.
-pub struct Change {
+pub struct TableChange {
     /// Its entity's qualified name, and any new one.
     names: Vec<String>,
-    /// The tables of those, up to the `@`. The names of a table's columns and of Hive's processes contain that.
+    /// The table of each name, up to the `@`. The names of a table's columns and of Hive's processes contain that text.
     tables: Vec<String>,
     is_delete: bool,
 }
 
-impl Change {
+impl TableChange {
     pub fn read(view: &View<'_, '_>) -> Option<Self> {
         let [id] = &view.ids[..] else { return None };
         let has_other_ids = id.unique_attributes?.values().nth(1).is_some();
@@ -41,12 +41,7 @@ impl Change {
             names.extend(changes.name.as_deref().map(String::from));
         }
         let type_name = id.type_name?.text()?;
-        let table_of = |name: &String| match (&*type_name, name.split_once('@')?.0) {
-            ("hive_table" | "hive_storagedesc" | "rdbms_table", table) => Some(table.to_owned()),
-            ("hive_column" | "rdbms_column", column) => Some(column.rsplit_once('.')?.0.to_owned()),
-            _ => None,
-        };
-        let tables = names.iter().map(table_of).collect::<Option<_>>()?;
+        let tables = names.iter().map(|name| table_of(&type_name, name).map(String::from)).collect::<Option<_>>()?;
         Some(Self { names, tables, is_delete: view.kind == Type::Delete })
     }
 
@@ -56,12 +51,21 @@ impl Change {
 
     /// Whether repeating both could differ from repeating each. The steps of one rename share a table, but no name.
     fn conflicts_with(&self, other: &Self) -> bool {
-        match self.is_delete || other.is_delete {
-            true => {
-                other.names.iter().any(|name| self.touches(name)) || self.names.iter().any(|name| other.touches(name))
-            }
-            false => other.names.iter().any(|name| self.names.contains(name)),
+        if self.is_delete || other.is_delete {
+            other.names.iter().any(|name| self.touches(name)) || self.names.iter().any(|name| other.touches(name))
+        } else {
+            other.names.iter().any(|name| self.names.contains(name))
         }
+    }
+}
+
+/// The name, up to its `@`, of the table that an entity is or belongs to.
+fn table_of<'n>(type_name: &str, qualified_name: &'n str) -> Option<&'n str> {
+    let (path, _) = qualified_name.split_once('@')?;
+    match type_name {
+        "hive_table" | "hive_storagedesc" | "rdbms_table" => Some(path),
+        "hive_column" | "rdbms_column" => path.rsplit_once('.').map(|(table, _)| table),
+        _ => None,
     }
 }
 
@@ -70,7 +74,7 @@ impl Deferred {
         self.changes.len() >= MAX_EVENTS
     }
 
-    pub fn conflicts_with(&self, change: &Change) -> bool {
+    pub fn conflicts_with(&self, change: &TableChange) -> bool {
         self.changes.iter().any(|earlier| earlier.conflicts_with(change))
     }
 
@@ -78,7 +82,7 @@ impl Deferred {
         self.changes.iter().any(|change| change.touches(name))
     }
 
-    pub fn add(&mut self, change: Change, message: Message) {
+    pub fn add(&mut self, change: TableChange, message: Message) {
         self.changes.push(change);
         self.messages.push(message);
     }

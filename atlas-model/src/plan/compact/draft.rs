@@ -4,24 +4,24 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::names::Name;
-use super::upsert::{Link, Write};
+use super::upsert::{ResolvedLink, Write};
 use crate::{Value, write_quoted};
 
 pub struct Draft {
     /// The place in the run of the first event that it has entities of.
     pub first_event: usize,
-    pub entities: Vec<Drafted>,
+    pub entities: Vec<DraftEntity>,
     /// The JSON of all their values, one after the other.
     text: String,
 }
 
 /// An entity of a draft. Its ranges are of the draft's text.
-pub struct Drafted {
+pub struct DraftEntity {
     pub name: Name,
     pub type_name: Arc<str>,
     pub is_top_level: bool,
     pub values: Vec<(Arc<str>, Range<usize>)>,
-    pub links: Vec<Arc<Link>>,
+    pub links: Vec<Arc<ResolvedLink>>,
     pub custom_attributes: Option<Range<usize>>,
     /// Each with a comma and its key in front.
     pub other_fields: Range<usize>,
@@ -49,7 +49,8 @@ impl Draft {
             self.text.push(':');
             self.text.push_str(json);
         }
-        self.entities.push(Drafted {
+        let place = self.entities.len();
+        self.entities.push(DraftEntity {
             name: write.name,
             type_name: write.type_name.clone(),
             is_top_level: false,
@@ -58,8 +59,8 @@ impl Draft {
             custom_attributes: None,
             other_fields: start..self.text.len(),
         });
-        self.overwrite(self.entities.len() - 1, write);
-        self.entities.len() - 1
+        self.overwrite(place, write);
+        place
     }
 
     /// A name stands once in a message, so a second write is laid over the first. Only the first's tags can have an effect.
@@ -69,7 +70,10 @@ impl Draft {
             match entity.values.iter_mut().find(|(attribute, _)| *attribute == given.attribute) {
                 Some((_, range)) if self.text[range.clone()] == *given.json => {}
                 Some((_, range)) => *range = append(&mut self.text, given.json),
-                None => entity.values.push((given.attribute.clone(), append(&mut self.text, given.json))),
+                None => {
+                    let range = append(&mut self.text, given.json);
+                    entity.values.push((given.attribute.clone(), range));
+                }
             }
         }
         for link in &write.links {
@@ -94,26 +98,27 @@ impl Draft {
     /// Whether `write` alone leaves each struct as it does after the entity at `place`.
     pub fn has_structs_replaced_by(&self, place: usize, write: &Write<'_>) -> bool {
         write.values.iter().filter(|given| given.holds_structs).all(|given| {
-            let Some(earlier) = self.entities[place].value(&given.attribute).map(|range| self.text(range)) else {
-                return true;
-            };
+            let Some(range) = self.entities[place].value(&given.attribute) else { return true };
+            let earlier = self.text(range);
             let parsed = |json: &str| json.parse::<Value>().unwrap_or_default();
             earlier == given.json || covers(&parsed(given.json), &parsed(earlier))
         })
     }
 }
 
-impl Drafted {
+impl DraftEntity {
     fn value(&self, attribute: &str) -> Option<&Range<usize>> {
         self.values.iter().find(|(name, _)| **name == *attribute).map(|(_, range)| range)
     }
 }
 
 fn append(text: &mut String, more: &str) -> Range<usize> {
+    let start = text.len();
     text.push_str(more);
-    text.len() - more.len()..text.len()
+    start..text.len()
 }
 
+/// Whether `later` has every field that `earlier` has, at any depth.
 fn covers(later: &Value, earlier: &Value) -> bool {
     match (later, earlier) {
         (Value::Object(later), Value::Object(earlier)) => {

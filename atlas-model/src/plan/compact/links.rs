@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use super::Rule;
 use super::names::{Name, Names};
-use super::upsert::{Link, Target, Write};
+use super::upsert::{LinkTarget, ResolvedLink, Write};
 
 #[derive(Default)]
 pub struct Links {
     /// By name.
-    nodes: Vec<Node>,
+    entities: Vec<LinkedEntity>,
     /// The scopes in which the run may delete children.
     owners: HashSet<Scope>,
-    /// Those that it only names.
+    /// The children that the run refers to by name, and does not write.
     named_children: HashMap<Scope, HashSet<Name>>,
 }
 
 #[derive(Default)]
-struct Node {
+struct LinkedEntity {
     /// `None` if the run neither writes it nor refers to it.
     type_name: Option<Arc<str>>,
     is_written: bool,
@@ -27,12 +27,12 @@ struct Node {
 }
 
 struct Outgoing {
-    link: Arc<Link>,
+    link: Arc<ResolvedLink>,
     /// Sorted, if there are many.
     sorted_targets: Vec<Name>,
 }
 
-/// The entities that link to a node by one attribute and relationship.
+/// The entities that link to an entity by one attribute and relationship.
 struct Incoming {
     relationship: Arc<str>,
     attribute: Arc<str>,
@@ -52,29 +52,33 @@ enum Scope {
 impl Links {
     /// Call after each reading of an event.
     pub fn make_room(&mut self, names: &Names) {
-        self.nodes.resize_with(names.len(), Node::default);
+        self.entities.resize_with(names.len(), LinkedEntity::default);
     }
 
-    /// Of all that the run writes or refers to.
+    /// The names of all that the run writes or refers to.
     pub fn names(&self) -> impl Iterator<Item = Name> {
-        (0..self.nodes.len()).filter(|name| self.nodes[*name].type_name.is_some())
+        (0..self.entities.len()).filter(|name| self.entities[*name].type_name.is_some())
     }
 
     pub fn has_new(&self, write: &Write<'_>) -> bool {
         write.links.iter().any(|link| self.outgoing(write, link).is_none())
     }
 
-    fn outgoing(&self, write: &Write<'_>, link: &Link) -> Option<&Link> {
-        let mut known = self.nodes[write.name].outgoing.iter().map(|it| &*it.link);
+    fn outgoing(&self, write: &Write<'_>, link: &ResolvedLink) -> Option<&ResolvedLink> {
+        let mut known = self.entities[write.name].outgoing.iter().map(|outgoing| &*outgoing.link);
         known.find(|known| known.attribute.name == link.attribute.name)
     }
 
     pub fn rules_broken_by(&self, writes: &[Write<'_>], names: &Names) -> Vec<Rule> {
         let mut broken = Vec::new();
-        let mut check = |rule, is_broken: bool| broken.extend(is_broken.then_some(rule));
+        let mut check = |rule, is_broken: bool| {
+            if is_broken {
+                broken.push(rule);
+            }
+        };
         let mut written: Vec<_> = writes.iter().map(|write| write.name).collect();
         written.sort_unstable();
-        let is_unwritten = |name: &Name| !self.nodes[*name].is_written && written.binary_search(name).is_err();
+        let is_unwritten = |name: &Name| !self.entities[*name].is_written && written.binary_search(name).is_err();
         for write in writes {
             check(Rule::OtherType, self.has_other_type(write.name, &write.type_name));
             for link in &write.links {
@@ -103,16 +107,16 @@ impl Links {
     }
 
     fn has_other_type(&self, name: Name, type_name: &Arc<str>) -> bool {
-        self.nodes[name].type_name.as_ref().is_some_and(|known| known != type_name)
+        self.entities[name].type_name.as_ref().is_some_and(|known| known != type_name)
     }
 
     /// Whether an entity that links to this one from the far end is not among the targets.
-    fn leaves_out_a_source(&self, write: &Write<'_>, link: &Link) -> bool {
-        let is_far_end = |it: &&Incoming| {
-            link.attribute.relationships.contains(&it.relationship) && it.attribute != link.attribute.name
+    fn leaves_out_a_source(&self, write: &Write<'_>, link: &ResolvedLink) -> bool {
+        let is_far_end = |incoming: &&Incoming| {
+            link.attribute.relationships.contains(&incoming.relationship) && incoming.attribute != link.attribute.name
         };
-        let far_ends = self.nodes[write.name].incoming.iter().filter(is_far_end);
-        let mut sources = far_ends.flat_map(|it| &it.sources).peekable();
+        let far_ends = self.entities[write.name].incoming.iter().filter(is_far_end);
+        let mut sources = far_ends.flat_map(|incoming| &incoming.sources).peekable();
         if sources.peek().is_none() {
             return false;
         }
@@ -120,31 +124,32 @@ impl Links {
         sources.any(|source| targets.binary_search(source).is_err())
     }
 
-    fn is_left_out_by(&self, target: &Target, write: &Write<'_>, link: &Link) -> bool {
-        self.nodes[target.name].outgoing.iter().any(|far| {
+    /// Whether the target has a link from the far end that does not lead back to this entity.
+    fn is_left_out_by(&self, target: &LinkTarget, write: &Write<'_>, link: &ResolvedLink) -> bool {
+        self.entities[target.name].outgoing.iter().any(|far| {
             let attribute = &far.link.attribute;
             attribute.name != link.attribute.name
-                && link.relationships_to(target).iter().any(|it| attribute.relationships.contains(it))
+                && link.relationships_to(target).iter().any(|name| attribute.relationships.contains(name))
                 && !far.leads_to(write.name)
         })
     }
 
-    fn has_other_source(&self, target: &Target, write: &Write<'_>, link: &Link) -> bool {
-        let is_same_link = |it: &&Incoming| {
-            it.attribute == link.attribute.name && link.relationships_to(target).contains(&it.relationship)
+    fn has_other_source(&self, target: &LinkTarget, write: &Write<'_>, link: &ResolvedLink) -> bool {
+        let is_same_link = |incoming: &&Incoming| {
+            incoming.attribute == link.attribute.name && link.relationships_to(target).contains(&incoming.relationship)
         };
-        let incoming = self.nodes[target.name].incoming.iter().filter(is_same_link);
-        incoming.flat_map(|it| &it.sources).any(|source| *source != write.name)
+        let same_links = self.entities[target.name].incoming.iter().filter(is_same_link);
+        same_links.flat_map(|incoming| &incoming.sources).any(|source| *source != write.name)
     }
 
     fn named_children_in(&self, owner: &Scope) -> Vec<&HashSet<Name>> {
         match owner {
-            Scope::Table(_) => [owner, &Scope::Any].iter().filter_map(|it| self.named_children.get(it)).collect(),
+            Scope::Table(_) => [owner, &Scope::Any].iter().filter_map(|scope| self.named_children.get(scope)).collect(),
             _ => self.named_children.values().collect(),
         }
     }
 
-    fn may_delete(&self, child: &Target, names: &Names) -> bool {
+    fn may_delete(&self, child: &LinkTarget, names: &Names) -> bool {
         match Scope::of_child(&child.type_name, &names[child.name]) {
             Scope::Any => !self.owners.is_empty(),
             scope => self.owners.contains(&scope) || self.owners.contains(&Scope::Any),
@@ -153,10 +158,10 @@ impl Links {
 
     pub fn add(&mut self, writes: &[Write<'_>], names: &Names) {
         for write in writes {
-            let node = &mut self.nodes[write.name];
-            let was_only_named = node.type_name.is_some() && !node.is_written;
-            node.type_name.get_or_insert_with(|| write.type_name.clone());
-            node.is_written = true;
+            let entity = &mut self.entities[write.name];
+            let was_only_named = entity.type_name.is_some() && !entity.is_written;
+            entity.type_name.get_or_insert_with(|| write.type_name.clone());
+            entity.is_written = true;
             if was_only_named {
                 self.forget_named_child(write, names);
             }
@@ -179,29 +184,30 @@ impl Links {
         }
     }
 
-    fn add_link(&mut self, write: &Write<'_>, link: &Arc<Link>, names: &Names) {
+    fn add_link(&mut self, write: &Write<'_>, link: &Arc<ResolvedLink>, names: &Names) {
         if link.far_end.is_owned {
             self.owners.insert(Scope::of_owner(write, names));
         }
         for target in &link.targets {
-            let node = &mut self.nodes[target.name];
-            node.type_name.get_or_insert_with(|| target.type_name.clone());
+            let entity = &mut self.entities[target.name];
+            entity.type_name.get_or_insert_with(|| target.type_name.clone());
             for relationship in link.relationships_to(target) {
-                node.add_source(relationship, &link.attribute.name, write.name);
+                entity.add_source(relationship, &link.attribute.name, write.name);
             }
-            if target.is_named_child && !node.is_written {
+            if target.is_named_child && !entity.is_written {
                 let scope = Scope::of_child(&target.type_name, &names[target.name]);
                 self.named_children.entry(scope).or_default().insert(target.name);
             }
         }
         let sorted_targets = if link.targets.len() > 1 { sorted_targets(link) } else { Vec::new() };
-        self.nodes[write.name].outgoing.push(Outgoing { link: link.clone(), sorted_targets });
+        self.entities[write.name].outgoing.push(Outgoing { link: link.clone(), sorted_targets });
     }
 }
 
-impl Node {
+impl LinkedEntity {
     fn add_source(&mut self, relationship: &Arc<str>, attribute: &Arc<str>, source: Name) {
-        match self.incoming.iter_mut().find(|it| it.relationship == *relationship && it.attribute == *attribute) {
+        let is_same_link = |known: &&mut Incoming| known.relationship == *relationship && known.attribute == *attribute;
+        match self.incoming.iter_mut().find(is_same_link) {
             Some(known) => known.sources.push(source),
             None => self.incoming.push(Incoming {
                 relationship: relationship.clone(),
@@ -221,7 +227,7 @@ impl Outgoing {
     }
 }
 
-fn sorted_targets(link: &Link) -> Vec<Name> {
+fn sorted_targets(link: &ResolvedLink) -> Vec<Name> {
     let mut names: Vec<_> = link.targets.iter().map(|target| target.name).collect();
     names.sort_unstable();
     names
@@ -229,20 +235,21 @@ fn sorted_targets(link: &Link) -> Vec<Name> {
 
 impl Scope {
     fn of_owner(write: &Write<'_>, names: &Names) -> Self {
-        match (&*write.type_name, names[write.name].split_once('@')) {
-            ("hive_table" | "rdbms_table", Some((table, _))) => Self::Table(table.into()),
-            _ => Self::Any,
+        let is_table = matches!(&*write.type_name, "hive_table" | "rdbms_table");
+        if is_table && let Some((table, _)) = names[write.name].split_once('@') {
+            return Self::Table(table.into());
         }
+        Self::Any
     }
 
     fn of_child(type_name: &str, name: &str) -> Self {
         let path = name.split_once('@').map(|(path, _)| path);
-        match (type_name, path, path.and_then(|path| path.rsplit_once('.'))) {
-            ("hive_column" | "rdbms_column", _, Some((table, _))) | ("hive_storagedesc", Some(table), _) => {
-                Self::Table(table.into())
-            }
-            ("rdbms_table" | "rdbms_db", ..) => Self::AboveTables,
-            _ => Self::Any,
-        }
+        let table = match type_name {
+            "hive_column" | "rdbms_column" => path.and_then(|path| path.rsplit_once('.')).map(|(table, _)| table),
+            "hive_storagedesc" => path,
+            "rdbms_table" | "rdbms_db" => return Self::AboveTables,
+            _ => None,
+        };
+        table.map_or(Self::Any, |table| Self::Table(table.into()))
     }
 }

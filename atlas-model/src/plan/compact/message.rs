@@ -2,11 +2,14 @@
 
 use std::fmt::Write;
 
-use super::draft::{Draft, Drafted};
+use super::draft::{Draft, DraftEntity};
 use super::names::{Name, Names};
-use super::upsert::{Link, Target};
+use super::upsert::{LinkTarget, ResolvedLink};
 use crate::notification::CREATE;
 use crate::write_quoted;
+
+/// The room that is reserved for an entity's keys and links, besides its values.
+const ENTITY_OVERHEAD_BYTES: usize = 400;
 
 /// What is sent in the place of several events.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,7 +32,7 @@ impl Message {
     pub(super) fn of(draft: &Draft, names: &Names, user: Option<&str>) -> Self {
         let mut places: Vec<_> = draft.entities.iter().map(|entity| entity.name).zip(0..).collect();
         places.sort_unstable();
-        let json = String::with_capacity(draft.text_bytes() + 400 * draft.entities.len());
+        let json = String::with_capacity(draft.text_bytes() + ENTITY_OVERHEAD_BYTES * draft.entities.len());
         let mut writer = Writer { draft, names, places, json };
         writer.notification(user);
         Self { json: writer.json, first_event: draft.first_event }
@@ -39,7 +42,8 @@ impl Message {
 impl Writer<'_> {
     fn place_of(&self, name: Name) -> Option<usize> {
         let found = self.places.binary_search_by_key(&name, |(name, _)| *name).ok()?;
-        Some(self.places[found].1)
+        let (_, place) = self.places[found];
+        Some(place)
     }
 
     /// Atlas ignores a referred entity that nothing reaches, and in its parallel mode one that no top-level entity names.
@@ -86,7 +90,7 @@ impl Writer<'_> {
         self.json.push_str("}}");
     }
 
-    fn entity(&mut self, entity: &Drafted, place: usize) {
+    fn entity(&mut self, entity: &DraftEntity, place: usize) {
         self.json.push_str(r#"{"typeName":"#);
         self.quoted(&entity.type_name);
         self.json.push_str(r#","guid":"#);
@@ -114,23 +118,23 @@ impl Writer<'_> {
         self.json.push('}');
     }
 
-    fn link(&mut self, link: &Link) {
+    fn link(&mut self, link: &ResolvedLink) {
         self.key(&link.attribute.name);
-        match link.targets.first() {
-            _ if link.is_list => {
-                self.json.push('[');
-                for target in &link.targets {
-                    self.reference(link, target);
-                    self.json.push(',');
-                }
-                self.close(']');
+        if link.is_list {
+            self.json.push('[');
+            for target in &link.targets {
+                self.reference(link, target);
+                self.json.push(',');
             }
-            Some(target) => self.reference(link, target),
-            None => self.json.push_str("null"),
+            self.close(']');
+        } else if let Some(target) = link.targets.first() {
+            self.reference(link, target);
+        } else {
+            self.json.push_str("null");
         }
     }
 
-    fn reference(&mut self, link: &Link, target: &Target) {
+    fn reference(&mut self, link: &ResolvedLink, target: &LinkTarget) {
         self.json.push_str(r#"{"typeName":"#);
         self.quoted(&target.type_name);
         // Atlas would make a shell for a name even if this message writes it.

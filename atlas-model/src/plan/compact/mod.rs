@@ -13,13 +13,13 @@ mod names;
 mod types;
 mod upsert;
 
-use deferred::{Change, Deferred};
+use deferred::{Deferred, TableChange};
 use draft::Draft;
 use links::Links;
 pub use message::Message;
 use names::{Name, Names};
 use types::TypeFacts;
-use upsert::{Reader, Write};
+use upsert::{UpsertReader, Write};
 
 use super::view::View;
 use crate::json::Parsed;
@@ -74,13 +74,13 @@ pub struct Compactor {
 #[derive(Debug, Clone, Copy, Default)]
 struct Mention {
     /// In the last draft that writes it.
-    written: Option<Place>,
+    written: Option<DraftPosition>,
     /// The last draft that links to it.
     linked_in: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Place {
+struct DraftPosition {
     draft: usize,
     entity: usize,
 }
@@ -106,7 +106,7 @@ impl Compactor {
         self.drafts.len() + self.deferred.messages.len()
     }
 
-    /// How many entities and references those have, which is what its memory grows with.
+    /// How many entities and references the messages have, which is what its memory grows with.
     pub fn size(&self) -> usize {
         self.size
     }
@@ -120,7 +120,7 @@ impl Compactor {
         if !view.is_upsert() {
             return self.defer(&view, json);
         }
-        let writes = Reader::read(&view, schema, &mut self.names, &mut self.types).ok_or(Rule::NotPlain)?;
+        let writes = UpsertReader::read(&view, schema, &mut self.names, &mut self.types).ok_or(Rule::NotPlain)?;
         self.mentions.resize(self.names.len(), Mention::default());
         self.links.make_room(&self.names);
         let broken = self.rules_broken_by(&writes, view.user.as_deref());
@@ -129,14 +129,9 @@ impl Compactor {
         }
         let mut new = Vec::new();
         for write in &writes {
-            match self.mentions[write.name].written {
-                // A link that is new may need entities that are new, so it cannot move to an earlier message.
-                Some(Place { draft, entity })
-                    if self.drafts[draft].sets_all_of(entity, write) && !self.links.has_new(write) =>
-                {
-                    self.drafts[draft].overwrite(entity, write);
-                }
-                _ => new.push(write),
+            match self.earlier_write_to_replace(write) {
+                Some(DraftPosition { draft, entity }) => self.drafts[draft].overwrite(entity, write),
+                None => new.push(write),
             }
         }
         self.links.add(&writes, &self.names);
@@ -150,6 +145,14 @@ impl Compactor {
         Ok(())
     }
 
+    /// Where a draft has this entity already, if `write` can be merged into that.
+    fn earlier_write_to_replace(&self, write: &Write<'_>) -> Option<DraftPosition> {
+        let earlier = self.mentions[write.name].written?;
+        // A link that is new may need entities that are new, so it cannot move to an earlier message.
+        let can_merge = self.drafts[earlier.draft].sets_all_of(earlier.entity, write) && !self.links.has_new(write);
+        can_merge.then_some(earlier)
+    }
+
     fn rules_broken_by(&self, writes: &[Write<'_>], user: Option<&str>) -> Vec<Rule> {
         let mut broken = self.links.rules_broken_by(writes, &self.names);
         let mut names = writes.iter().flat_map(|write| targets_of(write).chain([write.name]));
@@ -160,7 +163,7 @@ impl Compactor {
             broken.push(Rule::OtherUser);
         }
         let replaces_structs = |write: &Write<'_>| match self.mentions[write.name].written {
-            Some(Place { draft, entity }) => self.drafts[draft].has_structs_replaced_by(entity, write),
+            Some(DraftPosition { draft, entity }) => self.drafts[draft].has_structs_replaced_by(entity, write),
             None => true,
         };
         if !writes.iter().all(replaces_structs) {
@@ -173,7 +176,7 @@ impl Compactor {
         if self.events == 0 || self.deferred.is_full() {
             return Err(Rule::NotPlain);
         }
-        let change = Change::read(view).ok_or(Rule::NotPlain)?;
+        let change = TableChange::read(view).ok_or(Rule::NotPlain)?;
         let is_touched =
             self.deferred.conflicts_with(&change) || self.links.names().any(|name| change.touches(&self.names[name]));
         if is_touched && self.broken_rule != Some(Rule::TouchesChangedTable) {
@@ -194,7 +197,10 @@ impl Compactor {
         for write in writes {
             match self.mentions[write.name].written {
                 Some(place) if place.draft == draft => self.drafts[draft].overwrite(place.entity, write),
-                _ => self.mentions[write.name].written = Some(Place { draft, entity: self.drafts[draft].add(write) }),
+                _ => {
+                    let entity = self.drafts[draft].add(write);
+                    self.mentions[write.name].written = Some(DraftPosition { draft, entity });
+                }
             }
             self.size += 1;
             for target in targets_of(write) {
@@ -210,8 +216,8 @@ impl Compactor {
             let Mention { written, linked_in } = self.mentions[write.name];
             written.is_none() && linked_in == Some(self.drafts.len() - 1)
         });
-        last.entities.len() + writes.len() <= self.message_entities.unwrap_or(MESSAGE_ENTITIES)
-            && (!fills_shell || self.broken_rule == Some(Rule::FillsShell))
+        let has_room = last.entities.len() + writes.len() <= self.message_entities.unwrap_or(MESSAGE_ENTITIES);
+        has_room && (!fills_shell || self.broken_rule == Some(Rule::FillsShell))
     }
 
     /// The messages, in the order that they must be sent in.

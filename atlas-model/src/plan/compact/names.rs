@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Index;
 use std::sync::Arc;
 
-/// They count up from 0.
+/// The number of a qualified name. The numbers count up from 0.
 pub type Name = usize;
 
 #[derive(Default)]
@@ -19,9 +19,10 @@ impl Names {
             return *name;
         }
         let text = Arc::<str>::from(text);
-        self.numbers.insert(text.clone(), self.texts.len());
+        let name = self.texts.len();
+        self.numbers.insert(text.clone(), name);
         self.texts.push(text);
-        self.texts.len() - 1
+        name
     }
 
     pub fn len(&self) -> usize {

@@ -31,7 +31,7 @@ pub struct FarEnd {
     pub is_owned: bool,
 }
 
-/// Of an attribute that is no link.
+/// What an attribute that is no link holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Contents {
     Plain,
@@ -42,10 +42,11 @@ pub enum Contents {
 
 impl TypeFacts {
     pub fn entity_type(&mut self, name: &str, schema: &Schema) -> &EntityType {
-        let place = self.entity_types.iter().position(|known| *known.name == *name).unwrap_or_else(|| {
-            self.entity_types.push(EntityType::new(name, schema));
-            self.entity_types.len() - 1
-        });
+        if let Some(place) = self.entity_types.iter().position(|known| *known.name == *name) {
+            return &self.entity_types[place];
+        }
+        let place = self.entity_types.len();
+        self.entity_types.push(EntityType::new(name, schema));
         &self.entity_types[place]
     }
 
@@ -64,11 +65,11 @@ impl TypeFacts {
 impl EntityType {
     fn new(name: &str, schema: &Schema) -> Self {
         let own_type = schema.get(name);
-        let mut subtypes = schema.of_category(Category::Entity).filter(|it| it.may_be(name));
+        let mut subtypes = schema.of_category(Category::Entity).filter(|entity_type| entity_type.may_be(name));
         Self {
             name: name.into(),
             is_known_by_name: own_type.is_some_and(is_known_by_name_alone),
-            may_be_child: subtypes.any(|it| mandatory_links(it).next().is_some()),
+            may_be_child: subtypes.any(|subtype| mandatory_links(subtype).next().is_some()),
             mandatory_links: own_type.into_iter().flat_map(mandatory_links).cloned().collect(),
         }
     }
@@ -84,7 +85,8 @@ fn cached<T: Copy>(known: &mut Vec<(Arc<Attribute>, T)>, attribute: &Arc<Attribu
 }
 
 fn is_known_by_name_alone(own_type: &Type) -> bool {
-    let mut unique = own_type.attributes.values().filter(|it| it.is_unique).map(|it| &*it.name);
+    let unique_attributes = own_type.attributes.values().filter(|attribute| attribute.is_unique);
+    let mut unique = unique_attributes.map(|attribute| &*attribute.name);
     own_type.category == Category::Entity
         && !own_type.is_partly_hidden
         && unique.next() == Some(QUALIFIED_NAME)
@@ -92,13 +94,17 @@ fn is_known_by_name_alone(own_type: &Type) -> bool {
 }
 
 fn mandatory_links(own_type: &Type) -> impl Iterator<Item = &Arc<str>> {
-    let is_link = |name: &&Arc<str>| own_type.attributes.get(*name).is_some_and(|it| !it.relationships.is_empty());
+    let is_link = |name: &&Arc<str>| own_type.link(name).is_some();
     own_type.mandatory.iter().filter(is_link)
 }
 
 fn contents(attribute: &Attribute, schema: &Schema) -> Contents {
     let mut found = Contents::Plain;
-    for field in schema.with_fields(attribute).into_iter().filter(|it| it.value_type.innermost_name().is_some()) {
+    for field in schema.with_fields(attribute) {
+        let is_primitive = field.value_type.innermost_name().is_none();
+        if is_primitive {
+            continue;
+        }
         match schema.held_by(field).map(|held| held.category) {
             Some(Category::Enum) => {}
             Some(Category::Struct) => found = Contents::Structs,
@@ -108,16 +114,16 @@ fn contents(attribute: &Attribute, schema: &Schema) -> Contents {
     found
 }
 
-/// The worst case, for a relationship that cannot be read.
+/// For a relationship that cannot be read, it assumes the worst case.
 fn far_end(near: &Attribute, schema: &Schema) -> FarEnd {
     let mut found = FarEnd::default();
     for relationship in &near.relationships {
-        let ends = schema.get(relationship).into_iter().flat_map(|it| &it.elements).filter_map(|name| schema.get(name));
-        let attributes = ends.flat_map(|end| end.attributes.values());
+        let end_names = schema.get(relationship).into_iter().flat_map(|definition| &definition.elements);
+        let attributes = end_names.filter_map(|name| schema.get(name)).flat_map(|end| end.attributes.values());
         let far: Vec<_> =
-            attributes.filter(|it| it.name != near.name && it.relationships.contains(relationship)).collect();
-        found.is_single |= far.is_empty() || far.iter().any(|it| !matches!(it.value_type, ValueType::List(_)));
-        found.is_owned |= far.is_empty() || far.iter().any(|it| it.is_mandatory);
+            attributes.filter(|other| other.name != near.name && other.relationships.contains(relationship)).collect();
+        found.is_single |= far.is_empty() || far.iter().any(|link| !matches!(link.value_type, ValueType::List(_)));
+        found.is_owned |= far.is_empty() || far.iter().any(|link| link.is_mandatory);
     }
     found
 }

@@ -6,40 +6,43 @@ use std::sync::Arc;
 use super::names::{Name, Names};
 use super::types::{Contents, FarEnd, TypeFacts};
 use crate::json::{Kind, Node};
-use crate::plan::view::{self, End, Member, View};
+use crate::plan::view::{End, Link, Member, View};
 use crate::schema::{Attribute, Schema, Type};
 
 /// The consumer takes a table with one of these in its name out of its message, and a guid that stood for it would then
 /// fail all the rest.
 const IGNORED_BY_DEFAULT: [&str; 3] = ["_dummy_database", "_dummy_table", "values__tmp__table__"];
 
+/// Room for this many attributes is reserved for each entity.
+const USUAL_ATTRIBUTES: usize = 8;
+
 /// One entity of an upsert.
 pub struct Write<'a> {
     pub name: Name,
     pub type_name: Arc<str>,
     pub is_top_level: bool,
-    pub values: Vec<Given<'a>>,
-    pub links: Vec<Arc<Link>>,
+    pub values: Vec<AttributeValue<'a>>,
+    pub links: Vec<Arc<ResolvedLink>>,
     pub custom_attributes: Option<&'a str>,
     /// Its tags, its labels and the like.
     pub other_fields: Vec<(Cow<'a, str>, &'a str)>,
 }
 
 /// An attribute that is no link.
-pub struct Given<'a> {
+pub struct AttributeValue<'a> {
     pub attribute: Arc<str>,
     pub json: &'a str,
     pub holds_structs: bool,
 }
 
-pub struct Link {
+pub struct ResolvedLink {
     pub attribute: Arc<Attribute>,
     pub far_end: FarEnd,
     pub is_list: bool,
-    pub targets: Vec<Target>,
+    pub targets: Vec<LinkTarget>,
 }
 
-pub struct Target {
+pub struct LinkTarget {
     pub type_name: Arc<str>,
     pub name: Name,
     /// The place among the attribute's relationships of the one that the reference names.
@@ -50,15 +53,15 @@ pub struct Target {
     pub is_named_child: bool,
 }
 
-impl Link {
-    /// Those that the link to this target may be of.
-    pub fn relationships_to(&self, target: &Target) -> &[Arc<str>] {
+impl ResolvedLink {
+    /// The relationships that the link to this target may be of.
+    pub fn relationships_to(&self, target: &LinkTarget) -> &[Arc<str>] {
         let all = &self.attribute.relationships;
         target.relationship.map_or(all, |place| &all[place..=place])
     }
 
     pub fn has_same_targets(&self, other: &Self) -> bool {
-        let is_same = |(own, other): (&Target, &Target)| {
+        let is_same = |(own, other): (&LinkTarget, &LinkTarget)| {
             own.name == other.name && own.relationship == other.relationship && own.attributes == other.attributes
         };
         self.is_list == other.is_list
@@ -68,18 +71,18 @@ impl Link {
 }
 
 /// Reads one event.
-pub struct Reader<'r, 'd, 'a> {
+pub struct UpsertReader<'r, 'd, 'a> {
     view: &'r View<'d, 'a>,
     schema: &'r Schema,
     names: &'r mut Names,
     types: &'r mut TypeFacts,
-    /// Of each of the view's entities.
+    /// The name of each of the view's entities.
     own_names: Vec<Option<Name>>,
-    /// Those that it refers to with no guid.
+    /// The names that the event refers to with no guid.
     only_named: Vec<Name>,
 }
 
-impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
+impl<'r, 'd, 'a> UpsertReader<'r, 'd, 'a> {
     /// `None` unless it is a plain upsert.
     pub fn read(
         view: &'r View<'d, 'a>,
@@ -110,7 +113,7 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
             name: self.own_names[place]?,
             type_name: facts.name.clone(),
             is_top_level: member.is_top_level,
-            values: Vec::with_capacity(8),
+            values: Vec::with_capacity(USUAL_ATTRIBUTES),
             links: Vec::new(),
             custom_attributes: None,
             other_fields: Vec::new(),
@@ -118,7 +121,7 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
         add_fields(&mut write, member.node)?;
         self.add_links(&mut write, member, own_type)?;
         self.add_values(&mut write, member, own_type)?;
-        // Or the consumer fills it in, with a link that we would not know of.
+        // Atlas's consumer fills in a mandatory link that is missing, and the run would not know of that link.
         let is_given = |name: &Arc<str>| {
             write.links.iter().any(|link| link.attribute.name == *name && (link.is_list || !link.targets.is_empty()))
         };
@@ -130,7 +133,7 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
         for (name, value) in member.attributes() {
             // Atlas ignores an attribute that the type lacks.
             let Some(attribute) = own_type.attributes.get(&*name) else { continue };
-            if !attribute.relationships.is_empty() {
+            if attribute.is_link() {
                 let is_read = write.links.iter().any(|link| link.attribute.name == attribute.name);
                 if is_read || value.kind() == Kind::Null {
                     continue;
@@ -142,7 +145,7 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
                 return None;
             }
             let holds_structs = contents == Contents::Structs;
-            write.values.push(Given { attribute: attribute.name.clone(), json: value.raw(), holds_structs });
+            write.values.push(AttributeValue { attribute: attribute.name.clone(), json: value.raw(), holds_structs });
         }
         Some(())
     }
@@ -150,8 +153,7 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
     fn add_links(&mut self, write: &mut Write<'a>, member: &Member<'d, 'a>, own_type: &Type) -> Option<()> {
         let view = self.view;
         for given in view.links_of(member) {
-            let Some(attribute) = own_type.attributes.get(&*given.attribute).filter(|it| !it.relationships.is_empty())
-            else {
+            let Some(attribute) = own_type.link(&given.attribute) else {
                 // Atlas follows no guid there, though the view does.
                 if view.ends_of(given).iter().any(|end| end.member.is_some()) {
                     return None;
@@ -161,8 +163,9 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
             let link = self.link(attribute, given)?;
             // Under `attributes`, the consumer treats children and a Hive process's sides in ways of its own.
             let is_hive_process = ["hive_process", "hive_column_lineage"].contains(&&*member.type_name);
-            let is_odd = given.is_among_attributes && (link.far_end.is_owned || is_hive_process);
-            if is_odd || write.links.iter().any(|earlier| earlier.attribute.name == attribute.name) {
+            let is_treated_specially = given.is_among_attributes && (link.far_end.is_owned || is_hive_process);
+            let is_given_twice = write.links.iter().any(|earlier| earlier.attribute.name == attribute.name);
+            if is_treated_specially || is_given_twice {
                 return None;
             }
             write.links.push(link.into());
@@ -170,17 +173,22 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
         Some(())
     }
 
-    fn link(&mut self, attribute: &Arc<Attribute>, given: &view::Link<'d, 'a>) -> Option<Link> {
+    fn link(&mut self, attribute: &Arc<Attribute>, given: &Link<'d, 'a>) -> Option<ResolvedLink> {
         let ends = self.view.ends_of(given);
         let mut targets = Vec::with_capacity(ends.len());
         for end in ends {
             targets.push(self.target(attribute, end)?);
         }
         let far_end = self.types.far_end(attribute, self.schema);
-        Some(Link { attribute: attribute.clone(), far_end, is_list: given.value.kind() == Kind::Array, targets })
+        Some(ResolvedLink {
+            attribute: attribute.clone(),
+            far_end,
+            is_list: given.value.kind() == Kind::Array,
+            targets,
+        })
     }
 
-    fn target(&mut self, attribute: &Attribute, End { reference, member }: &End<'d, 'a>) -> Option<Target> {
+    fn target(&mut self, attribute: &Attribute, End { reference, member }: &End<'d, 'a>) -> Option<LinkTarget> {
         let (name, type_name) = match *member {
             Some(place) => (self.own_names[place]?, self.view.entities[place].type_name.clone()),
             None => {
@@ -200,7 +208,7 @@ impl<'r, 'd, 'a> Reader<'r, 'd, 'a> {
             None => None,
         };
         let facts = self.types.entity_type(&type_name, self.schema);
-        Some(Target {
+        Some(LinkTarget {
             type_name: facts.name.clone(),
             name,
             relationship,

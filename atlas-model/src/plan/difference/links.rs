@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::values::Definition;
-use super::{Certainty, Known};
+use super::{Aspect, Certainty, Difference, Known};
 use crate::plan::Target;
 use crate::reference::is_temporary;
 use crate::{Entity, Value};
@@ -33,7 +33,7 @@ pub struct StoredLink<'e> {
 }
 
 impl<'e> StoredLink<'e> {
-    /// Those under one name, or `None` if the entity does not have that.
+    /// The links under one attribute, or `None` if the entity does not have that attribute.
     pub fn all(entity: &'e Entity, attribute: &str, known: Known<'e>) -> Option<Vec<Self>> {
         let as_attribute = entity.attributes.get(attribute);
         let as_relationship = entity.relationship_attributes.get(attribute);
@@ -43,7 +43,8 @@ impl<'e> StoredLink<'e> {
         };
         // Up to Atlas 2.1, only the attribute has each link's name, and only the relationship attribute its status.
         let beside = as_attribute.map_or(&[][..], Value::one_or_many);
-        let names: HashMap<_, _> = beside.iter().filter_map(|it| Some((it.guid()?, it.qualified_name()?))).collect();
+        let names: HashMap<_, _> =
+            beside.iter().filter_map(|link| Some((link.guid()?, link.qualified_name()?))).collect();
         let name_of = |guid| names.get(guid).copied().or_else(|| Some(known.names?.get(guid)?.as_str()));
         let read = |link: &'e Value| {
             let text = |field| link.get(field).and_then(Value::as_str).unwrap_or_default();
@@ -73,40 +74,70 @@ pub fn compare(
     stored: &Entity,
     known: Known<'_>,
     definition: Definition<'_>,
-) -> Option<(LinkChange, Certainty)> {
+) -> Option<Difference> {
     let all = StoredLink::all(stored, attribute, known);
     let active: Vec<_> = all.iter().flatten().filter(|link| link.is_active).collect();
-    let by_guid: HashMap<_, _> = active.iter().zip(0..).filter_map(|(it, place)| Some((it.guid?, place))).collect();
-    let by_name: HashMap<_, _> = active.iter().zip(0..).filter_map(|(it, place)| Some((it.name?, place))).collect();
-    let place_of = |reference: &Value| match (reference.guid(), reference.qualified_name()) {
-        (Some(guid), Some(name)) if is_temporary(guid) => by_name.get(name),
-        (Some(guid), _) => by_guid.get(guid),
-        (None, name) => by_name.get(name?),
-    };
+    let index = LinkIndex::new(&active);
     let mut change = LinkChange { attribute: attribute.into(), lacking: Vec::new(), surplus: Vec::new() };
-    let mut places = Vec::<usize>::new();
-    let mut is_alike = true;
+    let mut places = Vec::new();
+    let mut has_same_order_and_types = true;
     for reference in wanted.one_or_many() {
-        match place_of(reference) {
-            Some(place) => {
-                let type_name = reference.get("typeName").and_then(Value::as_str);
-                is_alike &= *place == places.len() && type_name.is_none_or(|it| it == active[*place].type_name);
-                places.push(*place);
-            }
-            None => change.lacking.push(Target::of_reference(reference).unwrap_or(Target::Guid(reference.to_string()))),
-        }
+        let Some(place) = index.place_of(reference) else {
+            let target = Target::of_reference(reference).unwrap_or_else(|| Target::Guid(reference.to_string()));
+            change.lacking.push(target);
+            continue;
+        };
+        let type_name = reference.get("typeName").and_then(Value::as_str);
+        let has_same_type = type_name.is_none_or(|name| name == active[place].type_name);
+        has_same_order_and_types &= place == places.len() && has_same_type;
+        places.push(place);
     }
     let matched: HashSet<_> = places.into_iter().collect();
-    let unmatched = active.iter().enumerate().filter(|(place, _)| !matched.contains(place));
-    change.surplus.extend(unmatched.map(|(_, link)| link.target()));
-    let certainty = match (&change.lacking[..], &change.surplus[..]) {
-        ([], []) if is_alike => return None,
-        ([], []) => Certainty::Converted,
-        ([], _) => definition.unless(|_, attribute| attribute.accumulates),
-        _ if all.is_none() => definition.unless_unknown(),
-        _ => Certainty::Sure,
+    for (place, link) in active.iter().enumerate() {
+        if !matched.contains(&place) {
+            change.surplus.push(link.target());
+        }
+    }
+    let certainty = if !change.lacking.is_empty() {
+        if all.is_none() { definition.unless_unknown() } else { Certainty::Sure }
+    } else if !change.surplus.is_empty() {
+        definition.unless(|_, attribute| attribute.accumulates)
+    } else if !has_same_order_and_types {
+        Certainty::Converted
+    } else {
+        return None;
     };
-    Some((change, certainty))
+    Some(Difference { aspect: Aspect::Links(change), certainty })
+}
+
+/// Finds the place of a wanted reference in a list of stored links.
+struct LinkIndex<'e> {
+    by_guid: HashMap<&'e str, usize>,
+    by_name: HashMap<&'e str, usize>,
+}
+
+impl<'e> LinkIndex<'e> {
+    fn new(links: &[&StoredLink<'e>]) -> Self {
+        let mut index = Self { by_guid: HashMap::new(), by_name: HashMap::new() };
+        for (place, link) in links.iter().enumerate() {
+            if let Some(guid) = link.guid {
+                index.by_guid.insert(guid, place);
+            }
+            if let Some(name) = link.name {
+                index.by_name.insert(name, place);
+            }
+        }
+        index
+    }
+
+    fn place_of(&self, reference: &Value) -> Option<usize> {
+        let place = match (reference.guid(), reference.qualified_name()) {
+            (Some(guid), Some(name)) if is_temporary(guid) => self.by_name.get(name),
+            (Some(guid), _) => self.by_guid.get(guid),
+            (None, name) => self.by_name.get(name?),
+        };
+        place.copied()
+    }
 }
 
 impl LinkChange {

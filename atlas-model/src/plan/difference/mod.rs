@@ -14,6 +14,9 @@ use crate::error::quoted;
 use crate::schema::Schema;
 use crate::{Classification, Entity, Object, Value};
 
+/// How much of a value that is no text a description shows.
+const MAX_SHOWN_CHARS: usize = 80;
+
 /// One way in which a stored entity is not the wanted one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -60,27 +63,24 @@ pub struct Known<'k> {
 /// As in Atlas, what `wanted` lacks is kept, and tags and labels only ever add.
 pub fn difference(wanted: &Entity, stored: &Entity, known: Known<'_>) -> Vec<Difference> {
     let mut found = Vec::new();
-    let mut add = |aspect, certainty| found.push(Difference { aspect, certainty });
     let attributes = wanted.attributes.iter().map(|(name, value)| (name, value, holds_links(name, value, stored)));
     let relationships = wanted.relationship_attributes.iter().map(|(name, value)| (name, value, true));
     for (name, value, is_link) in attributes.chain(relationships) {
         let definition = Definition::of(&stored.type_name, name, known.schema);
         if is_link {
-            if let Some((change, certainty)) = links::compare(name, value, stored, known, definition) {
-                add(Aspect::Links(change), certainty);
-            }
+            found.extend(links::compare(name, value, stored, known, definition));
         } else if let Some(certainty) = compare_attribute(value, stored.attributes.get(name), definition) {
-            add(Aspect::Attribute(name.clone()), certainty);
+            found.push(Difference { aspect: Aspect::Attribute(name.clone()), certainty });
         }
     }
     if let Some(certainty) = compare_custom_attributes(wanted, stored) {
-        add(Aspect::CustomAttributes, certainty);
+        found.push(Difference { aspect: Aspect::CustomAttributes, certainty });
     }
     for tag in wanted.classifications.iter().filter(|tag| !has_own_tag(stored, &tag.type_name)) {
-        add(Aspect::Tag(tag.type_name.clone()), Certainty::Sure);
+        found.push(Difference { aspect: Aspect::Tag(tag.type_name.clone()), certainty: Certainty::Sure });
     }
     for label in wanted.labels.iter().filter(|label| !stored.labels.contains(label)) {
-        add(Aspect::Label(label.clone()), Certainty::Sure);
+        found.push(Difference { aspect: Aspect::Label(label.clone()), certainty: Certainty::Sure });
     }
     found
 }
@@ -94,7 +94,7 @@ pub fn has_own_tag(entity: &Entity, name: &str) -> bool {
     entity.classifications.iter().any(|tag| tag.type_name == name && is_own(tag))
 }
 
-/// For a value under `attributes`.
+/// Whether a value under `attributes` is a link. For an empty list, only the stored entity can tell.
 fn holds_links(name: &str, value: &Value, stored: &Entity) -> bool {
     match value.one_or_many().first() {
         Some(first) => first.is_reference(),
@@ -131,14 +131,16 @@ impl Aspect {
     pub fn describe(&self, wanted: &Entity, stored: &Entity) -> [String; 2] {
         let shown = |value: Option<&Value>| match value.unwrap_or(&Value::Null) {
             Value::String(text) => quoted(text),
-            other => other.to_string().chars().take(80).collect(),
+            other => other.to_string().chars().take(MAX_SHOWN_CHARS).collect(),
         };
         let lacking = || "it lacks that; `atlas-hook spool status` may say why".to_owned();
         match self {
-            Self::Attribute(name) => [wanted, stored].map(|it| format!("{name} = {}", shown(it.attributes.get(name)))),
+            Self::Attribute(name) => {
+                [wanted, stored].map(|entity| format!("{name} = {}", shown(entity.attributes.get(name))))
+            }
             Self::Links(change) => change.describe(),
-            Self::CustomAttributes => [wanted, stored].map(|it| {
-                let all = Value::from(it.custom_attributes.clone().unwrap_or_default());
+            Self::CustomAttributes => [wanted, stored].map(|entity| {
+                let all = Value::from(entity.custom_attributes.clone().unwrap_or_default());
                 format!("the custom attributes {}", shown(Some(&all)))
             }),
             Self::Tag(name) => [format!("the tag {name}"), lacking()],

@@ -9,7 +9,7 @@ use crate::{Object, Value};
 
 /// Atlas may cut a longer text, and end it with a hash.
 const MAX_TEXT_BYTES: usize = 30_000;
-/// Java prints a float with no more.
+/// Java prints a float with at most this many digits.
 const FLOAT_DIGITS: usize = 9;
 
 /// What the types say of the attribute that a value belongs to.
@@ -24,9 +24,8 @@ pub enum Definition<'s> {
 
 impl<'s> Definition<'s> {
     pub fn of(type_name: &str, attribute: &str, schema: Option<&'s Schema>) -> Self {
-        let Some((schema, own_type)) = schema.and_then(|schema| Some((schema, schema.get(type_name)?))) else {
-            return Self::Unseen;
-        };
+        let Some(schema) = schema else { return Self::Unseen };
+        let Some(own_type) = schema.get(type_name) else { return Self::Unseen };
         match own_type.attributes.get(attribute) {
             Some(attribute) => Self::Found(schema, attribute),
             None if own_type.is_partly_hidden || own_type.category == Category::Hidden => Self::Unseen,
@@ -34,16 +33,19 @@ impl<'s> Definition<'s> {
         }
     }
 
-    /// For a difference that Atlas itself makes if the attribute, or a field of its structs, passes this test.
+    /// The certainty of a difference that Atlas itself makes if the attribute, or a field of its structs, passes `test`.
     pub fn unless(self, test: impl Fn(&Schema, &Attribute) -> bool) -> Certainty {
         match self {
             Self::Unseen => Doubtful,
-            Self::Found(schema, attribute) if !schema.with_fields(attribute).iter().any(|it| test(schema, it)) => Sure,
-            Self::Found(..) | Self::Absent => Converted,
+            Self::Absent => Converted,
+            Self::Found(schema, attribute) => {
+                let is_explained = schema.with_fields(attribute).iter().any(|field| test(schema, field));
+                if is_explained { Converted } else { Sure }
+            }
         }
     }
 
-    /// For a value that the server did not give back.
+    /// The certainty for a value that the server did not give back.
     pub fn unless_unknown(self) -> Certainty {
         self.unless(|_, _| false)
     }
@@ -115,14 +117,16 @@ fn compare_null(stored: &Value, definition: Definition<'_>) -> Certainty {
 }
 
 fn compare_texts(wanted: &str, stored: &str, definition: Definition<'_>) -> Certainty {
-    let start = wanted.as_bytes().get(..MAX_TEXT_BYTES);
-    if start.is_some_and(|start| stored.len() < wanted.len() && stored.as_bytes().starts_with(start)) {
+    if let Some(start) = wanted.as_bytes().get(..MAX_TEXT_BYTES)
+        && stored.len() < wanted.len()
+        && stored.as_bytes().starts_with(start)
+    {
         return Converted;
     }
     if wanted.to_lowercase() != stored.to_lowercase() {
         return Sure;
     }
-    definition.unless(|schema, attribute| schema.held_by(attribute).is_some_and(|it| it.category == Category::Enum))
+    definition.unless(|schema, attribute| schema.held_by(attribute).is_some_and(|held| held.category == Category::Enum))
 }
 
 fn compare_numbers(wanted: &str, stored: &str) -> Option<Certainty> {
@@ -147,16 +151,22 @@ fn digits(number: &str) -> usize {
 
 /// For a text, a number or a boolean against one of another kind.
 fn compare_scalars(wanted: &str, stored: &str) -> Certainty {
-    let as_number = match java_date_ms(wanted) {
-        Some(time_ms) => Some(time_ms.to_string()),
-        None if wanted.is_empty() => Some("0".into()),
-        None => match wanted.parse::<i128>() {
-            Ok(whole) => Some(whole.to_string()),
-            Err(_) => java_double(wanted).map(|number| format!("{number:?}")),
-        },
-    };
-    let is_same_number = as_number.is_some_and(|number| compare_numbers(&number, stored) != Some(Sure));
+    let is_same_number = as_number(wanted).is_some_and(|number| compare_numbers(&number, stored) != Some(Sure));
     if is_same_number || wanted.eq_ignore_ascii_case(stored) { Converted } else { Sure }
+}
+
+/// The spelling of the number that Atlas makes of a text.
+fn as_number(text: &str) -> Option<String> {
+    if let Some(time_ms) = java_date_ms(text) {
+        return Some(time_ms.to_string());
+    }
+    if text.is_empty() {
+        return Some("0".into());
+    }
+    if let Ok(whole) = text.parse::<i128>() {
+        return Some(whole.to_string());
+    }
+    java_double(text).map(|number| format!("{number:?}"))
 }
 
 /// A list or a map that is given for a text is stored in Java's own notation.
@@ -170,9 +180,11 @@ fn compare_notations(wanted: &Value, stored: &str) -> Certainty {
 }
 
 fn compare_lists(wanted: &[Value], stored: &[Value], definition: Definition<'_>) -> Option<Certainty> {
-    let in_order = match wanted.len() == stored.len() {
-        true => wanted.iter().zip(stored).map(|(wanted, stored)| compare(wanted, stored, definition)).max().flatten(),
-        false => Some(Sure),
+    let in_order = if wanted.len() == stored.len() {
+        let pairs = wanted.iter().zip(stored);
+        pairs.filter_map(|(wanted, stored)| compare(wanted, stored, definition)).max()
+    } else {
+        Some(Sure)
     };
     let items = |list: &[Value]| -> BTreeSet<_> {
         list.iter().filter(|item| **item != Value::Null).map(|item| text_of(item).to_lowercase()).collect()
@@ -183,7 +195,7 @@ fn compare_lists(wanted: &[Value], stored: &[Value], definition: Definition<'_>)
     in_order
 }
 
-/// They are inside a struct or a map, where a temporary guid cannot be followed.
+/// For references inside a struct or a map, where a temporary guid cannot be followed.
 fn compare_references(wanted: &Value, stored: &Value) -> Option<Certainty> {
     if wanted.guid().is_some() && wanted.guid() == stored.guid() {
         return None;
@@ -201,14 +213,19 @@ fn compare_structs(wanted: &Object, stored: &Object, definition: Definition<'_>)
         None if !is_blank(wanted) => Some(definition.unless_unknown_field(name)),
         stored => compare(wanted, stored.unwrap_or(&Value::Null), definition),
     };
-    let has_more = stored.iter().any(|(name, value)| *value != Value::Null && !wanted.contains_key(name));
-    wanted.iter().map(compare_field).max().flatten().max(has_more.then_some(Converted))
+    let of_wanted = wanted.iter().filter_map(compare_field).max();
+    let of_others = has_other_keys(stored, wanted).then_some(Converted);
+    of_wanted.max(of_others)
 }
 
 fn compare_maps(wanted: &Object, stored: &Object, definition: Definition<'_>) -> Option<Certainty> {
     let compare_key =
         |(key, wanted): (&String, &Value)| compare(wanted, stored.get(key).unwrap_or(&Value::Null), definition);
-    let has_more = stored.iter().any(|(key, value)| *value != Value::Null && !wanted.contains_key(key));
-    let of_others = has_more.then(|| definition.unless(|_, attribute| attribute.accumulates));
-    wanted.iter().map(compare_key).max().flatten().max(of_others)
+    let of_wanted = wanted.iter().filter_map(compare_key).max();
+    let of_others = has_other_keys(stored, wanted).then(|| definition.unless(|_, attribute| attribute.accumulates));
+    of_wanted.max(of_others)
+}
+
+fn has_other_keys(stored: &Object, wanted: &Object) -> bool {
+    stored.iter().any(|(key, value)| *value != Value::Null && !wanted.contains_key(key))
 }
