@@ -1,5 +1,6 @@
 //! From record values to notifications.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::Read;
 
@@ -59,6 +60,13 @@ pub(crate) struct Envelope<'d, 'a> {
     part_count: i64,
 }
 
+/// Which part of which split message a record is.
+struct Part<'d, 'a> {
+    id: Cow<'a, str>,
+    index: i64,
+    index_field: Node<'d, 'a>,
+}
+
 /// The inner envelope of a compressed or split message.
 pub(crate) struct Reassembled(Vec<u8>);
 
@@ -106,37 +114,29 @@ impl Decoder {
 
     pub(crate) fn reassemble(&mut self, outer: &Envelope<'_, '_>) -> Result<Option<Reassembled>, Error> {
         let text = outer.message.require(Kind::String)?.text().unwrap_or_default();
-        let joined = match outer.part_count {
-            ..=1 => text,
-            _ => match self.join(outer, &text)? {
-                Some(joined) => joined.into(),
-                None => return Ok(None),
-            },
+        let joined = if outer.part_count <= 1 {
+            text
+        } else {
+            let Some(joined) = self.join(outer, &text)? else { return Ok(None) };
+            joined.into()
         };
-        let bytes = BASE64.decode(&*joined);
-        let bytes = bytes.map_err(|error| outer.message.error(format!("is not base64: {error}")))?;
+        let bytes = BASE64.decode(&*joined).map_err(|error| outer.message.error(format!("is not base64: {error}")))?;
         drop(joined);
         let limit = Self::max_record_bytes(self.max_bytes);
-        let mut inner = Vec::new();
-        if outer.is_gzip {
-            let read = GzDecoder::new(&bytes[..]).take((limit as u64).saturating_add(1)).read_to_end(&mut inner);
-            read.map_err(|error| outer.message.error(format!("is not valid gzip: {error}")))?;
+        let inner = if outer.is_gzip {
+            gunzip(&bytes, limit).map_err(|error| outer.message.error(format!("is not valid gzip: {error}")))?
         } else {
-            inner = bytes;
-        }
+            bytes
+        };
         if inner.len() > limit {
             return Err(Error::too_large(self.max_bytes));
         }
         Ok(Some(Reassembled(inner)))
     }
 
+    /// Adds one part, and returns the base64 text of its message once that is complete.
     fn join(&mut self, outer: &Envelope<'_, '_>, text: &str) -> Result<Option<String>, Error> {
-        let [id, index] = outer.node.fields(["msgId", "msgSplitIdx"]);
-        let id = id.and_then(Node::text).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()));
-        let id = id.ok_or_else(|| outer.node.missing("msgId"))?;
-        let index_field = index.ok_or_else(|| outer.node.missing("msgSplitIdx"))?;
-        let index = index_field.integer().filter(|index| (0..outer.part_count).contains(index));
-        let index = index.ok_or_else(|| index_field.error("must be from 0 and below msgSplitCount"))?;
+        let Part { id, index, index_field } = outer.part()?;
 
         let slot = self.open.iter().position(|message| message.id == id);
         let known = slot.and_then(|slot| self.open.remove(slot));
@@ -151,7 +151,7 @@ impl Decoder {
         };
         // A lower index is a repeat of a part that is already there.
         if index == message.parts {
-            let room = Self::max_record_bytes(self.max_bytes).div_ceil(3).saturating_mul(4);
+            let room = base64_length(Self::max_record_bytes(self.max_bytes));
             let needed = message.base64.len() + text.len();
             if needed > room {
                 return Err(Error::too_large(self.max_bytes));
@@ -192,17 +192,31 @@ impl<'d, 'a> Envelope<'d, 'a> {
             Some(field) => field.integer().ok_or_else(|| field.error("must be a whole number")),
             None => Ok(default),
         };
-        let is_gzip = match kind.map(|kind| (kind, kind.raw())) {
-            None | Some((_, "\"NONE\"")) => false,
-            Some((_, "\"GZIP\"")) => true,
-            Some((kind, _)) => return Err(kind.error("must be NONE or GZIP")),
+        let is_gzip = match kind {
+            None => false,
+            Some(kind) => match kind.raw() {
+                r#""NONE""# => false,
+                r#""GZIP""# => true,
+                _ => return Err(kind.error("must be NONE or GZIP")),
+            },
         };
         let stamp = Stamp {
             created_ms: integer(time, 0)?,
             spooled: spooled.is_some_and(|flag| matches!(flag.raw(), "true" | "\"true\"")),
             source: source.and_then(|source| source.field("source")?.text()).map(Into::into),
         };
-        Ok(Some(Self { node, message, stamp, is_gzip, part_count: integer(count, 1)? }))
+        let part_count = integer(count, 1)?;
+        Ok(Some(Self { node, message, stamp, is_gzip, part_count }))
+    }
+
+    fn part(&self) -> Result<Part<'d, 'a>, Error> {
+        let [id, index] = self.node.fields(["msgId", "msgSplitIdx"]);
+        let id = id.and_then(Node::text).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()));
+        let id = id.ok_or_else(|| self.node.missing("msgId"))?;
+        let index_field = index.ok_or_else(|| self.node.missing("msgSplitIdx"))?;
+        let index = index_field.integer().filter(|index| (0..self.part_count).contains(index));
+        let index = index.ok_or_else(|| index_field.error("must be from 0 and below msgSplitCount"))?;
+        Ok(Part { id, index, index_field })
     }
 
     pub fn is_plain(&self) -> bool {
@@ -214,10 +228,23 @@ impl Reassembled {
     /// Lends the inner envelope to `read`. Offsets in errors would not be the record's, so they go.
     pub fn open<T>(&self, read: impl FnOnce(Envelope<'_, '_>) -> Result<T, Error>) -> Result<T, Error> {
         let opened = Document::parse(&self.0).and_then(|document| {
-            read(Envelope::read(document.root())?.ok_or_else(|| document.root().missing("message"))?)
+            let root = document.root();
+            let envelope = Envelope::read(root)?.ok_or_else(|| root.missing("message"))?;
+            read(envelope)
         });
         opened.map_err(|error| error.at(None))
     }
+}
+
+/// Stops one byte past `limit`, which is enough to tell that the message is too large.
+fn gunzip(bytes: &[u8], limit: usize) -> std::io::Result<Vec<u8>> {
+    let mut plain = Vec::new();
+    GzDecoder::new(bytes).take((limit as u64).saturating_add(1)).read_to_end(&mut plain)?;
+    Ok(plain)
+}
+
+fn base64_length(bytes: usize) -> usize {
+    bytes.div_ceil(3).saturating_mul(4)
 }
 
 /// Atlas reads versions up to 1.0.0, compared as dotted integers.

@@ -25,6 +25,8 @@ impl Encoder {
     pub const MIN_BYTES: usize = 1024;
     /// Kept free under the limit, as in Atlas, for Kafka's framing, key and headers.
     const RESERVE_BYTES: usize = 512;
+    /// A part has at least this much base64, even if a long source leaves no room for it.
+    const MIN_PART_TEXT_BYTES: usize = 64;
 
     /// The arguments are `atlas.notification.message.max.length.bytes` and
     /// `atlas.notification.message.compression.enabled`.
@@ -34,7 +36,7 @@ impl Encoder {
 
     /// The notification in one plain envelope, whatever its size.
     pub fn wrap(notification: &[u8], stamp: &Stamp) -> Vec<u8> {
-        [head(stamp, "NONE", None, 1, 1).as_bytes(), notification, b"}"].concat()
+        [plain_head(stamp).as_bytes(), notification, b"}"].concat()
     }
 
     /// The record values for a notification, none over the limit less 512 bytes. `message_id` is
@@ -49,22 +51,26 @@ impl Encoder {
         message_id: impl FnOnce() -> String,
     ) -> io::Result<Records> {
         let limit = self.max_bytes - Self::RESERVE_BYTES;
-        let plain_head = head(stamp, "NONE", None, 1, 1);
+        let plain_head = plain_head(stamp);
         let pieces = [plain_head.as_bytes(), notification, b"}"];
         if pieces.iter().map(|piece| piece.len()).sum::<usize>() <= limit {
             return Ok(Records(Form::Plain(Some(pieces.concat()))));
         }
         let (kind, bytes) = if self.compress {
             let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-            pieces.iter().try_for_each(|piece| gzip.write_all(piece))?;
+            for piece in pieces {
+                gzip.write_all(piece)?;
+            }
             ("GZIP", gzip.finish()?)
         } else {
             ("NONE", pieces.concat())
         };
         let id = message_id();
+        // No part's index or count can have more digits than the number of bytes has.
         let overhead = head(stamp, kind, Some(&id), bytes.len(), bytes.len()).len() + r#"""}"#.len();
+        let text_bytes = limit.saturating_sub(overhead).max(Self::MIN_PART_TEXT_BYTES);
         // Whole groups of three bytes, so that the parts' base64 texts join into one.
-        let part_bytes = limit.saturating_sub(overhead).max(64) / 4 * 3;
+        let part_bytes = text_bytes / 4 * 3;
         Ok(Records(Form::Encoded { stamp: stamp.clone(), kind, id, bytes, part_bytes, next: 0 }))
     }
 }
@@ -89,7 +95,8 @@ impl Iterator for Records {
                 let part = bytes.chunks(*part_bytes).nth(*next)?;
                 let count = bytes.len().div_ceil(*part_bytes);
                 // Atlas numbers parts from 0, but gives an unsplit message the index 1.
-                let mut value = head(stamp, kind, Some(id), if count == 1 { 1 } else { *next }, count);
+                let index = if count == 1 { 1 } else { *next };
+                let mut value = head(stamp, kind, Some(id), index, count);
                 *next += 1;
                 value.push('"');
                 STANDARD.encode_string(part, &mut value);
@@ -110,9 +117,15 @@ impl Iterator for Records {
 
 impl ExactSizeIterator for Records {}
 
+/// The [`head`] of a message that is neither compressed nor split.
+fn plain_head(stamp: &Stamp) -> String {
+    head(stamp, "NONE", None, 1, 1)
+}
+
 /// An envelope up to the value of `message`.
 fn head(stamp: &Stamp, kind: &str, id: Option<&str>, index: usize, count: usize) -> String {
-    let mut head = String::with_capacity(256);
+    const USUAL_BYTES: usize = 256;
+    let mut head = String::with_capacity(USUAL_BYTES);
     head.push_str(r#"{"version":{"version":"1.0.0","versionParts":[1]},"#);
     if let Some(source) = &stamp.source {
         let _ = write!(head, r#""source":{{"source":{}}},"#, Quoted(source));

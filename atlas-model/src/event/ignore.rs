@@ -19,12 +19,15 @@ impl Event<'_> {
             return Ok(Some(self));
         };
         let list = &mut upsert.entities;
-        let mut filter = Filter { is_ignored, removed: HashSet::new(), changed: false };
+        let mut filter = EntityFilter { is_ignored, removed: HashSet::new(), changed: false };
         filter.find_removed(list);
         list.entities.retain_mut(|entity| filter.keeps_entity(entity));
         list.referred_entities.retain(|_, entity| filter.keeps_entity(entity));
-        if list.entities.is_empty() || !filter.changed {
-            return Ok((!filter.changed).then_some(self));
+        if !filter.changed {
+            return Ok(Some(self));
+        }
+        if list.entities.is_empty() {
+            return Ok(None);
         }
         let json = Event::try_from(&notification)?.json;
         Ok(Some(Self { json, ..self }))
@@ -47,27 +50,33 @@ impl Id {
 
     fn of_reference(value: &Value) -> impl Iterator<Item = Self> + use<> {
         let type_name = value.get("typeName").and_then(Value::as_str).unwrap_or_default();
-        let name = value.qualified_name().filter(|_| value.is_reference());
+        let name = if value.is_reference() { value.qualified_name() } else { None };
         let name = name.map(|name| Self::Name { type_name: type_name.into(), name: name.into() });
         value.guid().map(|guid| Self::Guid(guid.into())).into_iter().chain(name)
     }
 }
 
-struct Filter<F> {
+/// `db.table.column@namespace` belongs to `db.table@namespace`.
+fn table_of_column(qualified_name: &str) -> Option<String> {
+    let (path, namespace) = qualified_name.rsplit_once('@')?;
+    let (table, _) = path.rsplit_once('.')?;
+    Some(format!("{table}@{namespace}"))
+}
+
+struct EntityFilter<F> {
     is_ignored: F,
     removed: HashSet<Id>,
     changed: bool,
 }
 
-impl<F: Fn(&str) -> bool> Filter<F> {
+impl<F: Fn(&str) -> bool> EntityFilter<F> {
     /// A Hive column goes with its table even if the event names only the column.
     fn matches(&self, id: &Id) -> bool {
         let Id::Name { type_name, name } = id else { return false };
-        let table = || {
-            let (column, namespace) = name.rsplit_once('@').filter(|_| type_name == "hive_column")?;
-            Some(format!("{}@{namespace}", column.rsplit_once('.')?.0))
-        };
-        (self.is_ignored)(name) || table().is_some_and(|table| (self.is_ignored)(&table))
+        if (self.is_ignored)(name) {
+            return true;
+        }
+        type_name == "hive_column" && table_of_column(name).is_some_and(|table| (self.is_ignored)(&table))
     }
 
     fn find_removed(&mut self, list: &EntityList) {
@@ -82,7 +91,7 @@ impl<F: Fn(&str) -> bool> Filter<F> {
             }
             let to_owner = link_to_owner(&entity.type_name);
             let owners = match entity.type_name.as_str() {
-                // It describes its output.
+                // Column lineage describes its output, and so goes with that too.
                 "hive_column_lineage" => &["query", "outputs"],
                 _ => to_owner.as_slice(),
             };

@@ -111,28 +111,43 @@ impl<'a> Event<'a> {
         }
         let [kind, entities, entity, type_name, attributes] =
             node.fields(["type", "entities", "entity", "typeName", "attributes"]);
-        let (body, head) = if kind.is_some() {
-            let kind = Type::of(node)?;
-            check::notification(node, kind)?;
-            if !matches!(kind, Type::Create | Type::FullUpdate) {
-                return Self::unchanged(node, stamp);
-            }
-            let body = check::Body::read(entities.ok_or_else(|| node.missing("entities"))?)?;
-            if body.is_as_atlas_reads_it() {
-                return Self::unchanged(node, stamp);
-            }
-            (body, check::other_members(node, &["entities"]))
+        if kind.is_some() {
+            Self::from_notification(node, entities, stamp)
         } else if entities.or(entity).or(type_name).or(attributes).is_some() {
-            // Or a delete with a slip in this key would be taken for a REST body, and create.
-            if let Some((_, value)) = node.members().find(|(key, _)| key.trim().eq_ignore_ascii_case("type")) {
-                return Err(value.error("must be spelled `type`, and name the kind of notification"));
-            }
-            (check::Body::read(node)?, format!(r#""type":"{CREATE}","#))
+            Self::from_rest_body(node, stamp)
         } else {
             let known = "a notification (`type`), an envelope (`message`), a REST body (`entity` or \
                          `entities`) or an entity (`typeName`)";
-            return Err(node.error(format!("not an event: expected {known}")));
-        };
+            Err(node.error(format!("not an event: expected {known}")))
+        }
+    }
+
+    fn from_notification(node: Node<'_, 'a>, entities: Option<Node<'_, 'a>>, stamp: Stamp) -> Result<Self, Error> {
+        let kind = Type::of(node)?;
+        check::notification(node, kind)?;
+        if !matches!(kind, Type::Create | Type::FullUpdate) {
+            return Self::unchanged(node, stamp);
+        }
+        let entities = entities.ok_or_else(|| node.missing("entities"))?;
+        let body = check::Body::read(entities)?;
+        if body.is_as_atlas_reads_it() {
+            return Self::unchanged(node, stamp);
+        }
+        Self::rebuilt(&check::other_members(node, &["entities"]), &body, stamp)
+    }
+
+    /// A REST body, or a single entity, becomes a create.
+    fn from_rest_body(node: Node<'_, 'a>, stamp: Stamp) -> Result<Self, Error> {
+        // A delete with a typo in this key would otherwise be taken for a REST body, and create its entities.
+        if let Some((_, value)) = node.members().find(|(key, _)| key.trim().eq_ignore_ascii_case("type")) {
+            return Err(value.error("must be spelled `type`, and name the kind of notification"));
+        }
+        let body = check::Body::read(node)?;
+        Self::rebuilt(&format!(r#""type":"{CREATE}","#), &body, stamp)
+    }
+
+    /// `head` has the notification's other members, each followed by a comma.
+    fn rebuilt(head: &str, body: &check::Body<'_, '_>, stamp: Stamp) -> Result<Self, Error> {
         let json = format!(r#"{{{head}"entities":{}}}"#, body.to_json());
         let document = Document::parse(json.as_bytes()).map_err(|error| error.at(None))?;
         Ok(Event::unchanged(document.root(), stamp)?.into_owned())

@@ -10,6 +10,8 @@ use crate::json::Document;
 use crate::text::Utf8;
 use crate::{Error, ErrorKind};
 
+const BUFFER_BYTES: usize = 64 << 10;
+
 /// An event, and where it was found.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -57,7 +59,7 @@ impl<'a> EventReader<'a> {
     /// A reader that refuses events over `max_bytes`.
     pub fn new(input: impl Read + 'a, max_bytes: usize) -> Self {
         Self {
-            splitter: Splitter::new(BufReader::with_capacity(64 << 10, Utf8::new(input)), max_bytes),
+            splitter: Splitter::new(BufReader::with_capacity(BUFFER_BYTES, Utf8::new(input)), max_bytes),
             decoder: Decoder::new(max_bytes),
             max_bytes,
             unfinished_line: None,
@@ -74,9 +76,24 @@ impl<'a> EventReader<'a> {
         Self { is_log: true, ..Self::new(input, max_bytes) }
     }
 
-    fn end<T>(&mut self, line: Option<u64>, error: Error) -> Option<Result<T, Rejected>> {
-        self.ended = true;
-        line.map(|line| Err(Rejected { line, error, text: std::mem::take(&mut self.unfinished_text) }))
+    /// Keeps what is needed to reject the split messages that never finish. `part` is the text of one of their parts.
+    fn track_unfinished(&mut self, line: u64, part: Option<&[u8]>) {
+        if self.decoder.unfinished() == 0 {
+            self.unfinished_line = None;
+            self.unfinished_text = Vec::new();
+            return;
+        }
+        self.unfinished_line.get_or_insert(line);
+        if let Some(part) = part
+            && self.unfinished_text.len() < self.max_bytes
+        {
+            self.unfinished_text.extend_from_slice(part.trim_ascii());
+            self.unfinished_text.push(b'\n');
+        }
+    }
+
+    fn reject_unfinished(&mut self, line: u64, error: Error) -> Rejected {
+        Rejected { line, error, text: std::mem::take(&mut self.unfinished_text) }
     }
 
     /// The next value as `decode` reads it, with its line. `decode` gives `None` for a part of a split message.
@@ -97,22 +114,24 @@ impl<'a> EventReader<'a> {
             let Piece { text, line, fault } = match piece {
                 Ok(Some(piece)) => piece,
                 Ok(None) => {
+                    self.ended = true;
+                    let line = self.unfinished_line?;
                     let error =
                         Error::new(ErrorKind::Incomplete, "the split message that starts here lacks its last parts");
-                    return self.end(self.unfinished_line, error);
+                    return Some(Err(self.reject_unfinished(line, error)));
                 }
                 Err(error) => {
+                    self.ended = true;
                     let error = Error::new(ErrorKind::Io, format!("cannot be read: {error}"));
-                    return self.end(Some(self.splitter.line()), error);
+                    return Some(Err(self.reject_unfinished(self.splitter.line(), error)));
                 }
             };
-            let decoded = fault.map_or_else(|| decode(&text, &mut self.decoder), Err);
-            self.unfinished_line = (self.decoder.unfinished() > 0).then(|| self.unfinished_line.unwrap_or(line));
-            if self.unfinished_line.is_none() {
-                self.unfinished_text = Vec::new();
-            } else if matches!(decoded, Ok(None)) && self.unfinished_text.len() < self.max_bytes {
-                self.unfinished_text.extend([text.trim_ascii(), b"\n"].concat());
-            }
+            let decoded = match fault {
+                Some(fault) => Err(fault),
+                None => decode(&text, &mut self.decoder),
+            };
+            let is_part = matches!(decoded, Ok(None));
+            self.track_unfinished(line, is_part.then_some(&text));
             match decoded {
                 Ok(Some(value)) => return Some(Ok((line, value))),
                 Ok(None) => {}
@@ -132,7 +151,9 @@ impl Iterator for EventReader<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let max_bytes = self.max_bytes;
         let read = self.next_with(|json, decoder| {
-            Ok(Event::decode(parse_record(json, max_bytes)?.root(), decoder, max_bytes)?.map(Event::into_owned))
+            let document = parse_record(json, max_bytes)?;
+            let event = Event::decode(document.root(), decoder, max_bytes)?;
+            Ok(event.map(Event::into_owned))
         });
         Some(read?.map(|(line, event)| Input { line, event }))
     }

@@ -29,13 +29,24 @@ pub(super) struct Splitter<R> {
     to_skip: Option<Scan>,
 }
 
+/// What kind of text a scan is in.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Mode {
+    /// JSON, outside a string.
+    #[default]
+    Structure,
+    String,
+    /// In a string, after a backslash.
+    Escape,
+    /// Text that starts with neither a bracket nor a quote. It runs to the end of its line.
+    Bare,
+}
+
+/// The search for the end of one value, which goes on from buffer to buffer.
 #[derive(Default)]
 struct Scan {
+    mode: Mode,
     depth: usize,
-    in_string: bool,
-    escaped: bool,
-    /// Text that starts with neither a bracket nor a quote runs to the end of its line.
-    is_bare: bool,
     at_line_start: bool,
     /// The last byte outside strings that was not white space.
     last: u8,
@@ -44,23 +55,38 @@ struct Scan {
 }
 
 impl Scan {
+    fn to_line_end() -> Self {
+        Self { mode: Mode::Bare, ..Self::default() }
+    }
+
+    /// One level is allowed for an envelope.
+    fn is_too_deep(&self) -> bool {
+        self.depth > MAX_DEPTH + 1
+    }
+
     /// Returns how many of `bytes` belong to the value.
     fn advance(&mut self, bytes: &[u8]) -> usize {
         let mut at = 0;
-        while let Some(&byte) = bytes.get(at).filter(|_| !self.done && self.depth <= MAX_DEPTH + 1) {
-            if byte == b'\n' && (self.in_string || self.is_bare) {
-                // Strings hold no line breaks. In a value over several lines, more of it follows.
-                self.in_string = false;
-                self.escaped = false;
-                self.done = !self.spans_lines;
-            } else if self.in_string {
-                at += self.string(&bytes[at..]);
-                continue;
-            } else if byte == b'{' && self.at_line_start && !self.expects_object() {
-                self.done = true;
-            } else if !self.is_bare {
-                self.structure(byte);
+        while !self.done
+            && !self.is_too_deep()
+            && let Some(&byte) = bytes.get(at)
+        {
+            match self.mode {
+                Mode::Bare => self.done = byte == b'\n',
+                Mode::String | Mode::Escape if byte == b'\n' => {
+                    // Strings hold no line breaks. In a value over several lines, more of it follows.
+                    self.mode = Mode::Structure;
+                    self.done = !self.spans_lines;
+                }
+                Mode::Escape => self.mode = Mode::String,
+                Mode::String => {
+                    at += self.string(&bytes[at..]);
+                    continue;
+                }
+                Mode::Structure if byte == b'{' && self.at_line_start && !self.expects_object() => self.done = true,
+                Mode::Structure => self.structure(byte),
             }
+            // Of the bytes that end a value here, only its closing bracket belongs to it.
             if self.done && !matches!(byte, b'}' | b']') {
                 break;
             }
@@ -73,15 +99,16 @@ impl Scan {
         self.spans_lines && matches!(self.last, b'[' | b',' | b':')
     }
 
+    /// Returns how many of `bytes` it has passed, up to the string's end or its next escape.
     fn string(&mut self, bytes: &[u8]) -> usize {
-        if std::mem::take(&mut self.escaped) {
-            return 1;
-        }
         let Some(at) = memchr::memchr3(b'"', b'\\', b'\n', bytes) else { return bytes.len() };
         match bytes[at] {
             b'\n' => return at,
-            b'\\' => self.escaped = true,
-            _ => (self.in_string, self.done) = (false, self.depth == 0),
+            b'\\' => self.mode = Mode::Escape,
+            _ => {
+                self.mode = Mode::Structure;
+                self.done = self.depth == 0;
+            }
         }
         at + 1
     }
@@ -90,19 +117,26 @@ impl Scan {
         match byte {
             b'\n' => self.at_line_start = true,
             b'\r' => {}
-            b' ' | b'\t' if self.at_line_start => (self.at_line_start, self.spans_lines) = (false, true),
-            b' ' | b'\t' => {}
+            b' ' | b'\t' => self.leave_line_start(),
             _ => {
-                self.spans_lines |= std::mem::take(&mut self.at_line_start);
+                self.leave_line_start();
                 self.last = byte;
                 match byte {
-                    b'"' => self.in_string = true,
+                    b'"' => self.mode = Mode::String,
                     b'{' | b'[' => self.depth += 1,
-                    b'}' | b']' => (self.depth, self.done) = (self.depth - 1, self.depth == 1),
+                    b'}' | b']' => {
+                        self.depth -= 1;
+                        self.done = self.depth == 0;
+                    }
                     _ => {}
                 }
             }
         }
+    }
+
+    fn leave_line_start(&mut self) {
+        self.spans_lines |= self.at_line_start;
+        self.at_line_start = false;
     }
 }
 
@@ -122,18 +156,20 @@ impl<R: BufRead> Splitter<R> {
         let limit = Decoder::max_record_bytes(self.max_bytes);
         loop {
             let mut piece = Piece { text: Vec::new(), line: self.line, fault: None };
-            if (&mut self.input).take(limit as u64).read_until(b'\n', &mut piece.text)? == 0 {
+            let read_bytes = (&mut self.input).take(limit as u64).read_until(b'\n', &mut piece.text)?;
+            if read_bytes == 0 {
                 return Ok(None);
             }
             if piece.text.ends_with(b"\n") {
                 self.line += 1;
             } else if piece.text.len() == limit {
-                self.to_skip = Some(Scan { is_bare: true, ..Scan::default() });
+                self.to_skip = Some(Scan::to_line_end());
                 piece.text.truncate(EXCERPT_BYTES);
                 return Ok(Some(Piece { fault: Some(Error::too_large(self.max_bytes)), ..piece }));
             }
             if !piece.text.trim_ascii().is_empty() {
-                piece.text.drain(..memchr::memmem::find(&piece.text, b"{\"").unwrap_or(0));
+                let record_start = memchr::memmem::find(&piece.text, b"{\"").unwrap_or(0);
+                piece.text.drain(..record_start);
                 return Ok(Some(piece));
             }
         }
@@ -142,15 +178,16 @@ impl<R: BufRead> Splitter<R> {
     pub fn next(&mut self) -> io::Result<Option<Piece>> {
         self.skip_refused()?;
         let Some(first) = self.skip_separators()? else {
+            let Some(line) = self.array_line.take() else { return Ok(None) };
             let fault = Error::new(ErrorKind::Syntax, "not JSON: the list that starts here is never closed");
-            return Ok(self.array_line.take().map(|line| Piece { text: Vec::new(), line, fault: Some(fault) }));
+            return Ok(Some(Piece { text: Vec::new(), line, fault: Some(fault) }));
         };
         let is_bracketed = first == b'{' || (first == b'[' && self.array_line.is_some());
-        let mut scan = Scan { is_bare: !is_bracketed && first != b'"', ..Scan::default() };
+        let mut scan = if is_bracketed || first == b'"' { Scan::default() } else { Scan::to_line_end() };
         let mut piece = Piece { text: Vec::new(), line: self.line, fault: None };
         loop {
             let more = self.feed(&mut scan, |bytes| piece.text.extend_from_slice(bytes))?;
-            if scan.depth > MAX_DEPTH + 1 {
+            if scan.is_too_deep() {
                 piece.fault = Some(Error::too_deep());
             } else if piece.text.len() > Decoder::max_record_bytes(self.max_bytes) {
                 piece.fault = Some(Error::too_large(self.max_bytes));
@@ -171,8 +208,8 @@ impl<R: BufRead> Splitter<R> {
         let Some(mut scan) = self.to_skip.take() else { return Ok(()) };
         while self.feed(&mut scan, |_| {})? {
             // Brackets mean little past the depth limit, so the line ends the value.
-            if scan.depth > MAX_DEPTH + 1 {
-                scan = Scan { is_bare: true, ..Scan::default() };
+            if scan.is_too_deep() {
+                scan = Scan::to_line_end();
             }
         }
         Ok(())

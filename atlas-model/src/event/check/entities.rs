@@ -23,28 +23,37 @@ pub fn check_entities<'d, 'a: 'd, I: Iterator<Item = Node<'d, 'a>>>(
     referred: Option<Node<'d, 'a>>,
 ) -> Result<(), Error> {
     let check = |is_reached: &dyn Fn(&str) -> bool| {
-        let mut walk = Walk { purpose, defined: Vec::new(), used: Vec::new() };
-        top_level().try_for_each(|entity| walk.top_level(entity))?;
-        for (key, entity) in referred.into_iter().flat_map(Node::members) {
-            if is_reached(&key) { walk.referred(key, entity) } else { walk.own_fields(entity, false).map(drop) }?;
+        let mut guids = GuidCheck { purpose, defined: Vec::new(), used: Vec::new() };
+        for entity in top_level() {
+            guids.top_level(entity)?;
         }
-        walk.resolve()
+        for (key, entity) in referred.into_iter().flat_map(Node::members) {
+            if is_reached(&key) {
+                guids.referred(key, entity)?;
+            } else {
+                guids.own_fields(entity, false)?;
+            }
+        }
+        guids.resolve()
     };
-    // Atlas ignores a referred entity that nothing reaches. Finding those is left to when it matters.
-    check(&|_| true).or_else(|error| {
-        let reached = reached_guids(top_level(), referred.ok_or(error)?);
-        check(&|guid| reached.contains(guid))
-    })
+    let Err(error) = check(&|_| true) else { return Ok(()) };
+    // Atlas ignores a referred entity that nothing reaches. Finding those costs time, so it is done only after a fault.
+    let Some(referred) = referred else { return Err(error) };
+    let reached = reached_guids(top_level(), referred);
+    check(&|guid| reached.contains(guid))
 }
 
 pub fn reached_guids<'d, 'a: 'd>(
     top_level: impl Iterator<Item = Node<'d, 'a>>,
     referred: Node<'d, 'a>,
 ) -> HashSet<Cow<'a, str>> {
-    let (by_guid, mut reached): (HashMap<_, _>, _) = (referred.members().collect(), HashSet::new());
+    let by_guid: HashMap<_, _> = referred.members().collect();
+    let mut reached = HashSet::new();
     let mut unread: Vec<_> = top_level.collect();
     while let Some(node) = unread.pop() {
-        if let Some(guid) = node.field("guid").and_then(Node::text).filter(|guid| reached.insert(guid.clone())) {
+        if let Some(guid) = node.field("guid").and_then(Node::text)
+            && reached.insert(guid.clone())
+        {
             unread.extend(by_guid.get(&guid));
         }
         unread.extend(node.items().chain(node.values()));
@@ -53,40 +62,59 @@ pub fn reached_guids<'d, 'a: 'd>(
 }
 
 /// The guids that a notification defines, and the temporary ones that it uses.
-struct Walk<'d, 'a> {
+struct GuidCheck<'d, 'a> {
     purpose: Purpose,
-    defined: Vec<(Cow<'a, str>, Node<'d, 'a>)>,
-    used: Vec<(Cow<'a, str>, Node<'d, 'a>)>,
+    defined: Vec<Guid<'d, 'a>>,
+    used: Vec<Guid<'d, 'a>>,
 }
 
-/// What an entity has besides the fields that need no more than a look.
+struct Guid<'d, 'a> {
+    text: Cow<'a, str>,
+    /// Where it stands, for an error.
+    field: Node<'d, 'a>,
+}
+
+impl<'d, 'a> Guid<'d, 'a> {
+    fn of_entity(field: Node<'d, 'a>) -> Result<Self, Error> {
+        match field.text() {
+            Some(text) if !text.is_empty() => Ok(Self { text, field }),
+            _ => Err(field.error("must be a guid or be left out")),
+        }
+    }
+}
+
+/// The fields of an entity that need more than a check of their own value.
 #[derive(Default)]
-struct Parts<'d, 'a> {
+struct EntityFields<'d, 'a> {
     guid: Option<Node<'d, 'a>>,
     type_name: Option<Node<'d, 'a>>,
     attributes: Option<Node<'d, 'a>>,
     relationships: Option<Node<'d, 'a>>,
 }
 
-impl<'d, 'a> Walk<'d, 'a> {
+impl<'d, 'a> GuidCheck<'d, 'a> {
     fn top_level(&mut self, entity: Node<'d, 'a>) -> Result<(), Error> {
         let guid = self.entity(entity)?;
         // Atlas replaces the guid of a partial update's entity before it looks at any reference.
-        self.defined.extend(guid.filter(|_| self.purpose == Purpose::Upsert));
+        if self.purpose == Purpose::Upsert
+            && let Some(guid) = guid
+        {
+            self.defined.push(guid);
+        }
         Ok(())
     }
 
     fn referred(&mut self, key: Cow<'a, str>, entity: Node<'d, 'a>) -> Result<(), Error> {
         match self.entity(entity)? {
-            Some((guid, field)) if guid == key => self.defined.push((guid, field)),
+            Some(guid) if guid.text == key => self.defined.push(guid),
             _ if is_temporary(&key) => return Err(entity.error("must have its key in referredEntities as its guid")),
             _ => {}
         }
         Ok(())
     }
 
-    fn own_fields(&self, entity: Node<'d, 'a>, is_written: bool) -> Result<Parts<'d, 'a>, Error> {
-        let mut parts = Parts::default();
+    fn own_fields(&self, entity: Node<'d, 'a>, is_written: bool) -> Result<EntityFields<'d, 'a>, Error> {
+        let mut parts = EntityFields::default();
         for (key, value) in entity.require(Kind::Object)?.members() {
             match &*key {
                 "guid" if is_written => parts.guid = Some(value),
@@ -94,8 +122,12 @@ impl<'d, 'a> Walk<'d, 'a> {
                 "typeName" if value.kind() == Kind::String => parts.type_name = Some(value),
                 "attributes" => parts.attributes = Some(value.require(Kind::Object)?),
                 "relationshipAttributes" => parts.relationships = Some(value.require(Kind::Object)?),
-                _ if is_written => fields::require_readable(&key, value).and(fields::require_valid(&key, value))?,
-                _ => fields::require_readable(&key, value)?,
+                _ => {
+                    fields::require_readable(&key, value)?;
+                    if is_written {
+                        fields::require_valid(&key, value)?;
+                    }
+                }
             }
         }
         // Atlas looks at the names of these before it knows whether anything reaches them.
@@ -110,14 +142,11 @@ impl<'d, 'a> Walk<'d, 'a> {
     }
 
     /// Checks an entity that Atlas writes, and returns its guid.
-    fn entity(&mut self, entity: Node<'d, 'a>) -> Result<Option<(Cow<'a, str>, Node<'d, 'a>)>, Error> {
-        let Parts { guid, type_name, attributes, relationships } = self.own_fields(entity, true)?;
-        let guid = guid.map(|field| {
-            let text = field.text().filter(|guid| !guid.is_empty());
-            Ok((text.ok_or_else(|| field.error("must be a guid or be left out"))?, field))
-        });
-        let (guid, type_name) =
-            (guid.transpose()?, required_text(entity, type_name.or_else(|| entity.field("typeName")), "typeName")?);
+    fn entity(&mut self, entity: Node<'d, 'a>) -> Result<Option<Guid<'d, 'a>>, Error> {
+        let EntityFields { guid, type_name, attributes, relationships } = self.own_fields(entity, true)?;
+        let guid = guid.map(Guid::of_entity).transpose()?;
+        let type_field = type_name.or_else(|| entity.field("typeName"));
+        let type_name = required_text(entity, type_field, "typeName")?;
         let needs_attributes = || {
             (self.purpose == Purpose::Upsert && relationships.is_none()) || entity.field("uniqueAttributes").is_some()
         };
@@ -129,14 +158,18 @@ impl<'d, 'a> Walk<'d, 'a> {
                 // Atlas looks no further than the link under `relationshipAttributes`.
                 Some(_) if relationships.is_some_and(|links| links.field(&name).is_some()) => {}
                 Some(arity) => self.link(value, Some(arity))?,
-                None => self.attribute(value).and_then(|()| self.lineage_of_any_type(&name, value))?,
+                None => {
+                    self.attribute(value)?;
+                    self.lineage_of_any_type(&name, value)?;
+                }
             }
         }
         for (name, value) in relationships.into_iter().flat_map(Node::members) {
             let arity = arity_of_link(&type_name, &name);
             // Atlas ignores a key that is no link of the type, whatever it holds.
-            let is_plain = !matches!(value.items().next().unwrap_or(value).kind(), Kind::Object | Kind::Array);
-            if arity.is_some() || !is_plain || matches!(&*name, "inputs" | "outputs") {
+            let first = value.items().next().unwrap_or(value);
+            let may_hold_references = matches!(first.kind(), Kind::Object | Kind::Array);
+            if arity.is_some() || may_hold_references || matches!(&*name, "inputs" | "outputs") {
                 self.link(value, arity)?;
             }
             self.lineage_of_any_type(&name, value)?;
@@ -152,13 +185,14 @@ impl<'d, 'a> Walk<'d, 'a> {
         if self.purpose == Purpose::PartialUpdate && Reference::among_attributes(value).is_some() {
             return Err(not_a_list(value));
         }
-        let is_misplaced_name = |item: &Node<'_, '_>| {
-            matches!(
-                item.fields(["typeName", QUALIFIED_NAME, "guid", "uniqueAttributes"]),
-                [Some(_), Some(_), None, None]
-            )
-        };
-        value.items().find(is_misplaced_name).map_or(Ok(()), |item| Err(no_unique_attributes(item)))
+        for item in value.items() {
+            let fields = item.fields(["typeName", QUALIFIED_NAME, "guid", "uniqueAttributes"]);
+            let has_misplaced_name = matches!(fields, [Some(_), Some(_), None, None]);
+            if has_misplaced_name {
+                return Err(no_unique_attributes(item));
+            }
+        }
+        Ok(())
     }
 
     fn attribute(&mut self, value: Node<'d, 'a>) -> Result<(), Error> {
@@ -187,30 +221,31 @@ impl<'d, 'a> Walk<'d, 'a> {
         let Some(field) = reference.guid else { return lookup_by_name(reference) };
         let guid = field.text().ok_or_else(|| field.error("must be text"))?;
         if is_temporary(&guid) {
-            self.used.push((guid, field));
+            self.used.push(Guid { text: guid, field });
         }
         spelling(reference)
     }
 
+    /// Checks that each temporary guid belongs to exactly one entity.
     fn resolve(mut self) -> Result<(), Error> {
-        self.defined.sort_by(|(first, _), (second, _)| first.cmp(second));
+        self.defined.sort_by(|first, second| first.text.cmp(&second.text));
         for pair in self.defined.windows(2) {
-            if let [(first, earlier), (guid, later)] = pair
-                && first == guid
-                && is_temporary(guid)
-                && !is_same_entity(earlier.parent(), later.parent())
+            if let [earlier, later] = pair
+                && earlier.text == later.text
+                && is_temporary(&later.text)
+                && !is_same_entity(earlier.field.parent(), later.field.parent())
             {
                 let why = "is the guid of another entity in this event too, and Atlas would write only one of them";
-                return Err(later.error(format!("{} {why}", quoted(guid))));
+                return Err(later.field.error(format!("{} {why}", quoted(&later.text))));
             }
         }
-        let is_defined = |guid: &str| self.defined.binary_search_by(|(defined, _)| (**defined).cmp(guid)).is_ok();
-        let Some((guid, field)) = self.used.iter().find(|(guid, _)| !is_defined(guid)) else { return Ok(()) };
+        let is_defined = |guid: &str| self.defined.binary_search_by(|defined| (*defined.text).cmp(guid)).is_ok();
+        let Some(undefined) = self.used.iter().find(|guid| !is_defined(&guid.text)) else { return Ok(()) };
         let among = if self.purpose == Purpose::Upsert { "entity" } else { "referred entity" };
-        Err(field.error(format!(
+        Err(undefined.field.error(format!(
             "the temporary guid {} belongs to no {among} in this event; add that entity, or refer to it by typeName and \
              uniqueAttributes without a guid",
-            quoted(guid)
+            quoted(&undefined.text)
         )))
     }
 }

@@ -7,6 +7,8 @@ use crate::json::{Kind, Node};
 
 /// Atlas's default. It counts UTF-16 units.
 const MAX_NAME_CHARS: usize = 50;
+/// How much of a text is looked at to tell whether it is a time.
+const MAX_TIME_CHARS: usize = 60;
 
 /// Refuses a value that Atlas cannot map to the Java type of its field. It would then also skip the messages behind it.
 pub fn require_readable(key: &str, value: Node<'_, '_>) -> Result<(), Error> {
@@ -31,26 +33,38 @@ pub fn require_readable(key: &str, value: Node<'_, '_>) -> Result<(), Error> {
 /// Refuses a readable value that Atlas rejects in an entity that it writes.
 pub fn require_valid(key: &str, value: Node<'_, '_>) -> Result<(), Error> {
     match key {
-        "labels" => value.items().try_for_each(|label| match label.kind() {
-            Kind::Null => Err(label.error("must be text, not null")),
-            _ => plain_name(&label.text().unwrap_or(label.raw().into()), label),
-        }),
-        "customAttributes" => value.members().try_for_each(|(key, value)| {
-            plain_name(&key, value)?;
-            // A value's length is limited only on a server that sets `atlas.custom.attribute.special.prefix`.
-            if value.kind() == Kind::Null { Err(value.error("must be text, not null")) } else { Ok(()) }
-        }),
-        "classifications" => value.items().try_for_each(|tag| {
-            let name =
-                if tag.kind() == Kind::String { Some(tag) } else { tag.require(Kind::Object)?.field("typeName") };
-            required_text(tag, name, "typeName").map(drop)
-        }),
+        "labels" => value.items().try_for_each(valid_label),
+        "customAttributes" => value.members().try_for_each(|(key, value)| valid_custom_attribute(&key, value)),
+        "classifications" => value.items().try_for_each(valid_classification),
         _ => Ok(()),
     }
 }
 
+fn valid_label(label: Node<'_, '_>) -> Result<(), Error> {
+    require(label.kind() != Kind::Null, label, "must be text, not null")?;
+    let name = label.text().unwrap_or(label.raw().into());
+    plain_name(&name, label)
+}
+
+/// A value's length is limited only on a server that sets `atlas.custom.attribute.special.prefix`.
+fn valid_custom_attribute(key: &str, value: Node<'_, '_>) -> Result<(), Error> {
+    plain_name(key, value)?;
+    require(value.kind() != Kind::Null, value, "must be text, not null")
+}
+
+fn valid_classification(tag: Node<'_, '_>) -> Result<(), Error> {
+    let name = if tag.kind() == Kind::String { Some(tag) } else { tag.require(Kind::Object)?.field("typeName") };
+    required_text(tag, name, "typeName")?;
+    Ok(())
+}
+
 pub fn check_user(notification: Node<'_, '_>) -> Result<(), Error> {
-    notification.members().filter(|(key, _)| key == "user").try_for_each(|(_, user)| scalar(user))
+    for (key, value) in notification.members() {
+        if key == "user" {
+            scalar(value)?;
+        }
+    }
+    Ok(())
 }
 
 /// The id in a delete or a partial update. Atlas maps each field, even one that it then does not use, or that comes again.
@@ -74,10 +88,10 @@ fn plain_name(name: &str, at: Node<'_, '_>) -> Result<(), Error> {
     if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-' || is_cjk(c)) {
         return Err(at.error(format!("{} may have only the letters a to z, digits, `_` and `-`", quoted(name))));
     }
-    match name.chars().count() {
-        ..=MAX_NAME_CHARS => Ok(()),
-        _ => Err(at.error(format!("{} is over {MAX_NAME_CHARS} characters long", quoted(name)))),
+    if name.chars().count() > MAX_NAME_CHARS {
+        return Err(at.error(format!("{} is over {MAX_NAME_CHARS} characters long", quoted(name))));
     }
+    Ok(())
 }
 
 fn classification(tag: Node<'_, '_>) -> Result<(), Error> {
@@ -86,19 +100,22 @@ fn classification(tag: Node<'_, '_>) -> Result<(), Error> {
     }
     for (key, value) in tag.require(Kind::Object)?.members().filter(|(_, value)| value.kind() != Kind::Null) {
         match &*key {
-            "typeName" | "entityGuid" => scalar(value),
-            "attributes" => value.require(Kind::Object).map(drop),
-            "entityStatus" => status(value),
-            "propagate" | "removePropagationsOnEntityDelete" => flag(value),
-            "validityPeriods" => objects(value.require(Kind::Array)?.items()),
-            _ => Ok(()),
-        }?;
+            "typeName" | "entityGuid" => scalar(value)?,
+            "attributes" => value.require(Kind::Object).map(drop)?,
+            "entityStatus" => status(value)?,
+            "propagate" | "removePropagationsOnEntityDelete" => flag(value)?,
+            "validityPeriods" => objects(value.require(Kind::Array)?.items())?,
+            _ => {}
+        }
     }
     Ok(())
 }
 
 fn objects<'d, 'a: 'd>(values: impl Iterator<Item = Node<'d, 'a>>) -> Result<(), Error> {
-    values.filter(|value| value.kind() != Kind::Null).try_for_each(|value| value.require(Kind::Object).map(drop))
+    for value in values.filter(|value| value.kind() != Kind::Null) {
+        value.require(Kind::Object)?;
+    }
+    Ok(())
 }
 
 fn scalar(value: Node<'_, '_>) -> Result<(), Error> {
@@ -142,7 +159,7 @@ fn time(value: Node<'_, '_>) -> Result<(), Error> {
 
 /// A date alone, or with `T`, a time of day, and perhaps a zone.
 fn is_iso_8601(text: &str) -> bool {
-    let shape: String = text.chars().take(60).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
+    let shape: String = text.chars().take(MAX_TIME_CHARS).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
     let Some(rest) = shape.strip_prefix("0000-00-00T00:00") else { return shape == "0000-00-00" };
     let rest = rest.strip_prefix(":00").unwrap_or(rest);
     let zone = rest.strip_prefix(".0").map_or(rest, |fraction| fraction.trim_start_matches('0'));

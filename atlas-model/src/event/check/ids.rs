@@ -19,6 +19,9 @@ const NAMED_ONLY: [&str; 9] = [
     "hive_db_ddl",
     "hive_table_ddl",
 ];
+/// A name that is within this many edits of `qualifiedName` is taken for a misspelling of it.
+const MAX_TYPOS: usize = 3;
+const MAX_COMPARED_CHARS: usize = 32;
 const ARBITRARY_MATCH: &str = "Atlas would match an arbitrary entity of that type";
 
 /// Checks an id that Atlas resolves by type and unique attributes.
@@ -47,9 +50,9 @@ pub fn spelling(id: &Reference<'_, '_>) -> Result<(), Error> {
 
 /// Checks the name of a unique attribute that is given in place of `qualifiedName`.
 pub fn unique_attribute(type_name: &str, name: &str, at: Node<'_, '_>) -> Result<(), Error> {
-    let letters: String = name.chars().filter(|c| c.is_alphanumeric()).take(32).collect();
+    let letters: String = name.chars().filter(|c| c.is_alphanumeric()).take(MAX_COMPARED_CHARS).collect();
     let distance = strsim::osa_distance(&letters.to_lowercase(), "qualifiedname");
-    let fault = if distance <= 3 && name != QUALIFIED_NAME {
+    let fault = if distance <= MAX_TYPOS && name != QUALIFIED_NAME {
         format!("misspells {QUALIFIED_NAME}")
     } else if NAMED_ONLY.contains(&type_name) {
         format!("is not unique in a {type_name}, as {QUALIFIED_NAME} is")

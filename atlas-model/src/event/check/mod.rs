@@ -13,7 +13,7 @@ use ids::{lookup_by_name, required_text, spelling, unique_attribute};
 use crate::Error;
 use crate::json::{Kind, Node, Quoted};
 use crate::notification::Type;
-use crate::reference::{QUALIFIED_NAME, Reference, is_temporary};
+use crate::reference::{QUALIFIED_NAME, Reference};
 
 /// The checked entities of a create, a full update, a REST body or a partial update.
 pub(super) struct Body<'d, 'a> {
@@ -31,14 +31,17 @@ impl<'d, 'a> Body<'d, 'a> {
     fn read_for(purpose: Purpose, node: Node<'d, 'a>) -> Result<Self, Error> {
         let [list, single, referred, type_name, attributes] =
             node.fields(["entities", "entity", "referredEntities", "typeName", "attributes"]);
+        let is_bare_entity = list.or(single).is_none() && type_name.or(attributes).is_some();
         let body = if node.kind() == Kind::Array {
             Self { wrapper: None, list: Some(node), single: None }
-        } else if list.or(single).is_none() && type_name.or(attributes).is_some() {
+        } else if is_bare_entity {
             Self { wrapper: None, list: None, single: Some(node) }
         } else {
             Self { wrapper: Some(node.require(Kind::Object)?), list, single }
         };
-        body.wrapper.map_or(Ok(()), require_no_repeated_body)?;
+        if let Some(wrapper) = body.wrapper {
+            require_no_repeated_body(wrapper)?;
+        }
         require_if_present(body.list, Kind::Array)?;
         require_if_present(referred, Kind::Object)?;
         if body.entities().next().is_none() {
@@ -77,50 +80,71 @@ pub(super) fn other_members(object: Node<'_, '_>, left_out: &[&str]) -> String {
 pub(super) fn notification(node: Node<'_, '_>, kind: Type) -> Result<(), Error> {
     fields::check_user(node)?;
     require_no_repeated_body(node)?;
-    let required = |name| node.field(name).ok_or_else(|| node.missing(name));
-    let entities = || {
-        let list = required("entities")?.require(Kind::Array)?;
-        list.items().next().map(|_| list.items()).ok_or_else(|| list.error("holds no entity"))
-    };
     match kind {
         Type::Create | Type::FullUpdate => Ok(()),
-        Type::Delete => entities()?.try_for_each(|id| {
-            let id = Reference::new(fields::readable_id(id)?);
-            if id.guid.is_some() && id.unique_attributes.is_none_or(|ids| ids.values().next().is_none()) {
-                let why = "has only a guid, which Atlas ignores in a delete; give typeName and uniqueAttributes";
-                return Err(id.node.error(why));
-            }
-            lookup_by_name(&id)
-        }),
-        Type::PartialUpdate => {
-            let id = Reference::new(fields::readable_id(required("entityId")?)?);
-            match id.guid.and_then(Node::text) {
-                Some(guid) if !is_temporary(&guid) => spelling(&id)?,
-                _ => lookup_by_name(&id)?,
-            }
-            let body = required("entity")?.require(Kind::Object)?;
-            body.field("entity").ok_or_else(|| body.missing("entity"))?;
-            Body::read_for(Purpose::PartialUpdate, body).map(drop)
-        }
-        Type::V1Upsert => entities()?.try_for_each(|entity| {
-            required_text(entity.require(Kind::Object)?, entity.field("typeName"), "typeName").map(drop)
-        }),
-        Type::V1PartialUpdate | Type::V1Delete => {
-            let text = |name| required_text(node, node.field(name), name);
-            let (type_name, attribute) = (text("typeName")?, text("attribute")?);
-            text("attributeValue")?;
-            if attribute != QUALIFIED_NAME {
-                unique_attribute(&type_name, &attribute, required("attribute")?)?;
-            }
-            if kind == Type::V1PartialUpdate {
-                required("entity")?.require(Kind::Object)?;
-            }
+        Type::Delete => entity_list(node)?.items().try_for_each(check_deleted_id),
+        Type::PartialUpdate => check_partial_update(node),
+        Type::V1Upsert => entity_list(node)?.items().try_for_each(check_v1_entity),
+        Type::V1Delete => check_v1_id(node),
+        Type::V1PartialUpdate => {
+            check_v1_id(node)?;
+            required_field(node, "entity")?.require(Kind::Object)?;
             Ok(())
         }
     }
 }
 
-/// Only the faults for which Atlas cannot read a notification at all.
+/// The notification's `entities`, which must be a list that is not empty.
+fn entity_list<'d, 'a>(notification: Node<'d, 'a>) -> Result<Node<'d, 'a>, Error> {
+    let list = required_field(notification, "entities")?.require(Kind::Array)?;
+    if list.items().next().is_none() {
+        return Err(list.error("holds no entity"));
+    }
+    Ok(list)
+}
+
+fn check_deleted_id(id: Node<'_, '_>) -> Result<(), Error> {
+    let id = Reference::new(fields::readable_id(id)?);
+    if id.guid.is_some() && id.unique_attributes.is_none_or(|ids| ids.values().next().is_none()) {
+        let why = "has only a guid, which Atlas ignores in a delete; give typeName and uniqueAttributes";
+        return Err(id.node.error(why));
+    }
+    lookup_by_name(&id)
+}
+
+fn check_partial_update(notification: Node<'_, '_>) -> Result<(), Error> {
+    let id = required_field(notification, "entityId")?;
+    let id = Reference::new(fields::readable_id(id)?);
+    if id.assigned_guid().is_some() {
+        spelling(&id)?;
+    } else {
+        lookup_by_name(&id)?;
+    }
+    let body = required_field(notification, "entity")?.require(Kind::Object)?;
+    required_field(body, "entity")?;
+    Body::read_for(Purpose::PartialUpdate, body)?;
+    Ok(())
+}
+
+fn check_v1_entity(entity: Node<'_, '_>) -> Result<(), Error> {
+    entity.require(Kind::Object)?;
+    required_text(entity, entity.field("typeName"), "typeName")?;
+    Ok(())
+}
+
+/// A V1 partial update or delete names its entity in fields of its own.
+fn check_v1_id(notification: Node<'_, '_>) -> Result<(), Error> {
+    let text = |name| required_text(notification, notification.field(name), name);
+    let type_name = text("typeName")?;
+    let attribute = text("attribute")?;
+    text("attributeValue")?;
+    if attribute != QUALIFIED_NAME {
+        unique_attribute(&type_name, &attribute, required_field(notification, "attribute")?)?;
+    }
+    Ok(())
+}
+
+/// Checks only for the faults for which Atlas cannot read a notification at all.
 pub(super) fn require_readable(node: Node<'_, '_>) -> Result<(), Error> {
     fields::check_user(node)?;
     let body = match Type::of(node)? {
@@ -128,27 +152,39 @@ pub(super) fn require_readable(node: Node<'_, '_>) -> Result<(), Error> {
         Type::PartialUpdate => node.field("entity"),
         _ => None,
     };
-    let [list, single, referred] =
-        body.map_or([None; 3], |body| body.fields(["entities", "entity", "referredEntities"]));
-    let entities =
-        list.into_iter().flat_map(Node::items).chain(single).chain(referred.into_iter().flat_map(Node::values));
-    for entity in entities {
-        entity.require(Kind::Object)?.members().try_for_each(|(key, value)| fields::require_readable(&key, value))?;
+    let Some(body) = body else { return Ok(()) };
+    let [list, single, referred] = body.fields(["entities", "entity", "referredEntities"]);
+    let top_level = list.into_iter().flat_map(Node::items).chain(single);
+    let referred = referred.into_iter().flat_map(Node::values);
+    for entity in top_level.chain(referred) {
+        for (key, value) in entity.require(Kind::Object)?.members() {
+            fields::require_readable(&key, value)?;
+        }
     }
     Ok(())
 }
 
 /// Atlas would drop the entities under the earlier key, or fail on them unchecked.
 fn require_no_repeated_body(object: Node<'_, '_>) -> Result<(), Error> {
-    let mut seen = ["entities", "entity", "entityId", "referredEntities"].map(|key| (key, false));
+    const BODY_KEYS: [&str; 4] = ["entities", "entity", "entityId", "referredEntities"];
+    let mut is_seen = [false; BODY_KEYS.len()];
     for (key, value) in object.members().filter(|(_, value)| value.kind() != Kind::Null) {
-        if seen.iter_mut().any(|(known, is_seen)| *known == key && std::mem::replace(is_seen, true)) {
+        let Some(index) = BODY_KEYS.iter().position(|known| *known == key) else { continue };
+        if is_seen[index] {
             return Err(value.error("is given twice, and Atlas would keep only the last"));
         }
+        is_seen[index] = true;
     }
     Ok(())
 }
 
+fn required_field<'d, 'a>(object: Node<'d, 'a>, name: &str) -> Result<Node<'d, 'a>, Error> {
+    object.field(name).ok_or_else(|| object.missing(name))
+}
+
 fn require_if_present(field: Option<Node<'_, '_>>, kind: Kind) -> Result<(), Error> {
-    field.map_or(Ok(()), |field| field.require(kind).map(drop))
+    if let Some(field) = field {
+        field.require(kind)?;
+    }
+    Ok(())
 }
