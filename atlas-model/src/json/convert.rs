@@ -9,7 +9,7 @@ use crate::Error;
 pub trait Json: Sized {
     /// Whether null is one of its values. If not, a list or a map of it leaves nulls out.
     const HAS_NULL: bool = false;
-    /// Those that it has fields for, if it is a struct.
+    /// The keys that it has fields for, if it is a struct.
     const KEYS: &[&str] = &[];
 
     /// From a value in a parsed text.
@@ -98,11 +98,8 @@ impl<T: Json> Json for Option<T> {
 
 impl<T: Json> Json for Vec<T> {
     fn read(node: Node<'_, '_>) -> Result<Self, Error> {
-        node.require(Kind::Array)?
-            .items()
-            .filter(|item| T::HAS_NULL || item.kind() != Kind::Null)
-            .map(T::read)
-            .collect()
+        let items = node.require(Kind::Array)?.items();
+        items.filter(|item| T::HAS_NULL || item.kind() != Kind::Null).map(T::read).collect()
     }
 
     fn write(&self) -> Value {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use super::parse::{Parser, Span};
-use crate::error::quoted;
+use crate::error::{is_plain_word, quoted};
 use crate::{Error, ErrorKind, MAX_DEPTH};
 
 pub struct Document<'a> {
@@ -120,11 +120,12 @@ impl<'d, 'a> Node<'d, 'a> {
         let end = if self.kind() == kind { self.end_index() } else { 0 };
         let mut next = self.index + 1;
         std::iter::from_fn(move || {
-            (next < end).then(|| {
-                let child = Node { index: next + key_spans, ..self };
-                next = child.end_index();
-                child
-            })
+            if next >= end {
+                return None;
+            }
+            let child = Node { index: next + key_spans, ..self };
+            next = child.end_index();
+            Some(child)
         })
     }
 
@@ -237,19 +238,20 @@ impl<'d, 'a> Node<'d, 'a> {
     }
 
     fn path(self) -> String {
-        let (mut path, mut at) = (String::new(), self.document.root());
+        let mut path = String::new();
+        let mut at = self.document.root();
         let holds_self = |node: &Self| self.index < node.end_index();
         while at.index != self.index {
             if let Some((position, item)) = at.items().enumerate().find(|(_, item)| holds_self(item)) {
                 let _ = write!(path, "[{position}]");
                 at = item;
             } else if let Some((key, value)) = at.members().find(|(_, value)| holds_self(value)) {
-                let is_word = key.len() < 80 && key.chars().all(|c| c.is_alphanumeric() || c == '_');
-                let _ = match (is_word, path.is_empty()) {
-                    (true, true) => write!(path, "{key}"),
-                    (true, false) => write!(path, ".{key}"),
-                    (false, _) => write!(path, "[{}]", quoted(&key)),
-                };
+                if is_plain_word(&key) {
+                    let dot = if path.is_empty() { "" } else { "." };
+                    let _ = write!(path, "{dot}{key}");
+                } else {
+                    let _ = write!(path, "[{}]", quoted(&key));
+                }
                 at = value;
             } else {
                 break;

@@ -2,6 +2,12 @@
 
 use crate::{Error, ErrorKind};
 
+/// A guess at how much text a span stands for, to reserve room for the spans.
+const BYTES_PER_SPAN: usize = 8;
+const MAX_RESERVED_SPANS: usize = 1 << 16;
+/// How much of the text at a fault an error shows.
+const EXCERPT_BYTES: usize = 16;
+
 /// One value or object key.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
@@ -28,7 +34,7 @@ impl<'a> Parser<'a> {
         let mut parser = Parser {
             bytes: text.as_bytes(),
             max_depth,
-            spans: Vec::with_capacity((text.len() / 8).min(1 << 16)),
+            spans: Vec::with_capacity((text.len() / BYTES_PER_SPAN).min(MAX_RESERVED_SPANS)),
             depth: 0,
             has_line_breaks: false,
         };
@@ -128,12 +134,15 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn rest_of_string(&mut self, start: usize, mut at: usize) -> Result<usize, Error> {
-        let mut escaped = 0;
+        let mut has_escapes = false;
         loop {
             at = self.skip_plain_text(at);
             match self.byte(at) {
-                b'"' => return Ok(self.push(start, at + 1, escaped)),
-                b'\\' => (at, escaped) = (self.escape(at)?, 1),
+                b'"' => return Ok(self.push(start, at + 1, u32::from(has_escapes))),
+                b'\\' => {
+                    at = self.escape(at)?;
+                    has_escapes = true;
+                }
                 0x20.. => at += 1,
                 _ => return Err(self.expected("the string's closing quote", at)),
             }
@@ -143,12 +152,14 @@ impl<'a> Parser<'a> {
     /// Steps, eight bytes at a time, to the next quote, backslash or control character.
     #[inline(always)]
     fn skip_plain_text(&self, mut at: usize) -> usize {
-        const ONES: u64 = u64::MAX / 255;
+        const ONES: u64 = 0x0101_0101_0101_0101;
+        const HIGH_BITS: u64 = ONES << 7;
+        // This sets the high bit of the first byte that is below the limit, and of no byte before it.
         let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
         while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
             let word = u64::from_le_bytes(*chunk);
             let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-            let found = (equal(b'"') | equal(b'\\') | below(word, 0x20)) & (ONES << 7);
+            let found = (equal(b'"') | equal(b'\\') | below(word, 0x20)) & HIGH_BITS;
             if found != 0 {
                 return at + found.trailing_zeros() as usize / 8;
             }
@@ -166,13 +177,20 @@ impl<'a> Parser<'a> {
     }
 
     fn number(&mut self, start: usize) -> Result<usize, Error> {
-        let mut at = start + usize::from(self.byte(start) == b'-');
+        let mut at = start;
+        if self.byte(at) == b'-' {
+            at += 1;
+        }
         at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
         if self.byte(at) == b'.' {
             at = self.digits(at + 1)?;
         }
         if matches!(self.byte(at), b'e' | b'E') {
-            at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
+            at += 1;
+            if matches!(self.byte(at), b'+' | b'-') {
+                at += 1;
+            }
+            at = self.digits(at)?;
         }
         Ok(self.push(start, at, 0))
     }
@@ -197,7 +215,7 @@ impl<'a> Parser<'a> {
     #[cold]
     fn expected(&self, what: &str, at: usize) -> Error {
         let rest = self.bytes.get(at..).unwrap_or_default();
-        let excerpt = String::from_utf8_lossy(&rest[..rest.len().min(16)]);
+        let excerpt = String::from_utf8_lossy(&rest[..rest.len().min(EXCERPT_BYTES)]);
         let found = if rest.is_empty() { "the end".into() } else { format!("{excerpt:?}") };
         let message = format!("not JSON: expected {what}, found {found}");
         Error::new(ErrorKind::Syntax, message).at(Some(at))

@@ -59,7 +59,7 @@ impl From<Node<'_, '_>> for Value {
             Kind::Number => Value::Number(Number(node.raw().into())),
             Kind::String => Value::String(node.text().unwrap_or_default().into()),
             Kind::Array => Value::Array(node.items().map(Value::from).collect()),
-            Kind::Object => Value::Object(node.members().map(|(k, v)| (k.into(), v.into())).collect()),
+            Kind::Object => Value::Object(node.members().map(|(key, value)| (key.into(), value.into())).collect()),
         }
     }
 }
@@ -118,11 +118,11 @@ pub fn write_quoted(out: &mut impl Write, text: &str) -> fmt::Result {
         while let Some(at) = rest.bytes().position(is_special) {
             out.write_str(&rest[..at])?;
             match rest.as_bytes()[at] {
-                b'\n' => out.write_str("\\n"),
-                b'\t' => out.write_str("\\t"),
-                control @ ..b' ' => write!(out, "\\u{control:04x}"),
-                other => write!(out, "\\{}", other as char),
-            }?;
+                b'\n' => out.write_str("\\n")?,
+                b'\t' => out.write_str("\\t")?,
+                control @ ..b' ' => write!(out, "\\u{control:04x}")?,
+                other => write!(out, "\\{}", other as char)?,
+            }
             rest = &rest[at + 1..];
         }
     }

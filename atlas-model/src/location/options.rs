@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// In lower case.
+/// The options that name a place, in lower case.
 const PLACES: [&str; 22] = [
     "account",
     "catalog",
@@ -78,12 +78,15 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
     let mut previous = ' ';
     text.split(move |character| {
         let is_separator = closer.is_none() && SEPARATORS.contains(&character);
-        closer = match (closer, previous, character) {
-            (None, '=', '{') => Some('}'),
-            (None, '=', '\'' | '"') => Some(character),
-            (Some(wanted), ..) if wanted != character => closer,
-            _ => None,
-        };
+        if closer == Some(character) {
+            closer = None;
+        } else if closer.is_none() && previous == '=' {
+            closer = match character {
+                '{' => Some('}'),
+                '\'' | '"' => Some(character),
+                _ => None,
+            };
+        }
         previous = character;
         is_separator
     })
@@ -98,7 +101,8 @@ impl fmt::Display for Options {
             _ => ';',
         };
         for (index, (key, value)) in self.pairs.iter().enumerate() {
-            write!(f, "{}{key}={value}", if index == 0 { opener } else { separator })?;
+            let before = if index == 0 { opener } else { separator };
+            write!(f, "{before}{key}={value}")?;
         }
         Ok(())
     }

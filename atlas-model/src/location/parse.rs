@@ -62,19 +62,25 @@ struct Parts<'t> {
 
 pub fn parse(text: &str) -> Location {
     let (prefix, rest) = text.split_at(prefix_length(text));
-    let scheme = scheme_of(prefix);
-    let style = match scheme.as_str() {
-        _ if prefix.is_empty() && !rest.starts_with('/') => Style::Database,
-        scheme if prefix.starts_with("jdbc:") || DATABASES.contains(&scheme) => Style::Database,
-        scheme if FILE_SYSTEMS.contains(&scheme) => Style::Files,
-        _ => Style::Web,
-    };
-    let mut location = parse_as(prefix, rest, style);
-    // No grammar is known that has a secret there.
+    let mut location = parse_as(prefix, rest, style_of(prefix, rest));
+    // No known grammar has a secret in the path, so the path is cut off before one.
     if let Some(start) = secret_start(&location.path) {
-        location.path.truncate(location.path[..start].trim_end_matches(|c: char| c.is_ascii_punctuation()).len());
+        let kept = location.path[..start].trim_end_matches(|c: char| c.is_ascii_punctuation());
+        location.path.truncate(kept.len());
     }
     location
+}
+
+fn style_of(prefix: &str, rest: &str) -> Style {
+    let scheme = scheme_of(prefix);
+    let may_start_with_host = prefix.is_empty() && !rest.starts_with('/');
+    if may_start_with_host || prefix.starts_with("jdbc:") || DATABASES.contains(&scheme.as_str()) {
+        Style::Database
+    } else if FILE_SYSTEMS.contains(&scheme.as_str()) {
+        Style::Files
+    } else {
+        Style::Web
+    }
 }
 
 fn parse_as(prefix: &str, rest: &str, style: Style) -> Location {
@@ -100,12 +106,15 @@ fn parse_as(prefix: &str, rest: &str, style: Style) -> Location {
         }
     }
     match descriptor_length(place) {
-        Some(length) => with_descriptor(prefix, place.split_at(length)),
+        Some(length) => {
+            let (descriptor, rest) = place.split_at(length);
+            with_descriptor(prefix, descriptor, rest)
+        }
         None => assemble(prefix, &split(place, style)),
     }
 }
 
-/// Of `scheme://`, `jdbc:mysql:loadbalance://`, `jdbc:oracle:thin:`, `jdbc:h2:` or `file:`.
+/// The length of `scheme://`, `jdbc:mysql:loadbalance://`, `jdbc:oracle:thin:`, `jdbc:h2:` or `file:`.
 fn prefix_length(text: &str) -> usize {
     let is_in_scheme = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
     let is_jdbc = text.starts_with("jdbc:");
@@ -158,7 +167,7 @@ fn is_place(text: &str, scheme: &str, style: Style) -> bool {
         _ => host,
     };
     let has_wrong_port = BUCKETS.contains(&scheme) && host.contains(':');
-    // As a template leaves it.
+    // A template may leave the port empty, or leave its variable in.
     let lacks_port = style == Style::Database && (host.ends_with(':') || host.contains(":${")) && !host.contains('@');
     !has_wrong_port && (lacks_port || host.split(',').all(is_host))
 }
@@ -177,20 +186,22 @@ fn split(text: &str, style: Style) -> Parts<'_> {
 }
 
 fn options_start(text: &str, style: Style) -> usize {
-    let mut marks = text.char_indices().filter(|(_, c)| c.is_ascii_punctuation() || c.is_whitespace());
-    let opens_options = |(at, mark): &(usize, char)| match (style, mark) {
-        (Style::Files, '?') => text[*at..].contains('='),
-        (Style::Web | Style::Database, '?' | ';' | '#') => true,
-        (Style::Database, '/' | ':' | ',' | '&' | ' ') => starts_with_key(&text[at + 1..]),
-        _ => false,
-    };
-    match style {
-        // As in an ODBC string.
-        Style::Database if starts_with_key(text) => 0,
+    let start = match style {
         // Only the first `?` is looked at, so that the time stays linear.
-        Style::Files => marks.find(|(_, mark)| *mark == '?').filter(opens_options).map_or(text.len(), |(at, _)| at),
-        _ => marks.find(opens_options).map_or(text.len(), |(at, _)| at),
-    }
+        Style::Files => text.find('?').filter(|at| text[*at..].contains('=')),
+        Style::Web => text.find(['?', ';', '#']),
+        // As in an ODBC string.
+        Style::Database if starts_with_key(text) => Some(0),
+        Style::Database => text.char_indices().find_map(|(at, mark)| {
+            let opens_options = match mark {
+                '?' | ';' | '#' => true,
+                '/' | ':' | ',' | '&' | ' ' => starts_with_key(&text[at + 1..]),
+                _ => false,
+            };
+            opens_options.then_some(at)
+        }),
+    };
+    start.unwrap_or(text.len())
 }
 
 fn starts_with_key(text: &str) -> bool {
@@ -198,7 +209,8 @@ fn starts_with_key(text: &str) -> bool {
     rest.len() < text.len() && rest.starts_with('=')
 }
 
-/// Of MySQL's `(host=h,port=1)` or `address=(host=h)(port=1)`, or of Oracle's `(DESCRIPTION=...)`, in a host's place.
+/// The length of a descriptor in a host's place: MySQL's `(host=h,port=1)` or `address=(host=h)(port=1)`, or Oracle's
+/// `(DESCRIPTION=...)`.
 fn descriptor_length(text: &str) -> Option<usize> {
     let inside = text.trim_start_matches('[').trim_start_matches("address=").strip_prefix('(')?;
     if !inside.contains('=') {
@@ -208,7 +220,7 @@ fn descriptor_length(text: &str) -> Option<usize> {
     Some(ends.max().map_or(text.len(), |at| at + 1))
 }
 
-fn with_descriptor(prefix: String, (descriptor, rest): (&str, &str)) -> Location {
+fn with_descriptor(prefix: String, descriptor: &str, rest: &str) -> Location {
     let mut options = Options::parse('?', descriptor.trim_start_matches('['));
     let mut host = options.take("host").unwrap_or_default();
     if let Some(port) = options.take("port") {

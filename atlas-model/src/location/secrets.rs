@@ -31,7 +31,7 @@ const PARTS: [&str; 17] = [
 const WORDS: [&str; 5] = ["pw", "sas", "sig", "auth", "creds"];
 /// And these count at a word's end, as in `dbpwd`.
 const ENDINGS: [&str; 3] = ["pwd", "pass", "token"];
-/// These follow the key of a record.
+/// Before one of these words, `key` means the key of a record.
 const AFTER_OTHER_KEYS: [&str; 5] = ["columns", "column", "fields", "serializer", "deserializer"];
 /// A key is a secret, unless it is one of a table's keys.
 const KEYS_OF_TABLES: [&str; 16] = [
@@ -91,19 +91,16 @@ fn words(name: &str) -> Vec<String> {
 /// Whether the text gives a value to a secret's name, as `PWD=x`, `"password": "x"` and a JAAS text do, or has one in another
 /// usual form.
 pub fn mentions_secret(text: &str) -> bool {
-    // As `user:password@host:port` and Oracle's `user/password@host:port` are.
-    let is_login = |word: &str| {
-        word.rsplit_once('@').is_some_and(|(login, host)| {
-            !word.contains("//")
-                && !word.starts_with("jdbc:")
-                && login.contains([':', '/'])
-                && host.contains([':', '/'])
-                && !login.starts_with(['/', '{'])
-                && !login.contains(":/")
-        })
-    };
     let has_mark = ["PRIVATE KEY", "Bearer ", "--password ", "<password>"].iter().any(|mark| text.contains(mark));
     has_mark || secret_start(text).is_some() || text.split_whitespace().any(is_login)
+}
+
+/// As `user:password@host:port` and Oracle's `user/password@host:port` are.
+fn is_login(word: &str) -> bool {
+    let Some((login, host)) = word.rsplit_once('@') else { return false };
+    let is_url = word.contains("//") || word.starts_with("jdbc:") || login.contains(":/");
+    let is_path_or_json = login.starts_with(['/', '{']);
+    !is_url && !is_path_or_json && login.contains([':', '/']) && host.contains([':', '/'])
 }
 
 /// Where the first secret's name starts that is given a value.
@@ -121,11 +118,8 @@ pub(super) fn secret_start(text: &str) -> Option<usize> {
 
 /// For the name of a job or an item, which has to stay apart from others. It is changed only if it may hold a secret.
 pub fn name_without_secrets(name: &str) -> Cow<'_, str> {
-    let has_secret_option = name
-        .split(['?', '&', ';', '#'])
-        .skip(1)
-        .filter_map(|it| it.split_once('='))
-        .any(|(key, value)| is_secret_name(key) || value.contains('%'));
+    let mut options = name.split(['?', '&', ';', '#']).skip(1).filter_map(|option| option.split_once('='));
+    let has_secret_option = options.any(|(key, value)| is_secret_name(key) || value.contains('%'));
     if !has_secret_option && !name.contains('@') && secret_start(name).is_none() {
         return name.into();
     }
@@ -144,25 +138,27 @@ pub fn without_secrets(text: &str) -> Cow<'_, str> {
 
 fn with_clean_urls(text: &str) -> Cow<'_, str> {
     let has_url = |text: &str| text.contains("://") || text.contains("jdbc:");
-    let first_word = text.split_whitespace().next().unwrap_or_default();
     if !has_url(text) {
-        Cow::Borrowed(text)
-    } else if has_url(first_word) && text.matches("://").count() <= 1 && !Location::parse(text).scheme().is_empty() {
-        // One URL, whose password may hold a space.
-        Cow::Owned(Location::parse(text).to_string())
-    } else {
-        Cow::Owned(text.split_inclusive(char::is_whitespace).map(with_locations).collect())
+        return Cow::Borrowed(text);
     }
+    let first_word = text.split_whitespace().next().unwrap_or_default();
+    // One URL is parsed whole, since its password may hold a space.
+    if has_url(first_word) && text.matches("://").count() <= 1 {
+        let location = Location::parse(text);
+        if !location.scheme().is_empty() {
+            return Cow::Owned(location.to_string());
+        }
+    }
+    Cow::Owned(text.split_inclusive(char::is_whitespace).map(with_locations).collect())
 }
 
 /// `word` may be a list of URLs, with text before the first.
 fn with_locations(word: &str) -> String {
     let is_in_scheme = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
-    let mut starts: Vec<_> =
-        word.match_indices("://").map(|(at, _)| word[..at].trim_end_matches(is_in_scheme).len()).collect();
-    if let Some(jdbc) = word.find("jdbc:") {
-        starts = vec![jdbc];
-    }
+    let starts = match word.find("jdbc:") {
+        Some(jdbc) => vec![jdbc],
+        None => word.match_indices("://").map(|(at, _)| word[..at].trim_end_matches(is_in_scheme).len()).collect(),
+    };
     let Some(first) = starts.first() else { return word.into() };
     let mut clean = word[..*first].to_owned();
     let ends = starts.iter().skip(1).copied().chain([word.len()]);
