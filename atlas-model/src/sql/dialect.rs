@@ -46,7 +46,7 @@ impl Dialect {
         }
     }
 
-    /// The one that all have. SQL on tables of several kinds may be that of any.
+    /// The dialect that all have, or else `Unknown`, since SQL on tables of several kinds may be in any of their dialects.
     pub(crate) fn common(mut dialects: impl Iterator<Item = Self>) -> Self {
         let first = dialects.next().unwrap_or_default();
         if dialects.all(|other| other == first) { first } else { Self::Unknown }

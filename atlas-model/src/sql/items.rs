@@ -76,7 +76,8 @@ pub fn read(sql: &str, dialect: Dialect) -> Option<Vec<Item>> {
             Token::Word(word) => {
                 let is_quoted = word.quote_style.is_some();
                 let is_keyword = !is_quoted && word.keyword != Keyword::NoKeyword;
-                items.push(Item::Word(Word { text: dialect.fold(&word.value, is_quoted), is_quoted, is_keyword }));
+                let text = dialect.fold(&word.value, is_quoted);
+                items.push(Item::Word(Word { text, is_quoted, is_keyword }));
             }
             Token::SingleQuotedString(text) | Token::DoubleQuotedString(text) => items.push(Item::Text(text)),
             other => items.push(Item::Mark(other.to_string())),
@@ -98,7 +99,7 @@ impl<'i> Cursor<'i> {
         self.0.split_off_first()
     }
 
-    /// Moves past these words, which are between spaces, if they come next.
+    /// Moves past these words, which are separated by spaces, if they come next. Returns whether they did.
     pub fn take(&mut self, words: &str) -> bool {
         let mut ahead = *self;
         let is_found = words.split(' ').all(|word| ahead.next().is_some_and(|item| item.is(word)));

@@ -1,6 +1,6 @@
 //! Taking the literals and the comments out of SQL. It needs only tokens, so it works on statements that no parser knows.
 
-use sqlparser::tokenizer::{Location as Position, Token, Tokenizer, Whitespace, Word};
+use sqlparser::tokenizer::{Location as Position, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use super::{Dialect, MAX_BYTES};
 use crate::location::{is_surely_secret_name, without_secrets};
@@ -9,6 +9,9 @@ const LITERAL: char = '?';
 /// The numbers in the brackets after these are part of a type.
 const SIZED_TYPES: [&str; 9] =
     ["char", "varchar", "varchar2", "nvarchar", "decimal", "numeric", "number", "timestamp", "time"];
+
+/// A longer number is no type's size, and may be a value.
+const MAX_SIZE_DIGITS: usize = 5;
 
 /// What becomes of one byte of the text. Where two readings differ, the greater wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,20 +40,25 @@ pub fn mask(sql: &str, dialect: Dialect) -> Option<String> {
         let Ok(tokens) = Tokenizer::new(*reading, &plain).with_unescape(false).tokenize_with_location() else {
             continue;
         };
-        let offsets = Offsets::of(sql);
-        let tokens: Vec<_> =
-            tokens.into_iter().map(|it| (it.token, offsets.at(it.span.start)..offsets.at(it.span.end))).collect();
-        let mut reader = Reader { dialect, ..Reader::default() };
-        for (index, (token, bytes)) in tokens.iter().enumerate() {
-            let next = tokens.get(index + 1).map(|(token, _)| token);
-            let treatment = reader.treatment(token, next, &sql[bytes.start..]);
-            for known in treatments.get_mut(bytes.clone()).unwrap_or_default() {
-                *known = treatment.max(*known);
-            }
-        }
+        raise_treatments(&mut treatments, &tokens, sql, dialect);
         is_tokenized = true;
     }
     is_tokenized.then(|| rewritten(sql, &treatments))
+}
+
+/// Gives each byte the treatment that this reading of the text asks for, unless it has a greater one.
+fn raise_treatments(treatments: &mut [Treatment], tokens: &[TokenWithSpan], sql: &str, dialect: Dialect) {
+    let offsets = Offsets::of(sql);
+    let mut masker = Masker { dialect, ..Masker::default() };
+    for (index, TokenWithSpan { token, span }) in tokens.iter().enumerate() {
+        let start = offsets.at(span.start);
+        let end = offsets.at(span.end);
+        let next = tokens.get(index + 1).map(|next| &next.token);
+        let treatment = masker.treatment(token, next, &sql[start..]);
+        for known in treatments.get_mut(start..end).unwrap_or_default() {
+            *known = treatment.max(*known);
+        }
+    }
 }
 
 fn rewritten(sql: &str, treatments: &[Treatment]) -> String {
@@ -77,7 +85,7 @@ fn is_glued(before: &str, next: char) -> bool {
     !next.is_whitespace() && before.ends_with(|c: char| !c.is_whitespace())
 }
 
-/// The tokenizer counts lines and characters.
+/// Turns the tokenizer's positions, which count lines and characters, into byte offsets.
 struct Offsets {
     /// The byte at which each character starts, and then the end.
     characters: Vec<u32>,
@@ -115,14 +123,15 @@ enum Place {
 }
 
 #[derive(Default)]
-struct Reader<'t> {
+struct Masker<'t> {
     dialect: Dialect,
     place: Place,
-    /// The last two tokens that are no space, the latest first.
-    previous: [Option<&'t Token>; 2],
+    /// The last token that was no space.
+    last: Option<&'t Token>,
+    before_last: Option<&'t Token>,
 }
 
-impl<'t> Reader<'t> {
+impl<'t> Masker<'t> {
     /// `rest` is the text from this token on.
     fn treatment(&mut self, token: &'t Token, next: Option<&Token>, rest: &str) -> Treatment {
         if let Token::Whitespace(space) = token {
@@ -131,7 +140,8 @@ impl<'t> Reader<'t> {
         let is_value = matches!(self.place, Place::SettingValue | Place::Url) && *token != Token::SemiColon;
         let treatment = if is_value || self.is_literal(token, next) { Treatment::Mask } else { Treatment::Keep };
         self.place = self.place_after(token, rest);
-        self.previous = [Some(token), self.previous[0]];
+        self.before_last = self.last;
+        self.last = Some(token);
         treatment
     }
 
@@ -152,17 +162,17 @@ impl<'t> Reader<'t> {
             (Place::SettingName, Token::Eq) => Place::SettingValue,
             (Place::SettingName | Place::SettingValue | Place::Url, _) => self.place,
             (_, Token::Colon) if rest.starts_with("://") => Place::Url,
-            (_, Token::LParen) if is_word(self.previous[0], &SIZED_TYPES) => Place::TypeSize,
+            (_, Token::LParen) if is_word(self.last, &SIZED_TYPES) => Place::TypeSize,
             (Place::TypeSize, Token::Number(..) | Token::Comma) => Place::TypeSize,
             _ => Place::Body,
         }
     }
 
     fn is_literal(&self, token: &Token, next: Option<&Token>) -> bool {
-        let is_part_of_name = self.previous[0] == Some(&Token::Period) || next == Some(&Token::Period);
+        let is_part_of_name = self.last == Some(&Token::Period) || next == Some(&Token::Period);
         match token {
             Token::Word(word) => self.is_literal_word(word, is_part_of_name),
-            Token::Number(digits, _) => self.place != Place::TypeSize || digits.len() > 5,
+            Token::Number(digits, _) => self.place != Place::TypeSize || digits.len() > MAX_SIZE_DIGITS,
             Token::DoubleQuotedString(text) => !is_part_of_name || without_secrets(text) != *text,
             Token::SingleQuotedString(_)
             | Token::TripleSingleQuotedString(_)
@@ -189,13 +199,14 @@ impl<'t> Reader<'t> {
 
     /// A word is a name, unless its dialect or its place makes it a value.
     fn is_literal_word(&self, word: &Word, is_part_of_name: bool) -> bool {
-        let [last, before_last] = self.previous;
+        let Self { last, before_last, .. } = *self;
         if is_word(last, &["by"]) && is_word(before_last, &["identified"]) {
             return true;
         }
-        let key = if last == Some(&Token::Eq) { before_last } else { last };
+        let follows_equals = last == Some(&Token::Eq);
+        let key = if follows_equals { before_last } else { last };
         let follows_secret_name = matches!(key, Some(Token::Word(key)) if is_surely_secret_name(&key.value));
-        if follows_secret_name && !is_part_of_name && (word.quote_style.is_some() || last == Some(&Token::Eq)) {
+        if follows_secret_name && !is_part_of_name && (word.quote_style.is_some() || follows_equals) {
             return true;
         }
         if word.quote_style.is_none() {

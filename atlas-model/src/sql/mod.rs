@@ -1,5 +1,6 @@
 //! SQL on its way to the catalog, and what it says of tables and columns.
 
+mod alter;
 mod dialect;
 mod items;
 mod mask;

@@ -57,13 +57,13 @@ pub enum ValueName {
 
 impl Query {
     pub fn read(items: &[Item], dialect: Dialect) -> Self {
-        let mut walk = Walk::default();
-        walk.clauses(items, false);
-        let is_plain = walk.selects == 1;
-        Self { tables: walk.into_tables(dialect), values: values_of(items), is_plain }
+        let mut finder = TableFinder::default();
+        finder.clauses(items, false);
+        let is_plain = finder.selects == 1;
+        Self { tables: finder.into_tables(dialect), values: values_of(items), is_plain }
     }
 
-    /// Of its columns, if it names them all.
+    /// The names of its columns, if it names them all.
     pub fn names(&self) -> Option<Vec<String>> {
         let name = |value: &Value| if let ValueName::Given(name) = &value.name { Some(name.clone()) } else { None };
         self.values.as_ref()?.iter().map(name).collect()
@@ -72,15 +72,21 @@ impl Query {
 
 /// What a statement names, at any depth.
 #[derive(Default)]
-struct Walk {
-    /// Each with whether its first part is in quotes.
-    tables: Vec<(Name, bool)>,
+struct TableFinder {
+    tables: Vec<FoundTable>,
     aliases: BTreeSet<String>,
     common_tables: BTreeSet<String>,
     selects: usize,
 }
 
-impl Walk {
+/// A name in the place of a table.
+struct FoundTable {
+    name: Name,
+    /// Whether its first part is in quotes.
+    is_quoted: bool,
+}
+
+impl TableFinder {
     /// With `is_joined`, the items are in the place of a table, as in `FROM (a JOIN b)`.
     fn clauses(&mut self, items: &[Item], is_joined: bool) {
         // Without one of these, a `FROM` belongs to a function such as `extract`.
@@ -100,8 +106,14 @@ impl Walk {
             if let Item::Group(inner) = item {
                 self.clauses(inner, false);
             }
-            self.selects += usize::from(item.is("select"));
-            is_in_from = (is_in_from && !item.is_any(&AFTER_FROM)) || (has_clauses && item.is("from"));
+            if item.is("select") {
+                self.selects += 1;
+            }
+            if has_clauses && item.is("from") {
+                is_in_from = true;
+            } else if is_in_from && item.is_any(&AFTER_FROM) {
+                is_in_from = false;
+            }
             expects_table = is_in_from && item.is_any(&["from", "join", ","]);
         }
     }
@@ -114,12 +126,14 @@ impl Walk {
         } else if let Some(name) = cursor.name() {
             match cursor.group() {
                 Some(arguments) => self.clauses(arguments, false),
-                None => self.tables.push((name, is_quoted)),
+                None => self.tables.push(FoundTable { name, is_quoted }),
             }
         }
         let mut ahead = *cursor;
         ahead.take("as");
-        self.aliases.extend(ahead.word().map(|alias| alias.text.to_lowercase()));
+        if let Some(alias) = ahead.word() {
+            self.aliases.insert(alias.text.to_lowercase());
+        }
     }
 
     fn note_common_table(&mut self, mut cursor: Cursor<'_>) {
@@ -133,12 +147,12 @@ impl Walk {
     fn into_tables(self, dialect: Dialect) -> Vec<Name> {
         // These read a nested field like a table, as in `FROM orders o, o.items`.
         let has_nested_fields = matches!(dialect, Dialect::BigQuery | Dialect::Redshift);
-        let is_table = |(Name(parts), is_quoted): &(Name, bool)| match &parts[..] {
+        let is_table = |found: &FoundTable| match &found.name.0[..] {
             [only] => !self.common_tables.contains(&only.to_lowercase()),
-            [first, ..] => *is_quoted || !has_nested_fields || !self.aliases.contains(&first.to_lowercase()),
+            [first, ..] => found.is_quoted || !has_nested_fields || !self.aliases.contains(&first.to_lowercase()),
             [] => false,
         };
-        self.tables.iter().filter(|table| is_table(table)).map(|(name, _)| name.clone()).collect()
+        self.tables.into_iter().filter(is_table).map(|found| found.name).collect()
     }
 }
 
@@ -189,7 +203,7 @@ fn values_of(mut items: &[Item]) -> Option<Vec<Value>> {
         if !matches!(list, [star] if star.is("*")) {
             return list.split(|item| item.is(",")).map(value_of).collect();
         }
-        // As dbt's style guide ends each model.
+        // dbt's style guide ends each model with `SELECT *` from a common table.
         let source = only_source(cursor)?;
         let at = common_tables.iter().rposition(|common| common.name.eq_ignore_ascii_case(source))?;
         if common_tables[at].renames_columns {
@@ -213,7 +227,9 @@ fn select_list<'i>(cursor: &mut Cursor<'i>) -> Option<&'i [Item]> {
     loop {
         let passed =
             cursor.until(&["from", "where", "union", "intersect", "except", "minus", "order", "limit", "into"]);
-        if !passed.last().is_some_and(|last| last.is("distinct")) || !cursor.take("from") {
+        // The `FROM` of `IS DISTINCT FROM` does not end the list.
+        let follows_distinct = passed.last().is_some_and(|last| last.is("distinct"));
+        if !follows_distinct || !cursor.take("from") {
             break;
         }
     }
@@ -281,7 +297,7 @@ fn ends_expression(items: &[Item]) -> bool {
     match items.last() {
         Some(Item::Mark(mark)) => mark == "?" || mark.starts_with(|c: char| c.is_ascii_digit()),
         Some(last @ Item::Word(word)) => {
-            !word.is_keyword || last.is("end") || column_of(items).is_some_and(|_| items.len() > 1)
+            !word.is_keyword || last.is("end") || (items.len() > 1 && column_of(items).is_some())
         }
         Some(Item::Group(_) | Item::Text(_)) => true,
         None => false,

@@ -7,7 +7,7 @@ use super::items::{self, Item, Name};
 use super::query::Query;
 use super::statement::{self, Creation, Kind, Statement};
 
-/// Finding a table's fate takes time in their number.
+/// There is a limit because finding a table's fate takes longer with each statement.
 const MAX_STATEMENTS: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Script {
         (!script.statements.is_empty()).then_some(script)
     }
 
-    /// Of the table whose name has these parts.
+    /// What has become of the table whose name has these parts.
     pub fn fate(&self, parts: &[String]) -> Option<&Fate> {
         self.fates.iter().find(|(name, _)| name.fits(parts)).map(|(_, fate)| fate)
     }
@@ -72,7 +72,9 @@ impl Script {
     fn note_quoted(&mut self, items: &[Item]) {
         for item in items {
             match item {
-                Item::Word(word) if word.is_quoted => drop(self.quoted.insert(word.text.clone())),
+                Item::Word(word) if word.is_quoted => {
+                    self.quoted.insert(word.text.clone());
+                }
                 Item::Group(inner) => self.note_quoted(inner),
                 _ => {}
             }
@@ -91,7 +93,9 @@ impl Script {
                 return;
             }
             Statement::Use(database) => {
-                self.unclear_parts = self.unclear_parts.max(if database.is_some() { 2 } else { 1 })
+                // After a change of database, even `schema.table` is unclear.
+                let parts = if database.is_some() { 2 } else { 1 };
+                self.unclear_parts = self.unclear_parts.max(parts);
             }
             _ => {}
         }
@@ -138,8 +142,8 @@ impl Script {
 
     fn rename(&mut self, from: &Name, to: &Name) {
         // MySQL and Snowflake put a table with a short new name in the session's schema.
-        let stays = !matches!(self.dialect, Dialect::MySql | Dialect::Snowflake);
-        let missing = if stays { from.0.len().saturating_sub(to.0.len()) } else { 0 };
+        let stays_in_schema = !matches!(self.dialect, Dialect::MySql | Dialect::Snowflake);
+        let missing = if stays_in_schema { from.0.len().saturating_sub(to.0.len()) } else { 0 };
         let to = Name([&from.0[..missing], &to.0].concat());
         // A table that is swapped for another keeps its entity, and so its tags.
         let is_swap = self.fate(&to.0).is_some();
@@ -149,18 +153,22 @@ impl Script {
             }
             return;
         }
-        let (first, left) = match self.fate(&from.0).cloned() {
-            Some(made @ Fate::Created(kind, creation)) => {
-                let left = if creation == Creation::Temporary { made.clone() } else { Fate::Dropped(kind) };
-                self.set(from, left);
-                return self.set(&to, made);
-            }
-            Some(Fate::RenamedFrom(first)) => (first, Fate::Moved),
-            Some(Fate::ReplacedBy(first)) => (first, Fate::Dropped(Kind::Table)),
-            _ => (from.clone(), Fate::Moved),
+        let earlier = self.fate(&from.0).cloned();
+        let fate_of_old_name = match earlier {
+            Some(Fate::Created(kind, Creation::Temporary)) => Fate::Created(kind, Creation::Temporary),
+            Some(Fate::Created(kind, _)) => Fate::Dropped(kind),
+            Some(Fate::ReplacedBy(_)) => Fate::Dropped(Kind::Table),
+            _ => Fate::Moved,
         };
-        self.set(from, left);
-        self.set(&to, if is_swap { Fate::ReplacedBy(first) } else { Fate::RenamedFrom(first) });
+        let moved_from =
+            |first_name| if is_swap { Fate::ReplacedBy(first_name) } else { Fate::RenamedFrom(first_name) };
+        let fate_of_new_name = match earlier {
+            Some(created @ Fate::Created(..)) => created,
+            Some(Fate::RenamedFrom(first_name) | Fate::ReplacedBy(first_name)) => moved_from(first_name),
+            _ => moved_from(from.clone()),
+        };
+        self.set(from, fate_of_old_name);
+        self.set(&to, fate_of_new_name);
     }
 }
 

@@ -1,6 +1,7 @@
 //! One statement: what it does to which table. One of a kind that is not listed here is not understood.
 
 use super::Dialect;
+use super::alter::read_alter;
 use super::items::{Cursor, Item, Name};
 use super::query::{Query, skip_common_tables};
 
@@ -50,48 +51,6 @@ const CREATE_OPTIONS: [&str; 10] = [
     "multiset",
     "iceberg",
     "transactional",
-];
-/// After `ADD` or `DROP`, these are no column's name.
-const NOT_COLUMNS: [&str; 21] = [
-    "constraint",
-    "primary",
-    "foreign",
-    "unique",
-    "check",
-    "index",
-    "key",
-    "partition",
-    "partitions",
-    "if",
-    "branch",
-    "tag",
-    "fulltext",
-    "identifier",
-    "feature",
-    "row",
-    "search",
-    "clustering",
-    "aggregation",
-    "projection",
-    "period",
-];
-/// These end a column's type.
-const AFTER_TYPE: [&str; 15] = [
-    "comment",
-    "default",
-    "not",
-    "null",
-    "first",
-    "after",
-    "primary",
-    "references",
-    "unique",
-    "check",
-    "generated",
-    "collate",
-    "constraint",
-    "using",
-    "options",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -177,15 +136,12 @@ pub enum Statement {
 
 /// One statement may stand for several, as a `DROP` of two tables does.
 pub fn read(items: &[Item], dialect: Dialect) -> Option<Vec<Statement>> {
-    let mut cursor = Cursor(items);
-    // SQL Server needs no `;`, so this would be the start of another statement.
-    if items.iter().skip(1).any(|item| item.is("create")) && !cursor.0[0].is_any(&["grant", "revoke", "show"]) {
+    let (first, rest) = items.split_first()?;
+    // SQL Server needs no `;`, so a later `CREATE` would be the start of another statement.
+    if rest.iter().any(|item| item.is("create")) && !first.is_any(&["grant", "revoke", "show"]) {
         return None;
     }
-    let query = || Query::read(items, dialect);
-    let starts_another =
-        |item: &Item| item.is_any(&["insert", "merge", "update", "exec", "execute", "drop", "alter", "select"]);
-    let may_be_two = items.iter().skip(1).any(starts_another) && !items[0].is_any(&["grant", "revoke", "show", "lock"]);
+    let mut cursor = Cursor(items);
     skip_common_tables(&mut cursor)?;
     let statement = if cursor.take_any(&UPKEEP) || matches!(items, [only] if only.is_any(&["begin", "end"])) {
         Statement::Upkeep
@@ -202,27 +158,46 @@ pub fn read(items: &[Item], dialect: Dialect) -> Option<Vec<Statement>> {
     } else if cursor.take("insert") {
         read_insert(cursor, items, dialect)?
     } else if cursor.take_any(&["merge", "copy", "load data", "unload", "refresh"]) {
-        Statement::Load(query())
+        Statement::Load(Query::read(items, dialect))
     } else if cursor.take("update") {
-        Statement::Update(query())
+        Statement::Update(Query::read(items, dialect))
     } else if cursor.take_any(&["use schema", "use namespace"]) {
         Statement::Use(cursor.name().filter(|name| name.0.len() > 1))
     } else if cursor.take_any(&["use database", "use catalog", "set catalog", "use"]) {
-        // MySQL's database is the first of a name's two parts.
-        Statement::Use((dialect != Dialect::MySql).then(|| cursor.name().unwrap_or(Name(Vec::new()))))
+        read_use_database(cursor, dialect)
     } else if cursor.take("set") {
         let names_schema = cursor.0.iter().any(|item| item.is_any(&["search_path", "schema"]));
         if names_schema { Statement::Use(None) } else { Statement::Upkeep }
     } else if cursor.take("select") || cursor.group().is_some() {
-        if cursor.has("into") { read_select_into(cursor, query(), dialect)? } else { Statement::Select(query()) }
+        let query = Query::read(items, dialect);
+        if cursor.has("into") { read_select_into(cursor, query, dialect)? } else { Statement::Select(query) }
     } else {
         return None;
     };
-    let is_trivial = matches!(statement, Statement::Upkeep | Statement::Use(_));
-    (!(is_trivial && may_be_two)).then(|| vec![statement])
+    // These are not read to their end, so another statement could hide in them.
+    let is_read_in_part = matches!(statement, Statement::Upkeep | Statement::Use(_));
+    if is_read_in_part && may_hold_another_statement(first, rest) {
+        return None;
+    }
+    Some(vec![statement])
 }
 
-/// Elsewhere it fills a variable or a file.
+fn may_hold_another_statement(first: &Item, rest: &[Item]) -> bool {
+    let starts_another =
+        |item: &Item| item.is_any(&["insert", "merge", "update", "exec", "execute", "drop", "alter", "select"]);
+    rest.iter().any(starts_another) && !first.is_any(&["grant", "revoke", "show", "lock"])
+}
+
+fn read_use_database(mut cursor: Cursor<'_>, dialect: Dialect) -> Statement {
+    // MySQL's database is the first of a name's two parts, as a schema is elsewhere.
+    if dialect == Dialect::MySql {
+        return Statement::Use(None);
+    }
+    let database = cursor.name().unwrap_or(Name(Vec::new()));
+    Statement::Use(Some(database))
+}
+
+/// `SELECT INTO` makes a table in only some dialects. In the others it fills a variable or a file.
 fn read_select_into(mut cursor: Cursor<'_>, query: Query, dialect: Dialect) -> Option<Statement> {
     if !matches!(dialect, Dialect::Postgres | Dialect::Redshift | Dialect::SqlServer) {
         return None;
@@ -237,9 +212,16 @@ fn read_select_into(mut cursor: Cursor<'_>, query: Query, dialect: Dialect) -> O
     Some(Statement::Create { table, kind: Kind::Table, creation, columns: Vec::new(), query: Some(query) })
 }
 
-fn read_kind(cursor: &mut Cursor<'_>) -> Option<Kind> {
-    let kinds = [("table", Kind::Table), ("view", Kind::View), ("materialized view", Kind::MaterializedView)];
-    kinds.into_iter().find(|(words, _)| cursor.take(words)).map(|(_, kind)| kind)
+pub(super) fn read_kind(cursor: &mut Cursor<'_>) -> Option<Kind> {
+    if cursor.take("table") {
+        Some(Kind::Table)
+    } else if cursor.take("view") {
+        Some(Kind::View)
+    } else if cursor.take("materialized view") {
+        Some(Kind::MaterializedView)
+    } else {
+        None
+    }
 }
 
 fn read_create(mut cursor: Cursor<'_>, dialect: Dialect) -> Option<Vec<Statement>> {
@@ -253,7 +235,8 @@ fn read_create(mut cursor: Cursor<'_>, dialect: Dialect) -> Option<Vec<Statement
         }
     }
     let kind = read_kind(&mut cursor)?;
-    if cursor.take("if not exists") && creation == Creation::Anew {
+    let is_conditional = cursor.take("if not exists");
+    if is_conditional && creation == Creation::Anew {
         creation = Creation::IfAbsent;
     }
     let table = cursor.name()?;
@@ -261,20 +244,23 @@ fn read_create(mut cursor: Cursor<'_>, dialect: Dialect) -> Option<Vec<Statement
     let mut comment = None;
     let mut query = None;
     while let Some(item) = cursor.next() {
-        match (item, cursor.0.first()) {
-            (_, Some(Item::Text(text))) if item.is("comment") => comment = Some(text.clone()),
-            (_, Some(next))
-                if item.is("as") && (next.is_any(&["select", "with"]) || matches!(next, Item::Group(_))) =>
-            {
-                query = Some(Query::read(cursor.0, dialect));
-                break;
-            }
-            _ => {}
+        let Some(next) = cursor.0.first() else { break };
+        if item.is("comment")
+            && let Item::Text(text) = next
+        {
+            comment = Some(text.clone());
+        } else if item.is("as") && (next.is_any(&["select", "with"]) || matches!(next, Item::Group(_))) {
+            query = Some(Query::read(cursor.0, dialect));
+            break;
         }
     }
-    let comment = comment.filter(|_| creation == Creation::Anew);
-    let comment = comment.map(|text| Statement::Comment { table: table.clone(), column: None, text });
-    Some([Statement::Create { table, kind, creation, columns, query }].into_iter().chain(comment).collect())
+    let mut statements = vec![Statement::Create { table: table.clone(), kind, creation, columns, query }];
+    if creation == Creation::Anew
+        && let Some(text) = comment
+    {
+        statements.push(Statement::Comment { table, column: None, text });
+    }
+    Some(statements)
 }
 
 fn first_words(list: &[Item]) -> Vec<String> {
@@ -282,7 +268,7 @@ fn first_words(list: &[Item]) -> Vec<String> {
 }
 
 /// Splits at the commas that are not inside a type such as `map<int,int>`.
-fn definitions(list: &[Item]) -> impl Iterator<Item = &[Item]> {
+pub(super) fn definitions(list: &[Item]) -> impl Iterator<Item = &[Item]> {
     let mut depth = 0_usize;
     list.split(move |item| {
         if let Item::Mark(mark) = item {
@@ -307,143 +293,11 @@ fn read_drop(mut cursor: Cursor<'_>) -> Option<Vec<Statement>> {
 
 fn read_pair(mut cursor: Cursor<'_>) -> Option<Statement> {
     let from = cursor.name()?;
-    let to = if cursor.take("to") { cursor.name()? } else { return None };
-    cursor.is_at_end().then_some(Statement::Rename { from, to })
-}
-
-fn read_alter(mut cursor: Cursor<'_>, dialect: Dialect) -> Option<Vec<Statement>> {
-    read_kind(&mut cursor)?;
-    cursor.take("if exists");
-    cursor.take("only");
-    let table = cursor.name()?;
-    if cursor.take("as") {
-        let query = Some(Query::read(cursor.0, dialect));
-        return Some(vec![Statement::Create {
-            table,
-            kind: Kind::View,
-            creation: Creation::Anew,
-            columns: Vec::new(),
-            query,
-        }]);
-    }
-    if cursor.take_any(&["rename to", "rename as"]) {
-        let to = cursor.name()?;
-        return cursor.is_at_end().then(|| vec![Statement::Rename { from: table, to }]);
-    }
-    // Two tables change places or rows, or the columns are all replaced.
-    if cursor.take_any(&[
-        "swap",
-        "set schema",
-        "replace columns",
-        "append",
-        "attach",
-        "exchange",
-        "switch",
-        "move",
-        "replace partition",
-    ]) {
+    if !cursor.take("to") {
         return None;
     }
-    let mut changes = Vec::new();
-    let mut verb = None;
-    for action in definitions(cursor.0) {
-        verb = read_action(Cursor(action), verb, &mut changes)?;
-    }
-    let statements: Vec<_> =
-        changes.into_iter().map(|change| Statement::ChangeColumn { table: table.clone(), change }).collect();
-    Some(if statements.is_empty() { vec![Statement::Upkeep] } else { statements })
-}
-
-/// `ADD` and `DROP` go on behind a comma.
-#[derive(Clone, Copy)]
-enum Verb {
-    Add,
-    Drop,
-}
-
-/// Returns the verb that a next action without one has.
-fn read_action(mut cursor: Cursor<'_>, earlier: Option<Verb>, changes: &mut Vec<ColumnChange>) -> Option<Option<Verb>> {
-    let verb = if cursor.take("add") {
-        Verb::Add
-    } else if cursor.take("drop") {
-        Verb::Drop
-    } else if cursor.0.first()?.is_any(&["rename", "change", "alter", "modify", "set", "owner"]) {
-        return read_change(cursor, changes).map(|()| None);
-    } else {
-        let Some(verb) = earlier else { return Some(None) };
-        verb
-    };
-    let names_column = cursor.take_any(&["column", "columns"]);
-    if names_column {
-        cursor.take_any(&["if not exists", "if exists"]);
-    } else if cursor.0.first()?.is_any(&NOT_COLUMNS) {
-        return Some(None);
-    }
-    for definition in definitions(cursor.group().unwrap_or(cursor.0)) {
-        let mut definition = Cursor(definition);
-        // A longer name is that of a field inside a column.
-        let Name(parts) = definition.name()?;
-        let [name] = &parts[..] else { continue };
-        match verb {
-            Verb::Add => changes.push(ColumnChange::Added { name: name.clone(), data_type: type_of(definition) }),
-            Verb::Drop => {
-                definition.take_any(&["cascade", "restrict"]);
-                if !definition.is_at_end() {
-                    return None;
-                }
-                changes.push(ColumnChange::Dropped(name.clone()));
-            }
-        }
-    }
-    Some(Some(verb))
-}
-
-fn read_change(mut cursor: Cursor<'_>, changes: &mut Vec<ColumnChange>) -> Option<()> {
-    let verb = cursor.next()?;
-    let names_column = cursor.take("column");
-    if verb.is_any(&["set", "owner"]) || (!names_column && cursor.0.first()?.is_any(&NOT_COLUMNS)) {
-        return Some(());
-    }
-    cursor.take("if exists");
-    let Name(parts) = cursor.name()?;
-    let [name] = &parts[..] else { return Some(()) };
-    if verb.is("rename") {
-        let to = if cursor.take("to") { cursor.word()?.text.clone() } else { return None };
-        changes.push(ColumnChange::Renamed { from: name.clone(), to });
-    } else if cursor.take_any(&["set data type", "type"])
-        || (verb.is("modify") && !cursor.0.first()?.is_any(&["set", "unset", "drop"]))
-    {
-        changes.push(ColumnChange::Added { name: name.clone(), data_type: type_of(cursor) });
-    } else if verb.is("change") && !cursor.0.first()?.is_any(&["comment", "first", "after", "set", "drop"]) {
-        let to = cursor.word()?.text.clone();
-        changes.push(ColumnChange::Renamed { from: name.clone(), to: to.clone() });
-        changes.push(ColumnChange::Added { name: to, data_type: type_of(cursor) });
-    }
-    Some(())
-}
-
-fn type_of(mut cursor: Cursor<'_>) -> String {
-    let items = cursor.until(&AFTER_TYPE);
-    // Trino's properties of a column follow `WITH`, and so does a time zone.
-    let end = items.windows(2).position(|pair| pair[0].is("with") && matches!(pair[1], Item::Group(_)));
-    text_of(&items[..end.unwrap_or(items.len())])
-}
-
-fn text_of(items: &[Item]) -> String {
-    let mut text = String::new();
-    for item in items {
-        match item {
-            Item::Word(word) if text.ends_with(|c: char| c.is_alphanumeric() || c == ')') => {
-                text.extend([" ", &word.text])
-            }
-            Item::Word(word) => text.push_str(&word.text),
-            Item::Mark(mark) => text.push_str(mark),
-            Item::Group(inner) if inner.is_empty() => text.push_str("[]"),
-            Item::Group(inner) => text.extend(["(", &text_of(inner), ")"]),
-            Item::Text(_) => text.push('?'),
-        }
-    }
-    text
+    let to = cursor.name()?;
+    cursor.is_at_end().then_some(Statement::Rename { from, to })
 }
 
 fn read_comment(mut cursor: Cursor<'_>) -> Option<Statement> {
@@ -475,23 +329,25 @@ fn read_insert(mut cursor: Cursor<'_>, whole: &[Item], dialect: Dialect) -> Opti
     if cursor.take("as") {
         cursor.word()?;
     }
-    let mut ahead = cursor;
-    let list = ahead.group().filter(|items| !items.first().is_some_and(|first| first.is_any(&["select", "with"])));
-    if list.is_some() {
-        cursor = ahead;
-    }
+    let columns = read_column_list(&mut cursor);
     let is_by_name = cursor.take("by name");
     let query = if cursor.take_any(&["values", "default values"]) {
         None
     } else {
-        Some(Query { tables: Query::read(whole, dialect).tables, ..Query::read(cursor.0, dialect) })
+        let tables = Query::read(whole, dialect).tables;
+        Some(Query { tables, ..Query::read(cursor.0, dialect) })
     };
-    let columns = list.map(first_words).unwrap_or_default();
-    Some(Statement::Insert(Insert {
-        table,
-        columns,
-        is_by_name,
-        query,
-        replaces_all: is_overwrite && !names_partition,
-    }))
+    let replaces_all = is_overwrite && !names_partition;
+    Some(Statement::Insert(Insert { table, columns, is_by_name, query, replaces_all }))
+}
+
+/// Moves past the brackets that come next, unless they hold a query.
+fn read_column_list(cursor: &mut Cursor<'_>) -> Vec<String> {
+    let mut ahead = *cursor;
+    let Some(list) = ahead.group() else { return Vec::new() };
+    if list.first().is_some_and(|first| first.is_any(&["select", "with"])) {
+        return Vec::new();
+    }
+    *cursor = ahead;
+    first_words(list)
 }
