@@ -29,12 +29,18 @@ pub fn diff(old: &Entity, new: &Entity) -> Option<Entity> {
             }
             Aspect::Tag(_) | Aspect::Label(_) => continue,
         };
-        changes.attributes.extend(new.attributes.get(&name).map(|value| (name.clone(), by_name(value))));
-        let link = new.relationship_attributes.get(&name);
-        changes.relationship_attributes.extend(link.map(|value| (name, by_name(value))));
+        if let Some(value) = new.attributes.get(&name) {
+            changes.attributes.insert(name.clone(), by_name(value));
+        }
+        if let Some(link) = new.relationship_attributes.get(&name) {
+            changes.relationship_attributes.insert(name, by_name(link));
+        }
+    }
+    if changes == Entity::default() {
+        return None;
     }
     let guid = old.guid.clone().filter(|guid| !is_temporary(guid));
-    (changes != Entity::default()).then(|| Entity { type_name: old.type_name.clone(), guid, ..changes })
+    Some(Entity { type_name: old.type_name.clone(), guid, ..changes })
 }
 
 /// A temporary guid would point nowhere, since a difference has no other entity in it.
@@ -43,7 +49,9 @@ fn by_name(value: &Value) -> Value {
         Value::Array(items) => Value::Array(items.iter().map(by_name).collect()),
         Value::Object(id) if id.contains_key("uniqueAttributes") => {
             let mut id = id.clone();
-            id.retain(|key, value| key != "guid" || !value.as_str().is_some_and(is_temporary));
+            if id.get("guid").and_then(Value::as_str).is_some_and(is_temporary) {
+                id.remove("guid");
+            }
             id.into()
         }
         _ => value.clone(),

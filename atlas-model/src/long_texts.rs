@@ -12,8 +12,11 @@ impl Notification {
         let (Self::Create(upsert) | Self::FullUpdate(upsert)) = self else { return };
         let list = &mut upsert.entities;
         for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {
-            let texts = entity.attributes.iter_mut().filter(|(name, _)| *name != QUALIFIED_NAME);
-            texts.for_each(|(_, value)| cut(value, max_bytes));
+            for (name, value) in &mut entity.attributes {
+                if name != QUALIFIED_NAME {
+                    cut(value, max_bytes);
+                }
+            }
         }
     }
 }
@@ -22,11 +25,20 @@ fn cut(value: &mut Value, max_bytes: usize) {
     match value {
         Value::String(text) if text.len() > max_bytes => {
             let room = max_bytes.saturating_sub(ELLIPSIS.len_utf8());
-            text.truncate((0..=room).rev().find(|end| text.is_char_boundary(*end)).unwrap_or(0));
+            let end = (0..=room).rev().find(|end| text.is_char_boundary(*end)).unwrap_or(0);
+            text.truncate(end);
             text.push(ELLIPSIS);
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| cut(item, max_bytes)),
-        Value::Object(members) => members.values_mut().for_each(|member| cut(member, max_bytes)),
+        Value::Array(items) => {
+            for item in items {
+                cut(item, max_bytes);
+            }
+        }
+        Value::Object(members) => {
+            for member in members.values_mut() {
+                cut(member, max_bytes);
+            }
+        }
         _ => {}
     }
 }

@@ -129,7 +129,9 @@ impl Notification {
             Self::Create(fields) | Self::FullUpdate(fields) => fields.user = user,
             Self::PartialUpdate(fields) => fields.user = user,
             Self::Delete(fields) => fields.user = user,
-            Self::V1(fields) => drop(fields.insert("user".into(), user.into())),
+            Self::V1(fields) => {
+                fields.insert("user".into(), user.into());
+            }
         }
         self
     }
@@ -148,7 +150,7 @@ impl FromStr for Notification {
             Type::Delete => Self::Delete(Delete::read(root)?),
             Type::V1Upsert | Type::V1PartialUpdate | Type::V1Delete => Self::V1(Object::read(root)?),
         };
-        // The variant says it.
+        // The variant holds the type, so `extra` does not keep it too.
         match &mut notification {
             Self::Create(fields) | Self::FullUpdate(fields) => fields.extra.remove("type"),
             Self::PartialUpdate(fields) => fields.extra.remove("type"),

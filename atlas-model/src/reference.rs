@@ -40,11 +40,12 @@ impl<'d, 'a> Reference<'d, 'a> {
 
     /// Reads a value that has to be a reference.
     pub fn required(node: Node<'d, 'a>) -> Result<Self, Error> {
-        match node.kind() {
-            Kind::Object => Ok(Self::new(node)),
-            kind => Err(node
-                .error(format!("must be a reference, with a guid or with typeName and uniqueAttributes, not {kind}"))),
+        let kind = node.kind();
+        if kind != Kind::Object {
+            let why = format!("must be a reference, with a guid or with typeName and uniqueAttributes, not {kind}");
+            return Err(node.error(why));
         }
+        Ok(Self::new(node))
     }
 
     /// Reads a value under `attributes`, where an object need not be one.
@@ -74,7 +75,7 @@ impl<'d, 'a> Reference<'d, 'a> {
 
 #[doc(hidden)]
 impl Value {
-    /// For a value under `attributes`.
+    /// Whether a value under `attributes` is a reference.
     pub fn is_reference(&self) -> bool {
         let Self::Object(fields) = self else { return false };
         let has = |key| fields.get(key).is_some_and(|value| *value != Self::Null);
@@ -87,7 +88,7 @@ impl Value {
         marks.make_a_reference()
     }
 
-    /// Of a reference. Atlas also takes a number.
+    /// A reference's guid. Atlas also takes a number.
     pub fn guid(&self) -> Option<&str> {
         match self.get("guid")? {
             Self::Number(guid) => Some(guid.as_str()),
@@ -95,7 +96,7 @@ impl Value {
         }
     }
 
-    /// Of a reference, or of a link as the server gives it.
+    /// The qualified name in a reference, or in a link as the server gives it.
     pub fn qualified_name(&self) -> Option<&str> {
         let among_ids = self.get("uniqueAttributes").and_then(|ids| ids.get(QUALIFIED_NAME));
         among_ids.or(self.get(QUALIFIED_NAME))?.as_str()

@@ -37,7 +37,8 @@ impl<'a> Submission<'a> {
     /// # Errors
     /// If it is not one. The error names the field.
     pub fn parse_openlineage(json: &[u8]) -> Result<Self, Error> {
-        Ok(Self::OpenLineage(openlineage::Event::read(parse_record(json, usize::MAX)?.root())?.into()))
+        let document = parse_record(json, usize::MAX)?;
+        Self::read_openlineage(document.root())
     }
 
     /// Reads a list of OpenLineage events, each of which may be wrong by itself.
@@ -45,9 +46,9 @@ impl<'a> Submission<'a> {
     /// # Errors
     /// If it is no list.
     pub fn parse_openlineage_batch(json: &[u8]) -> Result<Vec<Result<Self, Error>>, Error> {
-        let (document, read) = (parse_record(json, usize::MAX)?, openlineage::Event::read);
+        let document = parse_record(json, usize::MAX)?;
         let events = document.root().require(Kind::Array)?.items();
-        Ok(events.map(|event| read(event).map(|event| Self::OpenLineage(event.into()))).collect())
+        Ok(events.map(Self::read_openlineage).collect())
     }
 
     /// Reads a stream as an [`EventReader`] does. Each submission comes with its line. A builder is also built, so that
@@ -86,23 +87,31 @@ impl<'a> Submission<'a> {
         }
     }
 
+    /// `None` if it is in one of Atlas's own forms, or in no known one.
     fn other_than_event(root: Node<'_, '_>) -> Option<Result<Self, Error>> {
-        // Each of Atlas's own forms has one of the first four keys.
-        match root.fields(["entities", "entity", "message", "typeName", "builder", "hive"]) {
-            [None, None, None, None, Some(_), _] => Some(Description::read(root).map(Self::Description)),
-            [None, None, None, None, _, Some(_)] => Some(hive::Report::read(root).map(|it| Self::Hive(it.into()))),
-            [None, None, None, None, ..] if openlineage::Event::is_one(root) => {
-                Some(openlineage::Event::read(root).map(|event| Self::OpenLineage(event.into())))
+        let [entities, entity, message, type_name, builder, hive_report] =
+            root.fields(["entities", "entity", "message", "typeName", "builder", "hive"]);
+        // Each of Atlas's own forms has one of these keys.
+        let has_atlas_key = entities.or(entity).or(message).or(type_name).is_some();
+        if !has_atlas_key {
+            if builder.is_some() {
+                return Some(Description::read(root).map(Self::Description));
             }
-            // OpenLineage lets an event have keys of its own.
-            _ if matches!(
-                root.fields(["eventTime", "job", "dataset"]),
-                [Some(_), Some(_), _] | [Some(_), _, Some(_)]
-            ) =>
-            {
-                Some(openlineage::Event::read(root).map(|event| Self::OpenLineage(event.into())))
+            if hive_report.is_some() {
+                return Some(hive::Report::read(root).map(|report| Self::Hive(report.into())));
             }
-            _ => None,
+            if openlineage::Event::is_one(root) {
+                return Some(Self::read_openlineage(root));
+            }
         }
+        // OpenLineage lets an event have keys of its own, and those may be Atlas's.
+        let [time, job, dataset] = root.fields(["eventTime", "job", "dataset"]);
+        let is_openlineage = time.is_some() && job.or(dataset).is_some();
+        is_openlineage.then(|| Self::read_openlineage(root))
+    }
+
+    fn read_openlineage(node: Node<'_, '_>) -> Result<Self, Error> {
+        let event = openlineage::Event::read(node)?;
+        Ok(Self::OpenLineage(event.into()))
     }
 }

@@ -5,6 +5,10 @@ use std::io::{self, Cursor, Read};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+const GZIP_MAGIC: [u8; 2] = [0x1F, 0x8B];
+/// The length of the longest byte order mark, which is UTF-8's.
+const MAX_BOM_BYTES: u64 = 3;
+
 /// UTF-16 is known by its byte order mark, or by the zero byte in a first character that is ASCII.
 fn utf16_encoding(start: &[u8]) -> Option<&'static Encoding> {
     match start {
@@ -45,22 +49,29 @@ impl<'a> Utf8<'a> {
     pub fn new(input: impl Read + 'a) -> Self {
         Self { input: Box::new(input), is_encoding_known: false }
     }
+
+    /// Reads the first bytes, and puts a decoder in front of the input if they show UTF-16.
+    fn detect_encoding(&mut self) -> io::Result<()> {
+        let mut start = Vec::new();
+        (&mut self.input).take(MAX_BOM_BYTES).read_to_end(&mut start)?;
+        if start.starts_with(&GZIP_MAGIC) {
+            return Err(io::Error::other("it is gzipped; pipe it through zcat"));
+        }
+        let rest = std::mem::replace(&mut self.input, Box::new(io::empty()));
+        let whole = Cursor::new(without_bom(&start).to_vec()).chain(rest);
+        self.input = match utf16_encoding(&start) {
+            None => Box::new(whole),
+            encoding => Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(whole)),
+        };
+        Ok(())
+    }
 }
 
 impl Read for Utf8<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !std::mem::replace(&mut self.is_encoding_known, true) {
-            let mut start = Vec::new();
-            (&mut self.input).take(3).read_to_end(&mut start)?;
-            if start.starts_with(&[0x1F, 0x8B]) {
-                return Err(io::Error::other("it is gzipped; pipe it through zcat"));
-            }
-            let rest = std::mem::replace(&mut self.input, Box::new(io::empty()));
-            let whole = Cursor::new(without_bom(&start).to_vec()).chain(rest);
-            self.input = match utf16_encoding(&start) {
-                None => Box::new(whole),
-                encoding => Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(whole)),
-            };
+        if !self.is_encoding_known {
+            self.is_encoding_known = true;
+            self.detect_encoding()?;
         }
         loop {
             match self.input.read(buffer) {

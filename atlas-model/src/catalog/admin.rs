@@ -1,6 +1,9 @@
 use crate::json::json_object;
 use crate::{Entity, Value};
 
+/// The Cassandra audit store gives pages of this length, whatever is asked.
+const CASSANDRA_PAGE_LENGTH: usize = 10;
+
 json_object! {
     /// Whether a server takes requests.
     ServerStatus {
@@ -48,18 +51,25 @@ json_object! {
 }
 
 impl AuditEvent {
-    /// Whether a page of this length is surely the last. The Cassandra store gives ten, whatever is asked.
+    /// Whether a page of this length is surely the last.
     #[doc(hidden)]
     pub fn is_last_page(length: usize, asked: usize) -> bool {
-        length < asked && length != 10
+        length < asked && length != CASSANDRA_PAGE_LENGTH
     }
 
     /// The entity as it was created or updated: whole, or only its changes if the server keeps
     /// differential audits.
     pub fn written_entity(&self) -> Option<Entity> {
-        let in_details = || self.details.get(self.details.find('{')?..)?.parse().ok();
         let is_write = self.action.starts_with("ENTITY_") || self.action == "CUSTOM_ATTRIBUTE_UPDATE";
-        is_write.then(|| in_details().or(self.entity.clone()))?
+        if !is_write {
+            return None;
+        }
+        self.entity_in_details().or_else(|| self.entity.clone())
+    }
+
+    fn entity_in_details(&self) -> Option<Entity> {
+        let start = self.details.find('{')?;
+        self.details[start..].parse().ok()
     }
 }
 

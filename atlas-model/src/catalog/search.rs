@@ -68,8 +68,12 @@ json_object! {
 impl Filter {
     /// A condition on one attribute.
     pub fn new(attribute: &str, operator: &str, value: impl ToString) -> Self {
-        let (attribute_name, operator) = (Some(attribute.into()), Some(operator.into()));
-        Self { attribute_name, operator, attribute_value: Some(value.to_string()), ..Self::default() }
+        Self {
+            attribute_name: Some(attribute.into()),
+            operator: Some(operator.into()),
+            attribute_value: Some(value.to_string()),
+            ..Self::default()
+        }
     }
 
     /// Every one must hold.
