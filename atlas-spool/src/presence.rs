@@ -7,20 +7,18 @@
 use crate::folder::Folder;
 use crate::format::name::TempName;
 use crate::format::sealed::{seal_numbers, unseal_numbers};
-use crate::listing::Listing;
 use crate::state::{HeldFile, read_held};
 use crate::{Error, Queue, WriterId};
 
 #[derive(Debug, Clone)]
 pub struct Presence {
     folder: Folder,
-    archive: Folder,
     positions_lost_ns: u64,
 }
 
 impl Presence {
     pub fn of(queue: &Queue) -> Self {
-        Self { folder: queue.folder.join("writers"), archive: queue.archive(), positions_lost_ns: 0 }
+        Self { folder: queue.folder.join("writers"), positions_lost_ns: 0 }
     }
 
     /// For a writer that was there before this time, a missing position does not mean that nothing was delivered.
@@ -48,8 +46,7 @@ impl Presence {
         if announced_ns <= self.positions_lost_ns {
             return None;
         }
-        // A consumer of an earlier release forgets the positions of live writers too.
-        (!Listing::of(&self.archive).ok()?.writers.contains_key(&writer)).then_some(first_sequence)
+        Some(first_sequence)
     }
 
     /// Deletes the files of writers that have died.
