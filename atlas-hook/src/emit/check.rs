@@ -62,7 +62,9 @@ impl EventChecker {
     /// The shipper's part of [`check`](Self::check), for events that `emit` has made already.
     pub(crate) fn check_types(&mut self, events: &[atlas_model::Event<'_>], since_ns: u64) -> Result<Checked, Error> {
         let without_types = |why: String| {
-            events.iter().try_for_each(|event| check_against_stock_types(&Parsed::new(event.json())))?;
+            for event in events {
+                check_against_stock_types(&Parsed::new(event.json()))?;
+            }
             Ok(Checked::WithoutTypes(why))
         };
         let Some(types) = &mut self.types else {

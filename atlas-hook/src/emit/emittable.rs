@@ -44,9 +44,8 @@ impl<T: sealed::Sealed + ?Sized> sealed::Sealed for &T {
 
 impl<T: Serialize> sealed::Sealed for Json<T> {
     fn add_to(&self, intake: &mut Intake<'_>) -> Result<(), Error> {
-        serde_json::to_vec(&self.0)
-            .map_err(|error| Unserializable(format!("it has no JSON form: {error}")))
-            .add_to(intake)
+        let json = serde_json::to_vec(&self.0).map_err(|error| Unserializable(format!("it has no JSON form: {error}")));
+        json.add_to(intake)
     }
 }
 

@@ -16,6 +16,11 @@ use crate::settings::Settings;
 use crate::signal::lock;
 use crate::{Config, Error, ErrorKind};
 
+/// The part of a close's timeout that is kept for the shipper to save its position and hand the queue over.
+const MAX_HANDOVER_TIME: Duration = Duration::from_millis(200);
+/// How long a close waits for the shipper's thread to end.
+const MAX_STOP_TIME: Duration = Duration::from_secs(2);
+
 /// Accepts events, and has them delivered. It is cheap to clone, and usable from any thread, with
 /// or without an async runtime.
 ///
@@ -101,31 +106,37 @@ impl Hook {
     /// As for [`emit`](Self::emit). The message counts a bad event's place from 0.
     pub fn emit_all(&self, events: impl IntoIterator<Item = impl Emittable>) -> Result<(), Error> {
         let process = self.process()?;
-        let (mut events, mut intake) =
-            (events.into_iter().peekable(), Intake::new(&self.0.settings.emit, &process.memo));
-        let (mut result, mut seen) = (Ok(()), 0);
-        while let (Ok(()), Some(event)) = (&result, events.next()) {
-            result = event.add_to(&mut intake).map_err(|error| match seen > 0 || events.peek().is_some() {
-                true => Error::new(error.kind(), format!("event {seen}: {error}")),
-                false => error,
-            });
+        let mut events = events.into_iter().peekable();
+        let mut intake = Intake::new(&self.0.settings.emit, &process.memo);
+        let mut added = Ok(());
+        let mut seen = 0;
+        while let Some(event) = events.next()
+            && added.is_ok()
+        {
+            if let Err(error) = event.add_to(&mut intake) {
+                let is_one_of_several = seen > 0 || events.peek().is_some();
+                added = Err(if is_one_of_several { error.during(format_args!("event {seen}")) } else { error });
+            }
             seen += 1;
         }
-        if let Err(error) = &result
+        if let Err(error) = &added
             && matches!(error.kind(), ErrorKind::SpoolFull | ErrorKind::Io)
         {
             process.refuse(seen, error);
         }
-        match result.and_then(|()| self.require_open()).and_then(|()| intake.accept(process)) {
-            Ok(0) => {}
-            Ok(ignored) => _ = process.ignored.fetch_add(ignored, Relaxed),
+        let checked = added.and_then(|()| self.require_open());
+        let accepted = checked.and_then(|()| intake.accept(process));
+        let ignored = match accepted {
+            Ok(ignored) => ignored,
             Err(error) => {
-                if error.kind() == ErrorKind::InvalidEvent {
-                    process.invalid.add(&process.queue, 1, &error.to_string());
-                }
-                process.refused.fetch_add(seen + events.size_hint().0.min(u32::MAX as usize) as u64, Relaxed);
+                // An endless iterator gives `usize::MAX`, which would overflow the count.
+                let unseen = events.size_hint().0.min(u32::MAX as usize) as u64;
+                process.count_failed_emit(seen + unseen, &error);
                 return Err(error);
             }
+        };
+        if ignored > 0 {
+            process.ignored.fetch_add(ignored, Relaxed);
         }
         // The close may have missed this batch, and no thread is left to sync it.
         if self.0.is_closed.load(SeqCst)
@@ -143,7 +154,8 @@ impl Hook {
     /// If Atlas would discard or misapply the event. The error names the field.
     pub fn check(&self, event: impl Emittable) -> Result<Checked, Error> {
         self.require_open()?;
-        let (settings, since_ns) = (&self.0.settings, EventChecker::now_ns());
+        let settings = &self.0.settings;
+        let since_ns = EventChecker::now_ns();
         let mut checker = lock(&self.process()?.checker);
         checker.get_or_insert_with(|| EventChecker::new(settings)).check(settings, event, since_ns)
     }
@@ -163,8 +175,11 @@ impl Hook {
     /// The same, for a host with Ctrl-C: `is_interrupted` is asked between short waits.
     #[doc(hidden)]
     pub fn flush_unless(&self, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) -> FlushStatus {
-        // Only in a forked child, which then has no spool to sync.
-        self.process().map_or(FlushStatus::NotSynced, |process| process.flush(timeout, is_interrupted))
+        match self.process() {
+            Ok(process) => process.flush(timeout, is_interrupted),
+            // This fails only in a forked child, which then has no spool to sync.
+            Err(_) => FlushStatus::NotSynced,
+        }
     }
 
     /// Flushes, and then reads the catalog until it shows every event that this hook has accepted so far, or a later change
@@ -191,7 +206,9 @@ impl Hook {
     /// Adds to the queue's lasting count of what never reached the spool, for an event that the host could not even make.
     #[doc(hidden)]
     pub fn count_invalid(&self, reason: &str) {
-        self.process().into_iter().for_each(|process| process.invalid.add(&process.queue, 1, reason));
+        if let Ok(process) = self.process() {
+            process.invalid.add(&process.queue, 1, reason);
+        }
     }
 
     /// Its counts. This reads a few small files.
@@ -226,14 +243,14 @@ impl Hook {
         let Some(process) = self.0.current() else { return Ok(true) };
         let closed = process.close_writer();
         let timeout = if was_closed || !self.0.settings.ships() { Duration::ZERO } else { timeout };
-        // The shipper needs a moment to save its position and hand the queue over.
-        let for_delivery = timeout - (timeout / 4).min(Duration::from_millis(200));
-        let is_delivered =
-            process.flush(for_delivery.saturating_sub(start.elapsed()), is_interrupted) == FlushStatus::Delivered;
+        let delivery_timeout = timeout - (timeout / 4).min(MAX_HANDOVER_TIME);
+        let time_left = |limit: Duration| limit.saturating_sub(start.elapsed());
+        let flushed = process.flush(time_left(delivery_timeout), is_interrupted);
+        let is_delivered = flushed == FlushStatus::Delivered;
         if is_delivered && !timeout.is_zero() {
-            process.wait_for_tags(&self.0.settings, for_delivery.saturating_sub(start.elapsed()), is_interrupted);
+            process.wait_for_tags(&self.0.settings, time_left(delivery_timeout), is_interrupted);
         }
-        process.stop(timeout.saturating_sub(start.elapsed()).min(Duration::from_secs(2)));
+        process.stop(time_left(timeout).min(MAX_STOP_TIME));
         if !is_delivered && !was_closed && !self.0.settings.spool.is_durable {
             let Stats { pending, undeliverable, .. } = self.stats();
             tracing::error!(
@@ -249,12 +266,13 @@ impl Hook {
     }
 
     pub(crate) fn require_open(&self) -> Result<(), Error> {
-        match self.0.is_closed.load(SeqCst) {
-            true => Err(Error::new(ErrorKind::Closed, "the hook is closed")),
-            false => Ok(()),
+        if self.0.is_closed.load(SeqCst) {
+            return Err(Error::new(ErrorKind::Closed, "the hook is closed"));
         }
+        Ok(())
     }
 
+    /// This process's part of the hook. In a forked child, the first call starts it.
     pub(crate) fn process(&self) -> Result<&Process, Error> {
         loop {
             if let Some(process) = self.0.current() {
@@ -281,11 +299,15 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        if let Some(process) = self.current().filter(|_| !self.is_closed.load(SeqCst)) {
+        if let Some(process) = self.current()
+            && !self.is_closed.load(SeqCst)
+        {
             let _ = process.close_writer();
             process.stop(Duration::ZERO);
         }
-        std::mem::forget(self.first.take_if(|first| first.number != atlas_spool::fork_generation()));
+        // A forked child must not drop its parent's writer and threads.
+        let inherited = self.first.take_if(|first| first.number != atlas_spool::fork_generation());
+        std::mem::forget(inherited);
     }
 }
 
@@ -299,27 +321,38 @@ impl Generation {
 fn warn_of_setup(settings: &Settings, process: &Process) {
     let dir = settings.spool.dir.display();
     if !settings.spool.is_durable {
-        return tracing::warn!("atlas.hook.spool.enabled is false: events wait in memory, and end with the process");
+        tracing::warn!("atlas.hook.spool.enabled is false: events wait in memory, and end with the process");
+        return;
     }
     if let Some(kind) = OsDisk::network_file_system(process.queue.dir()) {
         tracing::warn!("the spool {dir} is on {kind}, where locks and syncs cannot be trusted; use a local disk");
     }
-    match (settings.destination(), ShipperStatus::of(&process.queue)) {
-        (Some(ours), Some((true, shipper))) if shipper.destination != ours => {
+    let destination = settings.destination();
+    if let Some((is_running, shipper)) = ShipperStatus::of(&process.queue)
+        && is_running
+    {
+        if let Some(ours) = destination
+            && shipper.destination != ours
+        {
             tracing::warn!(
                 "events in {dir} go to {}, not to {ours}, because {shipper} ships them",
                 shipper.destination
             );
         }
-        (None, None | Some((false, _))) if settings.is_shipping_wanted => tracing::warn!(
+        return;
+    }
+    if !settings.is_shipping_wanted || settings.ships() {
+        return;
+    }
+    match destination {
+        None => tracing::warn!(
             "no destination is set, so events only go to the spool. To deliver them, run: {}",
             settings.daemon_command()
         ),
-        (Some(ours), None | Some((false, _))) if settings.is_shipping_wanted && !settings.ships() => tracing::warn!(
+        Some(ours) => tracing::warn!(
             "this program was built without the feature `kafka`, so events for {ours} only go to the spool. To deliver \
              them, run: {}",
             settings.daemon_command()
         ),
-        _ => {}
     }
 }

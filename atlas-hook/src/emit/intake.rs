@@ -25,6 +25,7 @@ pub struct Intake<'a> {
     ignored: u64,
     /// Open from the first event that needs the memo until the batch is appended.
     transaction: Option<Box<Transaction<'a>>>,
+    /// Whether the batch is accepted even if the memo fails.
     is_memo_optional: bool,
 }
 
@@ -66,7 +67,8 @@ impl<'a> Intake<'a> {
             events.push(event.into_owned());
             return Ok(());
         }
-        if self.batch.records() > 0 && self.batch.payload_bytes() as usize + event.json().len() > MAX_BATCH_BYTES {
+        let batch_bytes = self.batch.payload_bytes() as usize + event.json().len();
+        if self.batch.records() > 0 && batch_bytes > MAX_BATCH_BYTES {
             return Err(Error::new(ErrorKind::InvalidEvent, format!("the batch is over {MAX_BATCH_BYTES} bytes")));
         }
         self.settings.template().with_event(&event).push_to(&mut self.batch);
@@ -74,7 +76,9 @@ impl<'a> Intake<'a> {
     }
 
     pub(crate) fn add_notification(&mut self, notification: &Notification) -> Result<(), Error> {
-        self.add_event(Event::parse(notification.to_string().as_bytes(), self.settings.max_event_bytes)?)
+        let json = notification.to_string();
+        let event = Event::parse(json.as_bytes(), self.settings.max_event_bytes)?;
+        self.add_event(event)
     }
 
     pub(crate) fn add_description(&mut self, description: &Description) -> Result<(), Error> {
@@ -106,21 +110,24 @@ impl<'a> Intake<'a> {
 
     pub(crate) fn add(&mut self, submission: &Submission<'_>) -> Result<(), Error> {
         let engines = &self.settings.engines;
-        let notifications = match (submission, &engines.hive) {
-            (Submission::Event(event), _) => return self.add_event(event.borrowed(self.settings.max_event_bytes)?),
-            (Submission::Description(description), _) => return self.add_description(description),
-            (Submission::Hive(report), Some(hive)) => self.map_hive(report, hive)?,
-            (Submission::Hive(_), None) => {
-                return Err(Error::new(ErrorKind::InvalidEvent, "only a Hive hook may emit a Hive report"));
+        match submission {
+            Submission::Event(event) => self.add_event(event.borrowed(self.settings.max_event_bytes)?),
+            Submission::Description(description) => self.add_description(description),
+            Submission::Hive(report) => {
+                let Some(hive) = &engines.hive else {
+                    return Err(Error::new(ErrorKind::InvalidEvent, "only a Hive hook may emit a Hive report"));
+                };
+                let notifications = self.map_hive(report, hive)?;
+                self.add_composed(notifications)
             }
-            (Submission::OpenLineage(event), _) => {
-                self.transaction()?.map(event, &engines.aliases, &engines.context())?
+            Submission::OpenLineage(event) => {
+                let notifications = self.transaction()?.map(event, &engines.aliases, &engines.context())?;
+                self.add_composed(notifications)
             }
-        };
-        self.add_composed(notifications)
+        }
     }
 
-    /// Hive never sends a report again, so it goes without the memo if that fails.
+    /// Hive never sends a report again, so if the memo fails, the report is mapped without it.
     fn map_hive(&mut self, report: &Report, hive: &HiveSettings) -> Result<Vec<Notification>, Error> {
         let context = self.settings.engines.context();
         self.is_memo_optional = true;
@@ -135,8 +142,10 @@ impl<'a> Intake<'a> {
 
     /// Appends the batch, and then commits what the memo has learnt from it. Returns how many events were ignored.
     pub(crate) fn accept(mut self, process: &Process) -> Result<u64, Error> {
-        if let Some(Err(error)) = self.transaction.as_mut().map(|transaction| transaction.prepare()) {
-            // Its connection may be to files that are gone.
+        if let Some(transaction) = &mut self.transaction
+            && let Err(error) = transaction.prepare()
+        {
+            // The transaction is dropped, not rolled back, since its connection may be to files that are gone.
             self.transaction = None;
             if !self.is_memo_optional {
                 process.refuse(self.batch.records().max(1), &error);

@@ -21,6 +21,10 @@ use crate::{Error, ErrorKind};
 
 /// A close with a long timeout is for delivery, and Atlas may be hours behind.
 const LONGEST_WAIT_FOR_TAGS: Duration = Duration::from_secs(10);
+const TAGS_POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// A flush sleeps for an eighth of the time that it has waited so far, within these limits.
+const MIN_FLUSH_PAUSE: Duration = Duration::from_micros(500);
+const MAX_FLUSH_PAUSE: Duration = Duration::from_millis(20);
 
 /// How a flush ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +51,7 @@ pub struct Process {
     /// Made by the first `check`.
     pub checker: Mutex<Option<EventChecker>>,
     pub syncer: Arc<Syncer>,
-    /// Held by a sync, since a writer has one lease.
+    /// Held while the catalog is synced with a source, since a writer has one lease.
     pub syncing: Mutex<()>,
     shipper: Shipper,
     /// Whether the last append failed. Only a change of this is logged.
@@ -55,10 +59,17 @@ pub struct Process {
     tracker: Mutex<Tracker>,
     /// How many undeliverable events a flush has already reported.
     reported_undeliverable: AtomicU64,
-    /// The first sequence that no `wait_until_applied` has answered for, and a time before its acceptance.
-    unconfirmed: Mutex<(u64, u64)>,
-    /// How many undeliverable events those have reported.
+    unconfirmed: Mutex<Unconfirmed>,
+    /// How many undeliverable events `wait_until_applied` has already reported.
     reported_missing: AtomicU64,
+}
+
+/// Where the events begin that no `wait_until_applied` has answered for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Unconfirmed {
+    first_sequence: u64,
+    /// None of them was accepted before this.
+    since_ns: u64,
 }
 
 impl Process {
@@ -78,7 +89,7 @@ impl Process {
             refused: AtomicU64::new(0),
             ignored: AtomicU64::new(0),
             invalid: InvalidCounter::default(),
-            unconfirmed: Mutex::new((0, SystemClock.now_ns())),
+            unconfirmed: Mutex::new(Unconfirmed { first_sequence: 0, since_ns: SystemClock.now_ns() }),
             reported_missing: AtomicU64::new(0),
             checker: Mutex::default(),
             syncing: Mutex::default(),
@@ -102,10 +113,22 @@ impl Process {
         self.log_change(Some(error));
     }
 
+    /// Counts the events of an `emit` that returns `error`.
+    pub fn count_failed_emit(&self, events: u64, error: &Error) {
+        if error.kind() == ErrorKind::InvalidEvent {
+            self.invalid.add(&self.queue, 1, &error.to_string());
+        }
+        self.refused.fetch_add(events, Relaxed);
+    }
+
     fn log_change(&self, refusal: Option<&Error>) {
         let is_refusing = refusal.is_some();
-        // It is read first, since a write on each call would make the threads contend.
-        if self.is_refusing.load(Relaxed) == is_refusing || self.is_refusing.swap(is_refusing, Relaxed) == is_refusing {
+        // The flag is read first, since a write on each call would make the threads contend.
+        if self.is_refusing.load(Relaxed) == is_refusing {
+            return;
+        }
+        let was_refusing = self.is_refusing.swap(is_refusing, Relaxed);
+        if was_refusing == is_refusing {
             return;
         }
         match refusal {
@@ -122,31 +145,39 @@ impl Process {
         self.flush_reporting_to(&self.reported_undeliverable, timeout, is_interrupted)
     }
 
-    /// `reported` counts the undeliverable events that earlier calls have told of.
+    /// `reported` counts the undeliverable events that earlier calls have reported.
     pub fn flush_reporting_to(
         &self,
         reported: &AtomicU64,
         timeout: Duration,
         is_interrupted: &mut dyn FnMut() -> bool,
     ) -> FlushStatus {
-        let (start, wanted) = (Instant::now(), self.syncer.writer.next_sequence());
-        // Events in a deleted file are copied by this, and would look lost until then.
-        if (self.syncer.writer.maintain().is_err() && wanted > 0) || self.syncer.sync_memo().is_err() {
+        let start = Instant::now();
+        let accepted = self.syncer.writer.next_sequence();
+        // This also copies the events of a deleted file, which would look lost until then.
+        let maintained = self.syncer.writer.maintain();
+        if maintained.is_err() && accepted > 0 {
             return FlushStatus::NotSynced;
         }
-        while wanted > 0 && lock(&self.tracker).settled(&self.queue, &self.syncer.writer) < wanted {
-            let Some(left) = timeout.checked_sub(start.elapsed()).filter(|_| !is_interrupted()) else {
+        if self.syncer.sync_memo().is_err() {
+            return FlushStatus::NotSynced;
+        }
+        while accepted > 0 && self.settled() < accepted {
+            let Some(left) = timeout.checked_sub(start.elapsed()) else { return FlushStatus::Pending };
+            if is_interrupted() {
                 return FlushStatus::Pending;
-            };
+            }
             self.shipper.request_save();
-            let pause = (start.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(20));
+            let pause = (start.elapsed() / 8).clamp(MIN_FLUSH_PAUSE, MAX_FLUSH_PAUSE);
             std::thread::sleep(pause.min(left));
         }
         let undeliverable = self.counts().undeliverable;
-        match reported.fetch_max(undeliverable, SeqCst) < undeliverable {
-            true => FlushStatus::Undeliverable,
-            false => FlushStatus::Delivered,
-        }
+        let reported_before = reported.fetch_max(undeliverable, SeqCst);
+        if undeliverable > reported_before { FlushStatus::Undeliverable } else { FlushStatus::Delivered }
+    }
+
+    fn settled(&self) -> u64 {
+        lock(&self.tracker).settled(&self.queue, &self.syncer.writer)
     }
 
     pub fn wait_until_applied(
@@ -155,47 +186,52 @@ impl Process {
         timeout: Duration,
         is_interrupted: &mut dyn FnMut() -> bool,
     ) -> Result<bool, Error> {
-        let (start, now_ns) = (Instant::now(), SystemClock.now_ns());
-        let (end, (first, since_ns)) = (self.syncer.writer.next_sequence(), *lock(&self.unconfirmed));
+        let start = Instant::now();
+        let now_ns = SystemClock.now_ns();
+        let end = self.syncer.writer.next_sequence();
+        let Unconfirmed { first_sequence, since_ns } = *lock(&self.unconfirmed);
         let outcome = match self.flush_reporting_to(&self.reported_missing, timeout, is_interrupted) {
-            FlushStatus::Pending => None,
+            FlushStatus::Pending => return Ok(false),
             FlushStatus::NotSynced => return Err(Error::io("the last events could not be synced")),
             FlushStatus::Undeliverable => {
                 let why = "an event became a dead letter, or was dropped, damaged or deleted; see `atlas-hook spool cat --dead`";
-                Some(Err(Error::new(ErrorKind::Missing, why)))
+                Err(Error::new(ErrorKind::Missing, why))
             }
-            FlushStatus::Delivered if first >= end => Some(Ok(())),
+            FlushStatus::Delivered if first_sequence >= end => Ok(()),
             FlushStatus::Delivered => {
                 let awaited = Awaited {
                     queue: self.queue.clone(),
                     writer: self.syncer.writer.id().into(),
-                    sequences: first..end,
+                    sequences: first_sequence..end,
                     since_ns,
                 };
-                awaited.wait(settings, timeout.saturating_sub(start.elapsed()), is_interrupted)
+                let left = timeout.saturating_sub(start.elapsed());
+                let Some(outcome) = awaited.wait(settings, left, is_interrupted) else { return Ok(false) };
+                outcome
             }
         };
-        let Some(outcome) = outcome else { return Ok(false) };
-        if outcome
-            .as_ref()
-            .err()
-            .is_none_or(|error| matches!(error.kind(), ErrorKind::Missing | ErrorKind::CannotConfirm))
-        {
+        let is_answered = match &outcome {
+            Ok(()) => true,
+            Err(error) => matches!(error.kind(), ErrorKind::Missing | ErrorKind::CannotConfirm),
+        };
+        if is_answered {
+            // Another thread may have answered for later events meanwhile.
             let mut unconfirmed = lock(&self.unconfirmed);
-            *unconfirmed = (*unconfirmed).max((end, now_ns));
+            *unconfirmed = (*unconfirmed).max(Unconfirmed { first_sequence: end, since_ns: now_ns });
         }
         outcome.map(|()| true)
     }
 
     /// Gives the shipper time to add this writer's tags, since a short job's spool may go with it.
     pub fn wait_for_tags(&self, settings: &Settings, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) {
-        let (start, own) = (Instant::now(), u64::from(self.syncer.writer.id()));
-        let are_waiting = || TagNote::waiting_events(&self.queue).any(|(writer, _)| writer == own);
+        let start = Instant::now();
+        let own_id = u64::from(self.syncer.writer.id());
+        let are_waiting = || TagNote::waiting_events(&self.queue).any(|(writer, _)| writer == own_id);
         if !are_waiting() || !CatalogAccess::is_given(&settings.values) {
             return;
         }
         while start.elapsed() < timeout.min(LONGEST_WAIT_FOR_TAGS) && !is_interrupted() && are_waiting() {
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(TAGS_POLL_INTERVAL);
         }
     }
 

@@ -12,6 +12,9 @@ use crate::signal::{Signal, Worker, lock};
 
 /// Half the 100 ms that is promised, which leaves the other half for the sync itself.
 const SYNC_DELAY: Duration = Duration::from_millis(50);
+/// While a segment is open, the thread wakes this often to close it once it is old.
+const OPEN_SEGMENT_WAIT: Duration = Duration::from_secs(1);
+const IDLE_WAIT: Duration = Duration::from_secs(3600);
 
 #[derive(Debug)]
 pub struct Syncer {
@@ -41,7 +44,12 @@ impl Syncer {
 
     /// Call after each append.
     pub fn wake(&self) {
-        if !self.is_dirty.load(SeqCst) && !self.is_dirty.swap(true, SeqCst) {
+        // The flag is read first, since a write on each call would make the threads contend.
+        if self.is_dirty.load(SeqCst) {
+            return;
+        }
+        let was_dirty = self.is_dirty.swap(true, SeqCst);
+        if !was_dirty {
             self.signal.raise();
         }
     }
@@ -53,11 +61,16 @@ impl Syncer {
     }
 
     pub fn sync_memo(&self) -> Result<(), atlas_spool::Error> {
-        let _alone = lock(&self.memo_sync);
-        if !self.is_memo_dirty.swap(false, SeqCst) {
+        let _guard = lock(&self.memo_sync);
+        let was_dirty = self.is_memo_dirty.swap(false, SeqCst);
+        if !was_dirty {
             return Ok(());
         }
-        self.queue.sync_memo().inspect_err(|_| self.is_memo_dirty.store(true, SeqCst))
+        let synced = self.queue.sync_memo();
+        if synced.is_err() {
+            self.is_memo_dirty.store(true, SeqCst);
+        }
+        synced
     }
 
     pub fn stop(&self) {
@@ -65,23 +78,33 @@ impl Syncer {
     }
 
     fn run(&self) {
-        let (mut has_open_segment, mut is_failing) = (true, false);
+        let mut has_open_segment = true;
+        let mut is_failing = false;
         loop {
-            if self.signal.wait(Duration::from_secs(if has_open_segment { 1 } else { 3600 })) {
+            let was_woken = self.signal.wait(if has_open_segment { OPEN_SEGMENT_WAIT } else { IDLE_WAIT });
+            if was_woken {
                 self.signal.sleep(SYNC_DELAY);
             }
-            // Whoever stops it has closed the writer, and may be deleting the spool by now.
+            // Whoever stops this thread has closed the writer, and may be deleting the spool by now.
             if self.signal.is_stopped() {
                 return;
             }
             self.is_dirty.store(false, SeqCst);
-            let maintained = self.writer.maintain().and_then(|is_open| self.sync_memo().map(|()| is_open));
-            match (&maintained, std::mem::replace(&mut is_failing, maintained.is_err())) {
-                (Err(error), false) => tracing::error!("accepted events cannot be synced: {error}"),
-                (Ok(_), true) => tracing::info!("events are synced again"),
+            let synced = self.sync_all();
+            match &synced {
+                Err(error) if !is_failing => tracing::error!("accepted events cannot be synced: {error}"),
+                Ok(_) if is_failing => tracing::info!("events are synced again"),
                 _ => {}
             }
-            has_open_segment = maintained.unwrap_or(true);
+            is_failing = synced.is_err();
+            has_open_segment = synced.unwrap_or(true);
         }
+    }
+
+    /// Says whether the writer still has an open segment.
+    fn sync_all(&self) -> Result<bool, atlas_spool::Error> {
+        let has_open_segment = self.writer.maintain()?;
+        self.sync_memo()?;
+        Ok(has_open_segment)
     }
 }
