@@ -15,6 +15,9 @@ use crate::types::LoginGate;
 use crate::{Config, Error};
 
 const DAY_SECS: u64 = 86_400;
+/// The largest values of `atlas.hook.max.event.bytes` and `atlas.notification.message.max.length.bytes`.
+const EVENT_BYTES_LIMIT: u64 = 1_000_000_000;
+const MESSAGE_BYTES_LIMIT: u64 = 900_000_000;
 /// HiveServer2's lineage waits this long after an outage, unless a setting says otherwise.
 const HIVE_SERVER_PAUSE_SECS: u64 = 60;
 
@@ -70,7 +73,7 @@ impl Settings {
         let ship = ShipSettings::read(&values, &source, destination.as_ref())?;
         let is_metastore = source == ship.metastore_source || source == HIVE_METASTORE;
         let emit = EmitSettings {
-            max_event_bytes: values.number(keys::MAX_EVENT_BYTES, 1..=1_000_000_000)? as usize,
+            max_event_bytes: values.number(keys::MAX_EVENT_BYTES, 1..=EVENT_BYTES_LIMIT)? as usize,
             engines: EngineSettings::read(&values, &source, &spool.user)?,
             topic: values.or_default(keys::HOOK_TOPIC).topic()?,
             source,
@@ -152,13 +155,15 @@ impl EmitSettings {
 
 impl ShipSettings {
     fn read(values: &Arc<Values>, source: &str, destination: Option<&Destination>) -> Result<Self, Error> {
-        let message_bytes = values.number(keys::MAX_MESSAGE_BYTES, Encoder::MIN_BYTES as u64..=900_000_000)? as usize;
+        let allowed_bytes = Encoder::MIN_BYTES as u64..=MESSAGE_BYTES_LIMIT;
+        let message_bytes = values.number(keys::MAX_MESSAGE_BYTES, allowed_bytes)? as usize;
         let pause_secs = match values.get(keys::PAUSE_SECS) {
             None if source == HIVE_SERVER => HIVE_SERVER_PAUSE_SECS,
             _ => values.number(keys::PAUSE_SECS, 0..=DAY_SECS)?,
         };
         Ok(Self {
-            max_message_bytes: destination.map_or(message_bytes, |it| it.max_message_bytes(message_bytes)),
+            max_message_bytes: destination
+                .map_or(message_bytes, |destination| destination.max_message_bytes(message_bytes)),
             compresses_messages: values.boolean(keys::COMPRESS_MESSAGES)?,
             compacts: values.boolean(keys::COMPACT)?,
             max_backoff: Duration::from_millis(values.number(keys::RETRY_MS, 1..=DAY_SECS * 1000)?),
@@ -172,11 +177,12 @@ impl ShipSettings {
 }
 
 fn source(values: &Values) -> Result<String, Error> {
-    let source = values.or_default(keys::SOURCE);
-    match source.text() {
-        text if text.len() <= StoredEvent::MAX_NAME_BYTES => Ok(text),
-        _ => Err(source.error(format!("may have no more than {} bytes", StoredEvent::MAX_NAME_BYTES))),
+    let setting = values.or_default(keys::SOURCE);
+    let source = setting.text();
+    if source.len() > StoredEvent::MAX_NAME_BYTES {
+        return Err(setting.error(format!("may have no more than {} bytes", StoredEvent::MAX_NAME_BYTES)));
     }
+    Ok(source)
 }
 
 impl Config {
@@ -198,7 +204,10 @@ impl Config {
     #[cfg(feature = "kafka")]
     #[doc(hidden)]
     pub fn kafka_client_config(&self) -> Result<rdkafka::ClientConfig, Error> {
-        let settings = crate::transport::kafka::KafkaSettings::read(&Arc::new(self.load()?))?;
-        settings.map_or(Ok(Default::default()), |settings| Ok(settings.login()?.client_config()))
+        let values = Arc::new(self.load()?);
+        match crate::transport::kafka::KafkaSettings::read(&values)? {
+            Some(kafka) => Ok(kafka.login()?.client_config()),
+            None => Ok(rdkafka::ClientConfig::default()),
+        }
     }
 }

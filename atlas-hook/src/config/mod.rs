@@ -61,21 +61,18 @@ impl Config {
 
     #[doc(hidden)]
     pub fn load(&self) -> Result<Values, Error> {
-        let variables = std::env::vars_os().filter(|_| !self.is_isolated);
-        let variables =
-            variables.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        self.load_with(&variables.collect::<Vec<_>>())
+        let variables = if self.is_isolated { Vec::new() } else { environment() };
+        self.load_with(&variables)
     }
 
     fn load_with(&self, variables: &[(String, String)]) -> Result<Values, Error> {
         let folder = std::env::current_dir().unwrap_or_default();
         let file = self.find_file(variables);
         let own_folder = file.as_deref().and_then(Path::parent).map(PathBuf::from);
+        let is_named = self.file.is_some() || path_in(variables, FILE_VARIABLE).is_some();
         let sources = Sources {
             searched: own_folder.into_iter().chain(self.folders(variables)).collect(),
-            is_in_working_folder: self.file.is_none()
-                && !variables.iter().any(|(name, value)| name == FILE_VARIABLE && !value.is_empty())
-                && file == Some(Path::new(".").join(FILE_NAME)),
+            is_in_working_folder: !is_named && file == Some(Path::new(".").join(FILE_NAME)),
             file,
             folder,
             variables: variables.into(),
@@ -96,10 +93,17 @@ impl Config {
     fn folders(&self, variables: &[(String, String)]) -> Vec<PathBuf> {
         let mut folders: Vec<_> = FOLDER_VARIABLES.into_iter().filter_map(|name| path_in(variables, name)).collect();
         if !self.is_isolated {
-            folders.extend(["."].into_iter().chain(USUAL_FOLDERS).map(Path::new));
+            folders.push(Path::new("."));
+            folders.extend(USUAL_FOLDERS.map(Path::new));
         }
         folders.into_iter().map(PathBuf::from).collect()
     }
+}
+
+/// The variables whose names and values are Unicode.
+fn environment() -> Vec<(String, String)> {
+    let variables = std::env::vars_os();
+    variables.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
 }
 
 fn path_in<'v>(variables: &'v [(String, String)], wanted: &str) -> Option<&'v Path> {

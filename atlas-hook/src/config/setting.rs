@@ -12,6 +12,10 @@ use super::properties::LITERAL_COMMA;
 use crate::Error;
 
 pub const TOPIC_RULE: &str = "a name of up to 249 letters, digits, `.`, `_` and `-`";
+const MAX_TOPIC_BYTES: usize = 249;
+const MAX_FILE_NAME_BYTES: usize = 128;
+/// How much of a bad value an error shows.
+const MAX_SHOWN_CHARS: usize = 100;
 
 #[derive(Clone)]
 pub struct Setting {
@@ -22,16 +26,38 @@ pub struct Setting {
     pub(super) values: Vec<String>,
     /// The origin of each value after the first.
     pub(super) later_origins: Vec<String>,
-    /// The value that was read, if any was, and which of `values` it is from. `doctor` shows it.
-    pub(super) used: OnceLock<(String, usize)>,
+    /// The value that was read, if any was. `doctor` shows it.
+    pub(super) used: OnceLock<UsedValue>,
     /// Set when the file is read again, so that its warnings are not repeated.
     pub(super) is_quiet: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct UsedValue {
+    pub text: String,
+    /// Which of the setting's values it is from.
+    index: usize,
 }
 
 /// Whether Kafka allows this name for a topic.
 pub fn is_topic(name: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    name.len() <= 249 && name.bytes().all(is_allowed) && !matches!(name, "" | "." | "..")
+    name.len() <= MAX_TOPIC_BYTES && name.bytes().all(is_allowed) && !matches!(name, "" | "." | "..")
+}
+
+/// Splits at commas, except those inside brackets, as in the regex `a{1,3}`.
+fn split_list(value: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_usize;
+    let mut is_escaped = false;
+    value.split(move |c| {
+        match c {
+            '(' | '[' | '{' if !is_escaped => depth += 1,
+            ')' | ']' | '}' if !is_escaped => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        is_escaped = !is_escaped && c == '\\';
+        c == ',' && depth == 0
+    })
 }
 
 impl Setting {
@@ -41,7 +67,7 @@ impl Setting {
 
     fn note_use(&self, text: &str, index: usize) -> String {
         let text = text.replace(LITERAL_COMMA, ",");
-        self.used.get_or_init(|| (text.clone(), index));
+        self.used.get_or_init(|| UsedValue { text: text.clone(), index });
         text
     }
 
@@ -51,7 +77,7 @@ impl Setting {
 
     /// The origin of the value that was read.
     pub fn used_origin(&self) -> &str {
-        let later = self.used.get().and_then(|(_, index)| self.later_origins.get(index.checked_sub(1)?));
+        let later = self.used.get().and_then(|used| self.later_origins.get(used.index.checked_sub(1)?));
         later.unwrap_or(&self.origin)
     }
 
@@ -78,20 +104,10 @@ impl Setting {
         self.items().last().map(|(index, item)| self.note_use(&item, index))
     }
 
-    /// Each with the index of its value. Split at commas, except those inside brackets, as in the regex `a{1,3}`.
+    /// The items of all values, each with the index of its value.
     fn items(&self) -> impl Iterator<Item = (usize, String)> {
         let items = self.values.iter().enumerate().flat_map(|(index, value)| {
-            let (mut depth, mut is_escaped) = (0usize, false);
-            let items = value.split(move |c| {
-                match c {
-                    '(' | '[' | '{' if !is_escaped => depth += 1,
-                    ')' | ']' | '}' if !is_escaped => depth = depth.saturating_sub(1),
-                    _ => {}
-                }
-                is_escaped = !is_escaped && c == '\\';
-                c == ',' && depth == 0
-            });
-            items.map(move |item| (index, item.trim().replace(LITERAL_COMMA, ",")))
+            split_list(value).map(move |item| (index, item.trim().replace(LITERAL_COMMA, ",")))
         });
         items.filter(|(_, item)| !item.is_empty())
     }
@@ -106,9 +122,16 @@ impl Setting {
 
     pub fn number(&self, allowed: RangeInclusive<u64>) -> Result<u64, Error> {
         let word = self.word(self.text());
-        let number = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16));
-        let wanted = || format!("a whole number from {} to {}, with no unit", allowed.start(), allowed.end());
-        number.ok().filter(|number| allowed.contains(number)).ok_or_else(|| self.bad_value(wanted()))
+        let parsed = match word.strip_prefix("0x") {
+            Some(hex) => u64::from_str_radix(hex, 16),
+            None => word.parse(),
+        };
+        if let Ok(number) = parsed
+            && allowed.contains(&number)
+        {
+            return Ok(number);
+        }
+        Err(self.bad_value(format!("a whole number from {} to {}, with no unit", allowed.start(), allowed.end())))
     }
 
     /// For a value that cannot hold a `#`: in lower case, and without a comment after it.
@@ -127,24 +150,33 @@ impl Setting {
     }
 
     pub fn file_name(&self) -> Result<String, Error> {
-        let is_allowed = |name: &String| name.len() <= 128 && !name.contains(|c: char| c == '/' || c.is_control());
-        Some(self.text()).filter(is_allowed).ok_or_else(|| self.bad_value("a file name of up to 128 bytes"))
+        let name = self.text();
+        if name.len() > MAX_FILE_NAME_BYTES || name.contains(|c: char| c == '/' || c.is_control()) {
+            return Err(self.bad_value(format!("a file name of up to {MAX_FILE_NAME_BYTES} bytes")));
+        }
+        Ok(name)
     }
 
     pub fn topic(&self) -> Result<String, Error> {
-        Some(self.text().trim().to_owned()).filter(|name| is_topic(name)).ok_or_else(|| self.bad_value(TOPIC_RULE))
+        let name = self.text().trim().to_owned();
+        if !is_topic(&name) {
+            return Err(self.bad_value(TOPIC_RULE));
+        }
+        Ok(name)
     }
 
     pub fn topics(&self) -> Result<Vec<String>, Error> {
-        Some(self.list())
-            .filter(|names| names.iter().all(|name| is_topic(name)))
-            .ok_or_else(|| self.bad_value("a list of topics"))
+        let names = self.list();
+        if !names.iter().all(|name| is_topic(name)) {
+            return Err(self.bad_value("a list of topics"));
+        }
+        Ok(names)
     }
 
     /// A list of regular expressions, each of which must match a whole name.
     pub fn patterns(&self) -> Result<RegexSet, Error> {
         let patterns = self.list();
-        // Each alone first, so that none can break out of its brackets and the error shows it as written.
+        // The patterns are first checked as written, so that none can break out of the brackets that are put round it.
         RegexSet::new(&patterns).map_err(|error| self.error(error))?;
         RegexSet::new(patterns.iter().map(|pattern| format!("^(?:{pattern})$"))).map_err(|error| self.error(error))
     }
@@ -161,7 +193,8 @@ impl Setting {
 
     /// Not for secrets: it shows the value, though without the login of a URL.
     pub fn bad_value(&self, wanted: impl Display) -> Error {
-        self.error(format!("{:?} is not {wanted}", without_secrets(&self.text()).chars().take(100).collect::<String>()))
+        let shown: String = without_secrets(&self.text()).chars().take(MAX_SHOWN_CHARS).collect();
+        self.error(format!("{shown:?} is not {wanted}"))
     }
 }
 

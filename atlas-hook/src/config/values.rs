@@ -13,6 +13,10 @@ use crate::Error;
 
 /// How many `${...}` one value may expand, which ends circles and bombs.
 const MAX_SUBSTITUTIONS: usize = 64;
+/// How many bytes all substitutions together may add.
+const MAX_SUBSTITUTED_BYTES: usize = 16 << 20;
+/// An unknown key gets a warning if it is this close to a known one.
+const MAX_TYPING_ERRORS: usize = 2;
 
 /// Keys are matched without regard to case or to `.`, `_` and `-`, since the environment cannot
 /// spell them.
@@ -48,6 +52,15 @@ impl Sources {
     }
 }
 
+/// What substitution may still use up.
+struct Budget {
+    /// For the value at hand.
+    substitutions: usize,
+    /// For all values.
+    bytes: usize,
+}
+
+/// The form in which keys are compared.
 fn normal(key: &str) -> String {
     key.to_ascii_lowercase().replace(['_', '-'], ".")
 }
@@ -57,38 +70,62 @@ fn known_keys() -> BTreeMap<String, &'static str> {
     keys::ALL.iter().flat_map(|key| key.names()).map(|name| (normal(name), name)).collect()
 }
 
+/// The settings of a file, by their normal keys. A repeated key has several values.
+fn settings_in_file(lines: Vec<Line>) -> BTreeMap<String, Setting> {
+    let mut settings = BTreeMap::<_, Setting>::new();
+    for Line { key, value, origin } in lines {
+        let setting = settings.entry(normal(&key)).or_insert(Setting::new(key, Vec::new(), origin.clone()));
+        if !setting.values.is_empty() {
+            setting.later_origins.push(origin);
+        }
+        setting.values.push(value);
+    }
+    settings
+}
+
+/// The settings of the environment and the overrides, by their normal keys. An override wins.
+fn settings_outside_file(sources: &Sources) -> BTreeMap<String, Setting> {
+    let mut settings = BTreeMap::new();
+    let mut add = |key: String, value: &str, origin: String| {
+        settings.insert(normal(&key), Setting::new(key, vec![value.into()], origin));
+    };
+    for (name, value) in &sources.variables {
+        if name.starts_with("ATLAS_") {
+            add(normal(name), value, format!("${name}"));
+        }
+    }
+    for (key, value) in &sources.overrides {
+        add(key.trim().into(), value, "-D".into());
+    }
+    settings
+}
+
+/// In a JAAS text, a variable's quotes are part of the password.
+fn escape_for_jaas(value: &str) -> String {
+    value.replace('\\', r"\\").replace('"', "\\\"").replace('\'', r"\'")
+}
+
 impl Values {
     pub fn new(sources: Sources, lines: Vec<Line>) -> Self {
-        let Sources { variables, overrides, .. } = &sources;
-        let mut in_file = BTreeMap::<_, Setting>::new();
-        for Line { key, value, origin } in lines {
-            let setting = in_file.entry(normal(&key)).or_insert(Setting::new(key, Vec::new(), origin.clone()));
-            setting.later_origins.extend((!setting.values.is_empty()).then_some(origin));
-            setting.values.push(value);
-        }
-        let in_environment = variables.iter().filter(|(name, _)| name.starts_with("ATLAS_"));
-        let given = in_environment.map(|(name, value)| (normal(name), value, format!("${name}")));
-        let given = given.chain(overrides.iter().map(|(key, value)| (key.trim().into(), value, "-D".into())));
-        let given = given.map(|(key, value, origin)| (normal(&key), Setting::new(key, vec![value.clone()], origin)));
-        let given: BTreeMap<_, _> = given.collect();
-
+        let mut in_file = settings_in_file(lines);
+        let given = settings_outside_file(&sources);
         let raw =
             Self { sources: Sources::default(), settings: in_file.clone().into_iter().chain(given.clone()).collect() };
+
         // Only Atlas's own keys are ever read, which bounds the work on a hostile file too.
         let known = known_keys();
         in_file.retain(|key, _| key.starts_with("atlas.") || known.contains_key(key));
         // In a file, this is the switch of Atlas's own spool, which has the same key and is off by default.
         in_file.retain(|key, _| !keys::SPOOL_ENABLED.names().any(|name| normal(name) == *key));
-        let mut bytes_left = 16 << 20;
-        // In a JAAS text, a variable's quotes are part of the password.
-        let escaped = |(name, value): &(String, String)| {
-            (name.clone(), value.replace('\\', r"\\").replace('"', "\\\"").replace('\'', r"\'"))
-        };
-        let for_jaas: Vec<_> = variables.iter().map(escaped).collect();
+
+        let variables = &sources.variables;
+        let for_jaas: Vec<_> = variables.iter().map(|(name, value)| (name.clone(), escape_for_jaas(value))).collect();
+        let mut budget = Budget { substitutions: 0, bytes: MAX_SUBSTITUTED_BYTES };
         for (key, setting) in &mut in_file {
             let variables = if key.ends_with("jaas.config") { &for_jaas } else { variables };
             for value in &mut setting.values {
-                *value = raw.substitute(value, variables, &mut { MAX_SUBSTITUTIONS }, &mut bytes_left);
+                budget.substitutions = MAX_SUBSTITUTIONS;
+                *value = raw.substitute(value, variables, &mut budget);
             }
         }
         Self { sources, settings: in_file.into_iter().chain(given).collect() }
@@ -97,7 +134,9 @@ impl Values {
     /// With the file as it is now, unless it cannot be read.
     pub fn reread(&self) -> Option<Self> {
         let mut values = Self::new(self.sources.clone(), self.sources.read_lines().ok()?);
-        values.settings.values_mut().for_each(|setting| setting.is_quiet = true);
+        for setting in values.settings.values_mut() {
+            setting.is_quiet = true;
+        }
         Some(values)
     }
 
@@ -121,51 +160,55 @@ impl Values {
 
     /// The settings that have been read, each with the value that was read.
     pub fn used(&self) -> impl Iterator<Item = (&Setting, String)> {
-        self.settings.values().filter_map(|setting| Some((setting, setting.used.get()?.0.clone())))
+        self.settings.values().filter_map(|setting| Some((setting, setting.used.get()?.text.clone())))
     }
 
-    /// What is unknown stays as it is written, as in Atlas.
-    fn substitute(
-        &self,
-        mut text: &str,
-        variables: &[(String, String)],
-        left: &mut usize,
-        bytes_left: &mut usize,
-    ) -> String {
-        let mut done = String::new();
-        while let Some((plain, (inside, rest))) = text.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
+    /// Expands each `${name}` and `${name:-default}`. What is unknown stays as it is written, as in Atlas.
+    fn substitute(&self, mut text: &str, variables: &[(String, String)], budget: &mut Budget) -> String {
+        let mut expanded = String::new();
+        while let Some((plain, after_opening)) = text.split_once("${")
+            && let Some((inside, rest)) = after_opening.split_once('}')
         {
-            let (name, default) =
-                inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-            let found = match name.strip_prefix("env:") {
-                Some(wanted) => variables.iter().find(|(name, _)| name == wanted).map(|(_, value)| value),
-                None => self
-                    .settings
-                    .get(&normal(name.trim_start_matches("sys:")))
-                    .and_then(|setting| setting.values.first()),
-            };
-            done.push_str(plain);
-            match found.map(String::as_str).or(default).filter(|value| *left > 0 && value.len() <= *bytes_left) {
-                Some(value) => {
-                    *left -= 1;
-                    *bytes_left -= value.len();
-                    // A variable's value is never syntax.
-                    let is_variable = name.starts_with("env:") && found.is_some();
-                    done.push_str(&if is_variable {
-                        value.into()
-                    } else {
-                        self.substitute(value, variables, left, bytes_left)
-                    });
-                }
-                None => done.extend(["${", inside, "}"]),
+            expanded.push_str(plain);
+            match self.expand(inside, variables, budget) {
+                Some(value) => expanded.push_str(&value),
+                None => expanded.extend(["${", inside, "}"]),
             }
             text = rest;
         }
-        done + text
+        expanded + text
+    }
+
+    /// The value of one `${inside}`. `None` if it has none, or the budget is used up.
+    fn expand(&self, inside: &str, variables: &[(String, String)], budget: &mut Budget) -> Option<String> {
+        let (name, default) = match inside.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (inside, None),
+        };
+        let variable_name = name.strip_prefix("env:");
+        let found = match variable_name {
+            Some(wanted) => variables.iter().find(|(name, _)| name == wanted).map(|(_, value)| value),
+            None => {
+                let key = normal(name.trim_start_matches("sys:"));
+                self.settings.get(&key).and_then(|setting| setting.values.first())
+            }
+        };
+        let value = found.map(String::as_str).or(default)?;
+        if budget.substitutions == 0 || value.len() > budget.bytes {
+            return None;
+        }
+        budget.substitutions -= 1;
+        budget.bytes -= value.len();
+        // A variable's value is never syntax.
+        if variable_name.is_some() && found.is_some() {
+            return Some(value.into());
+        }
+        Some(self.substitute(value, variables, budget))
     }
 
     /// The setting, unless it is missing or empty. If its alias is set too, the stronger source wins.
     pub fn get(&self, key: Key) -> Option<&Setting> {
+        // An override is stronger than a variable, and a variable than the file.
         let strength = |setting: &&Setting| (setting.origin == "-D", setting.origin.starts_with('$'));
         [key.alias, key.name].into_iter().filter_map(|name| self.named(name)).max_by_key(strength)
     }
@@ -177,8 +220,11 @@ impl Values {
 
     /// For a name that is only known at run time.
     pub fn named(&self, name: &str) -> Option<&Setting> {
-        let is_set = |setting: &&Setting| !name.is_empty() && setting.values.iter().any(|value| !value.is_empty());
-        self.settings.get(&normal(name)).filter(is_set)
+        if name.is_empty() {
+            return None;
+        }
+        let has_value = |setting: &&Setting| setting.values.iter().any(|value| !value.is_empty());
+        self.settings.get(&normal(name)).filter(has_value)
     }
 
     /// The setting, or else its default.
@@ -201,7 +247,8 @@ impl Values {
 
     /// The settings whose keys start with `prefix`, empty ones too, each with the rest of its key.
     pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a Setting)> + use<'a> {
-        let (start, length) = (normal(prefix), prefix.len());
+        let start = normal(prefix);
+        let length = prefix.len();
         let inside = self.settings.range(start.clone()..).take_while(move |(key, _)| key.starts_with(&start));
         inside.filter_map(move |(_, setting)| Some((setting.key.get(length..)?, setting)))
     }
@@ -214,14 +261,14 @@ impl Values {
     /// Warns of each key that is not ours, but is within two typing errors of one that is.
     pub fn warn_of_near_misses(&self) {
         let known = known_keys();
-        // That is how the variable which names the file reads as a key.
+        // `atlas.hook.config` is how `ATLAS_HOOK_CONFIG`, which names the file, reads as a key.
         let is_ours = |key: &str| {
             known.contains_key(key) || key == normal("atlas.hook.config") || key.starts_with(keys::LIBRDKAFKA.name)
         };
         for (key, setting) in self.settings.iter().filter(|(key, _)| !is_ours(key)) {
-            let candidates = known.iter().filter(|(known, _)| known.len().abs_diff(key.len()) <= 2);
+            let candidates = known.iter().filter(|(known, _)| known.len().abs_diff(key.len()) <= MAX_TYPING_ERRORS);
             let nearest = candidates.map(|(known, name)| (strsim::osa_distance(key, known), name)).min();
-            if let Some((1..=2, meant)) = nearest {
+            if let Some((1..=MAX_TYPING_ERRORS, meant)) = nearest {
                 setting.warn(format!("is not a setting; did you mean {meant}?"));
             }
         }

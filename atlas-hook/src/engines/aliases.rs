@@ -23,7 +23,11 @@ pub fn read(values: &Values) -> Result<Aliases, Error> {
     let Some(hive_site) = values.find_file("hive-site.xml") else { return Ok(aliases) };
     // A program that sends no OpenLineage must not fail on Hive's file.
     match own_places(&hive_site) {
-        Ok(places) => places.iter().for_each(|place| aliases.add_own_metastore(place)),
+        Ok(places) => {
+            for place in &places {
+                aliases.add_own_metastore(place);
+            }
+        }
         Err(why) => tracing::warn!("only an alias can name the site's own metastore, since {why}"),
     }
     Ok(aliases)
@@ -36,26 +40,37 @@ fn own_places(hive_site: &Path) -> Result<Vec<String>, String> {
     all.extend(properties(hive_site)?);
     let value = |names: &[&str]| names.iter().find_map(|name| all.get(*name)).map(String::as_str);
     let uris = value(&["hive.metastore.uris", "metastore.thrift.uris"]).unwrap_or_default();
-    let uris = uris.split(',').map(str::trim).filter(|uri| !uri.is_empty()).map(String::from);
+    let mut places: Vec<_> = uris.split(',').map(str::trim).filter(|uri| !uri.is_empty()).map(String::from).collect();
+
     let file_system = value(&["fs.defaultFS"]).unwrap_or("file:").trim_end_matches('/');
-    let folders = [
-        value(&["hive.metastore.warehouse.dir", "metastore.warehouse.dir"]).or(Some(DEFAULT_WAREHOUSE)),
-        value(&["hive.metastore.warehouse.external.dir"]),
-    ];
-    let whole = |folder: &str| if folder.starts_with('/') { format!("{file_system}{folder}") } else { folder.into() };
-    Ok(uris.chain(folders.into_iter().flatten().map(whole)).collect())
+    let to_uri = |folder: &str| if folder.starts_with('/') { format!("{file_system}{folder}") } else { folder.into() };
+    let warehouse = value(&["hive.metastore.warehouse.dir", "metastore.warehouse.dir"]).unwrap_or(DEFAULT_WAREHOUSE);
+    places.push(to_uri(warehouse));
+    if let Some(external_warehouse) = value(&["hive.metastore.warehouse.external.dir"]) {
+        places.push(to_uri(external_warehouse));
+    }
+    Ok(places)
 }
 
-/// Those of a file of Hadoop's that have a value.
+/// The properties that have a value in one of Hadoop's XML files.
 fn properties(file: &Path) -> Result<BTreeMap<String, String>, String> {
     let unreadable = |why: &dyn std::fmt::Display| format!("{} cannot be read: {why}", file.display());
     let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
     let text = atlas_model::text::decode(&bytes);
     let document = roxmltree::Document::parse(text.trim_start()).map_err(|error| unreadable(&error))?;
-    let pair = |property: roxmltree::Node<'_, '_>| {
-        let part = |tag| Some(property.children().find(|node| node.has_tag_name(tag))?.text()?.trim().to_owned());
-        Some((part("name")?, part("value")?))
-    };
-    let pairs = document.descendants().filter(|node| node.has_tag_name("property")).filter_map(pair);
-    Ok(pairs.filter(|(_, value)| !value.is_empty()).collect())
+    let mut properties = BTreeMap::new();
+    for property in document.descendants().filter(|node| node.has_tag_name("property")) {
+        if let Some(name) = child_text(property, "name")
+            && let Some(value) = child_text(property, "value")
+            && !value.is_empty()
+        {
+            properties.insert(name, value);
+        }
+    }
+    Ok(properties)
+}
+
+fn child_text(parent: roxmltree::Node<'_, '_>, tag: &str) -> Option<String> {
+    let child = parent.children().find(|node| node.has_tag_name(tag))?;
+    Some(child.text()?.trim().to_owned())
 }

@@ -12,6 +12,7 @@ use crate::config::{Setting, Values, keys};
 /// The `atlas.hook.source` of each of the two hooks.
 pub const HIVE_SERVER: &str = "hive_server2";
 pub const HIVE_METASTORE: &str = "hive_metastore";
+const MAX_WIDE_LINEAGE_INPUTS: u64 = 1 << 30;
 
 #[derive(Debug, Clone)]
 pub struct HiveSettings {
@@ -23,7 +24,7 @@ pub struct HiveSettings {
 impl HiveSettings {
     pub fn read(values: &Values) -> Result<Self, Error> {
         let patterns = |key| values.get(key).map_or(Ok(RegexSet::empty()), Setting::patterns);
-        let threshold = values.number(keys::HIVE_WIDE_LINEAGE_INPUTS, 0..=1 << 30)? as usize;
+        let threshold = values.number(keys::HIVE_WIDE_LINEAGE_INPUTS, 0..=MAX_WIDE_LINEAGE_INPUTS)? as usize;
         Ok(Self {
             ignored: patterns(keys::HIVE_IGNORE_PATTERN)?,
             pruned: patterns(keys::HIVE_PRUNE_PATTERN)?,
@@ -46,7 +47,9 @@ impl HiveSettings {
         let is_ignored = |name: &str| self.ignored.is_match(name);
         let is_pruned = |name: &str| self.pruned.is_match(name);
         let mapped = report.map(store, context, &self.rules, &is_ignored, &is_pruned)?;
-        mapped.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in &mapped.warnings {
+            tracing::warn!("{warning}");
+        }
         Ok(mapped.notifications)
     }
 }

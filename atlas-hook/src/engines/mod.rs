@@ -17,6 +17,7 @@ use crate::transport::rest::is_purview;
 
 /// Microsoft Purview refuses an asset with a value over 32 KB.
 const PURVIEW_TEXT_BYTES: usize = 32_000;
+const MILLISECOND_NS: u64 = 1_000_000;
 
 #[derive(Debug, Clone)]
 pub struct EngineSettings {
@@ -33,16 +34,8 @@ pub struct EngineSettings {
 
 impl EngineSettings {
     pub fn read(values: &Values, source: &str, user: &str) -> Result<Self, Error> {
-        let hive = match [HIVE_SERVER, HIVE_METASTORE].contains(&source).then(|| HiveSettings::read(values)) {
-            // Atlas's own Hive hooks have the same sources, and apply these settings by themselves, with Java's patterns.
-            Some(Err(error)) if values.get(keys::DROP_IN).is_some() => {
-                tracing::warn!("only Atlas's own Hive hooks can use these settings: {error}");
-                None
-            }
-            hive => hive.transpose()?,
-        };
         Ok(Self {
-            hive,
+            hive: hive_settings(values, source)?,
             aliases: aliases::read(values)?,
             max_text_bytes: is_purview(values).then_some(PURVIEW_TEXT_BYTES),
             sql_mode: sql_mode(values)?,
@@ -54,8 +47,23 @@ impl EngineSettings {
     /// What builders and mappers need to know of the sender, as of now.
     pub fn context(&self) -> Context {
         let host = nix::unistd::gethostname().unwrap_or_default();
-        let now_ms = (SystemClock.now_ns() / 1_000_000) as i64;
+        let now_ms = (SystemClock.now_ns() / MILLISECOND_NS) as i64;
         Context::new(&self.namespace, &self.user, host.to_string_lossy(), now_ms).with_sql_mode(self.sql_mode)
+    }
+}
+
+fn hive_settings(values: &Values, source: &str) -> Result<Option<HiveSettings>, Error> {
+    if source != HIVE_SERVER && source != HIVE_METASTORE {
+        return Ok(None);
+    }
+    match HiveSettings::read(values) {
+        Ok(settings) => Ok(Some(settings)),
+        // Atlas's own Hive hooks have the same sources, and apply these settings by themselves, with Java's patterns.
+        Err(error) if values.get(keys::DROP_IN).is_some() => {
+            tracing::warn!("only Atlas's own Hive hooks can use these settings: {error}");
+            Ok(None)
+        }
+        Err(error) => Err(error),
     }
 }
 
@@ -71,9 +79,14 @@ fn sql_mode(values: &Values) -> Result<SqlMode, Error> {
 
 /// As in Atlas, the newer key takes the last of a list, and the older one the first.
 fn namespace(values: &Values) -> String {
-    let newer = values.get(keys::NAMESPACE).map(|setting| (setting, setting.last_item()));
-    let older = || values.get(keys::CLUSTER_NAME).map(|setting| (setting, setting.first_item()));
-    let Some((setting, Some(name))) = newer.or_else(older) else { return keys::NAMESPACE.default.into() };
+    let (setting, name) = if let Some(newer) = values.get(keys::NAMESPACE) {
+        (newer, newer.last_item())
+    } else if let Some(older) = values.get(keys::CLUSTER_NAME) {
+        (older, older.first_item())
+    } else {
+        return keys::NAMESPACE.default.into();
+    };
+    let Some(name) = name else { return keys::NAMESPACE.default.into() };
     if name.contains(" #") {
         setting.warn("what follows the # is part of the name, as it is for Atlas's own hook");
     }

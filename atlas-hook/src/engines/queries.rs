@@ -1,4 +1,4 @@
-//! The last query of each job. Atlas wants a `queryText` in every `hive_process`, so a run that tells none would blank it.
+//! The last query of each job. Atlas wants a `queryText` in every `hive_process`, so a run without one would blank it.
 
 use atlas_model::engines::openlineage::{Section, Store};
 use atlas_model::plan::Hint;
@@ -10,7 +10,7 @@ pub fn has_hive_process(notifications: &mut [Notification]) -> bool {
     hive_processes(notifications).next().is_some()
 }
 
-/// Remembers each query, and gives a process without one its last.
+/// Remembers each query, and gives a process without a query the one that it last had.
 pub fn keep_queries(notifications: &mut [Notification], store: &mut dyn Store) {
     for process in hive_processes(notifications) {
         let key = format!("query {}", process.qualified_name().unwrap_or_default());
