@@ -1,40 +1,51 @@
 //! The syntax of `sasl.jaas.config`. No error quotes the text, which holds secrets.
 
-type Options = Vec<(String, String)>;
+const QUOTES: [char; 2] = ['"', '\''];
+const BAD_OPTION: &str = "has an option that is not name=\"value\"";
 
-/// The module's class, and its options.
-pub fn parse(text: &str) -> Result<(String, Options), &'static str> {
+pub struct JaasEntry {
+    /// The login module's class.
+    pub class: String,
+    /// Names and values.
+    pub options: Vec<(String, String)>,
+}
+
+pub fn parse(text: &str) -> Result<JaasEntry, &'static str> {
     // Some templates put the whole in quotes.
-    let whole = text.trim().strip_prefix(['"', '\'']).and_then(|text| text.strip_suffix(['"', '\'']));
-    let (mut rest, mut options) = (whole.unwrap_or(text), Vec::new());
-    let (module, flag) = (word(&mut rest), word(&mut rest).to_ascii_lowercase());
+    let unquoted = text.trim().strip_prefix(QUOTES).and_then(|text| text.strip_suffix(QUOTES));
+    let mut rest = unquoted.unwrap_or(text);
+    let class = take_word(&mut rest);
+    let flag = take_word(&mut rest).to_ascii_lowercase();
     if !matches!(flag.as_str(), "required" | "requisite" | "sufficient" | "optional") {
         return Err("must start with a login module's class and `required`");
     }
+    let mut options = Vec::new();
     while !rest.trim_start().is_empty() && !rest.trim_start().starts_with(';') {
-        let name = word(&mut rest);
-        rest = rest
-            .trim_start()
-            .strip_prefix('=')
-            .filter(|_| !name.is_empty())
-            .ok_or("has an option that is not name=\"value\"")?
-            .trim_start();
-        options.push((name.into(), value(&mut rest)?));
+        let name = take_word(&mut rest);
+        if name.is_empty() {
+            return Err(BAD_OPTION);
+        }
+        let after_equals = rest.trim_start().strip_prefix('=').ok_or(BAD_OPTION)?;
+        rest = after_equals.trim_start();
+        let value = take_value(&mut rest)?;
+        options.push((name.into(), value));
     }
-    Ok((module.into(), options))
+    Ok(JaasEntry { class: class.into(), options })
 }
 
-fn word<'a>(rest: &mut &'a str) -> &'a str {
+fn take_word<'a>(rest: &mut &'a str) -> &'a str {
     let text = rest.trim_start();
-    let found;
-    (found, *rest) =
-        text.split_at(text.find(|c: char| c.is_whitespace() || c == '=' || c == ';').unwrap_or(text.len()));
-    found
+    let end = text.find(|c: char| c.is_whitespace() || c == '=' || c == ';').unwrap_or(text.len());
+    let (word, after) = text.split_at(end);
+    *rest = after;
+    word
 }
 
-fn value(rest: &mut &str) -> Result<String, &'static str> {
-    let (mut chars, mut value) = (rest.chars(), String::new());
-    let Some(quote) = chars.next().filter(|c| matches!(c, '"' | '\'')) else { return Ok(word(rest).into()) };
+/// A word, or a text in quotes.
+fn take_value(rest: &mut &str) -> Result<String, &'static str> {
+    let mut chars = rest.chars();
+    let Some(quote) = chars.next().filter(|c| QUOTES.contains(c)) else { return Ok(take_word(rest).into()) };
+    let mut value = String::new();
     loop {
         match chars.next().ok_or("has a quote that is not closed")? {
             c if c == quote => break,
@@ -49,14 +60,14 @@ fn value(rest: &mut &str) -> Result<String, &'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::{JaasEntry, parse};
 
     #[test]
     fn a_value_may_hold_anything() {
-        let (module, options) =
+        let JaasEntry { class, options } =
             parse(r#" a.B REQUIRED user = 'a b' password="x\"y;=,\\z\d" useKeyTab=true; "#).unwrap();
         let options: Vec<_> = options.iter().map(|(name, value)| format!("{name}:{value}")).collect();
-        assert_eq!((&*module, options.join("|")), ("a.B", r#"user:a b|password:x"y;=,\z\d|useKeyTab:true"#.into()));
+        assert_eq!((&*class, options.join("|")), ("a.B", r#"user:a b|password:x"y;=,\z\d|useKeyTab:true"#.into()));
         for bad in ["", "a.B user=x;", "a.B required user;", "a.B required =x", r#"a.B required password="x"y";"#] {
             assert!(parse(bad).is_err(), "{bad}");
         }

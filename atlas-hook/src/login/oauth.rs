@@ -11,6 +11,8 @@ use super::read_file;
 
 /// For a token that does not say when it expires.
 const DEFAULT_LIFETIME_SECS: u64 = 300;
+const UNSIGNED_LIFETIME_SECS: u64 = 3600;
+const MAX_LIFETIME_SECS: u64 = 86_400;
 
 /// Where tokens come from. It holds secrets.
 #[derive(Clone, PartialEq, Eq)]
@@ -31,32 +33,40 @@ impl TokenSource {
     /// A new token, and the seconds for which it is valid.
     pub fn fetch(&self, now_secs: u64) -> Result<(String, u64), String> {
         let (token, stated_secs) = match self {
-            Self::File(path) => (atlas_model::text::decode(&read_file(path)?).trim().into(), None),
-            Self::Unsigned { subject } => {
-                let claims = json!({ "sub": subject, "iat": now_secs, "exp": now_secs + 3600 });
-                (format!("{}.{}.", BASE64.encode(r#"{"alg":"none"}"#), BASE64.encode(claims.to_string())), None)
+            Self::File(path) => {
+                let text = atlas_model::text::decode(&read_file(path)?);
+                (text.trim().into(), None)
             }
+            Self::Unsigned { subject } => (unsigned_token(subject, now_secs), None),
             Self::Endpoint { grant, trusted } => {
-                let trusted = reqwest::Certificate::from_pem_bundle(trusted.as_bytes()).map_err(|it| it.to_string())?;
-                run(async { grant.fetch(trusted).await.map_err(|error| error.to_string()) })?
+                let trusted =
+                    reqwest::Certificate::from_pem_bundle(trusted.as_bytes()).map_err(|error| error.to_string())?;
+                block_on(async { grant.fetch(trusted).await.map_err(|error| error.to_string()) })?
             }
         };
         let claimed_secs = expiry_secs(&token).map(|end| end.saturating_sub(now_secs));
         match claimed_secs.or(stated_secs).unwrap_or(DEFAULT_LIFETIME_SECS) {
             0 => Err("the token has expired".into()),
-            secs => Ok((token, secs.min(86_400))),
+            secs => Ok((token, secs.min(MAX_LIFETIME_SECS))),
         }
     }
 }
 
+fn unsigned_token(subject: &str, now_secs: u64) -> String {
+    let claims = json!({ "sub": subject, "iat": now_secs, "exp": now_secs + UNSIGNED_LIFETIME_SECS });
+    format!("{}.{}.", BASE64.encode(r#"{"alg":"none"}"#), BASE64.encode(claims.to_string()))
+}
+
 /// The `exp` claim, if the token is a JWT.
 fn expiry_secs(token: &str) -> Option<u64> {
-    let claims: Value = serde_json::from_slice(&BASE64.decode(token.split('.').nth(1)?).ok()?).ok()?;
+    let encoded_claims = token.split('.').nth(1)?;
+    let json = BASE64.decode(encoded_claims).ok()?;
+    let claims: Value = serde_json::from_slice(&json).ok()?;
     claims["exp"].as_f64().map(|end| end as u64)
 }
 
 /// On a thread of its own, since a subscriber may be polled inside the host's runtime.
-fn run<T: Send>(work: impl Future<Output = Result<T, String>> + Send) -> Result<T, String> {
+fn block_on<T: Send>(work: impl Future<Output = Result<T, String>> + Send) -> Result<T, String> {
     let run = || {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
@@ -64,6 +74,9 @@ fn run<T: Send>(work: impl Future<Output = Result<T, String>> + Send) -> Result<
         runtime.shutdown_background();
         result
     };
-    std::thread::scope(|scope| std::thread::Builder::new().spawn_scoped(scope, run).ok()?.join().ok())
-        .unwrap_or(Err("no thread could ask it".into()))
+    let result = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, run).ok()?;
+        thread.join().ok()
+    });
+    result.unwrap_or(Err("no thread could ask it".into()))
 }

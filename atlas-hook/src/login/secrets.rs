@@ -10,20 +10,21 @@ use crate::config::{Key, Values, keys};
 /// Atlas's way to say that a password is in a credential store.
 const MASK: &str = "********";
 const PROVIDERS: [Key; 3] = [keys::HADOOP_CREDENTIAL_STORES, keys::CERT_CREDENTIAL_STORES, keys::JWT_CRED_FILE];
+const SECRET_WORDS: [&str; 6] = ["password", "secret", "passphrase", "jaas.config", "oauthbearer.config", "key.pem"];
 
 /// Whether a key's value must never be shown.
 pub fn is_secret(key: &str) -> bool {
     let key = key.to_ascii_lowercase().replace('_', ".");
-    let is_named = ["password", "secret", "passphrase", "jaas.config", "oauthbearer.config", "key.pem"]
-        .iter()
-        .any(|word| key.contains(word));
-    is_named || key.ends_with(".key") || key.ends_with("token")
+    SECRET_WORDS.iter().any(|word| key.contains(word)) || key.ends_with(".key") || key.ends_with("token")
 }
 
 impl Values {
     /// The secret that a setting is or points to, if it is set.
     pub fn secret(&self, key: Key) -> Result<Option<String>, Error> {
-        self.get(key).map_or(Ok(None), |_| secret(self, &[key]))
+        if self.get(key).is_none() {
+            return Ok(None);
+        }
+        secret(self, &[key])
     }
 }
 
@@ -42,29 +43,33 @@ pub fn named_secret(values: &Values, names: &[&str]) -> Result<Option<String>, E
 
 /// The secret that `text` is, or that it points to.
 pub fn reveal(values: &Values, text: &str, aliases: &[&str]) -> Result<String, String> {
+    if text == MASK {
+        let secret = stored(values, aliases)?;
+        return secret.ok_or_else(|| format!("is {MASK}, but no store in {} has it", keys::HADOOP_CREDENTIAL_STORES));
+    }
     let pointer = text.strip_prefix("${").and_then(|text| text.strip_suffix('}')?.split_once(':'));
     match pointer {
-        _ if text == MASK => {
-            stored(values, aliases)?.ok_or_else(|| format!("is {MASK}, but no store in {} has it", PROVIDERS[0]))
-        }
         Some(("env", name)) => {
             values.variable(name).map(Into::into).ok_or_else(|| format!("the variable {name} is not set"))
         }
-        // Commons Configuration has the encoding before the path.
         Some(("file", path)) => {
-            Ok(decode(&read_file(&values.path(path.trim_start_matches("UTF-8:")))?).trim_end_matches('\n').into())
+            // Commons Configuration has the encoding before the path.
+            let path = values.path(path.trim_start_matches("UTF-8:"));
+            let content = decode(&read_file(&path)?);
+            Ok(content.trim_end_matches('\n').into())
         }
         _ => Ok(text.into()),
     }
 }
 
+/// The secret of the first credential store that has one of the aliases.
 fn stored(values: &Values, aliases: &[&str]) -> Result<Option<String>, String> {
     let password = values.variable("HADOOP_CREDSTORE_PASSWORD").unwrap_or("none");
     for setting in PROVIDERS.into_iter().filter_map(|key| values.get(key)) {
         for uri in setting.list() {
-            let path = uri.trim_start_matches("local").strip_prefix("jceks://file");
-            let path = path
-                .ok_or_else(|| format!("{setting}: {uri} is not jceks://file/PATH; copy the store to a local disk"))?;
+            let Some(path) = uri.trim_start_matches("local").strip_prefix("jceks://file") else {
+                return Err(format!("{setting}: {uri} is not jceks://file/PATH; copy the store to a local disk"));
+            };
             let bytes = read_file(path.as_ref()).map_err(|why| format!("{setting}: {why}"))?;
             let found = JavaStore::read(&bytes, password).and_then(|store| store.secret(aliases, password));
             if let Some(secret) = found.map_err(|why| format!("{setting}: {path} {why}"))? {
