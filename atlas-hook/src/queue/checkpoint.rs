@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "confirmed";
 const VERSION: u32 = 1;
+const MAX_FILE_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,12 +27,13 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// `None` unless a daemon confirms this queue. If it is damaged, the verdicts so far still stand.
     pub fn read(queue: &Queue) -> Option<Self> {
-        let bytes = queue.read_state(FILE, 1 << 16).ok()??;
+        let bytes = queue.read_state(FILE, MAX_FILE_BYTES).ok()??;
         serde_json::from_slice(&bytes).ok().filter(|read: &Self| read.version == VERSION)
     }
 
     pub fn write(&self, queue: &Queue) -> Result<(), Error> {
-        queue.write_state(FILE, &serde_json::to_vec(&Self { version: VERSION, ..self.clone() }).unwrap_or_default())
+        let json = serde_json::to_vec(&Self { version: VERSION, ..self.clone() }).unwrap_or_default();
+        queue.write_state(FILE, &json)
     }
 
     pub fn remove(queue: &Queue) -> Result<(), Error> {

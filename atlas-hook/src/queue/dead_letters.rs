@@ -32,10 +32,15 @@ impl DeadLetterWriter {
     pub fn write(&mut self, letters: &[DeadLetter<'_>]) -> Result<(), Error> {
         let bytes = letters.iter().map(|letter| (letter.event.json.len() + letter.reason.len()) as u64).sum();
         self.queue.with_reserve(bytes, || {
-            let writer = self.writer.take().map_or_else(|| self.queue.dead_letters().writer(), Ok)?;
+            let writer = match &self.writer {
+                Some(writer) => writer,
+                None => self.writer.insert(self.queue.dead_letters().writer()?),
+            };
             let mut batch = Batch::default();
-            letters.iter().for_each(|letter| letter.push_to(&mut batch));
-            self.writer.insert(writer).append(batch).map(drop)
+            for letter in letters {
+                letter.push_to(&mut batch);
+            }
+            writer.append(batch).map(drop)
         })
     }
 
@@ -53,8 +58,10 @@ impl DeadLetterWriter {
     /// Call now and then. It closes a file that is old, so that `spool requeue` and `spool drop` can free it.
     pub fn maintain(&mut self) {
         self.end_log_period_if_due();
-        // Every letter is synced already.
-        let _ = self.writer.as_ref().map(Writer::maintain);
+        if let Some(writer) = &self.writer {
+            // A failure loses nothing, since every letter is synced already.
+            let _ = writer.maintain();
+        }
     }
 
     fn end_log_period_if_due(&mut self) {
@@ -66,7 +73,8 @@ impl DeadLetterWriter {
     }
 
     fn log_unlogged(&mut self) {
-        if let count @ 1.. = std::mem::take(&mut self.unlogged) {
+        let count = std::mem::take(&mut self.unlogged);
+        if count > 0 {
             tracing::error!("{count} more events became dead letters; `atlas-hook spool cat --dead` shows why");
         }
     }

@@ -9,16 +9,15 @@ use nix::unistd::User;
 use super::ShipperStatus;
 use crate::Error;
 
-/// Each part of a longer list of addresses is too many names to try.
+/// A folder name is tried for each subset of the addresses, and a longer list has too many subsets.
 const MAX_ADDRESSES: usize = 12;
+/// How much of the addresses a folder's name shows, before their checksum.
+const READABLE_CHARS: usize = 40;
 
 /// `addresses` are the destination's, sorted and between commas.
 pub fn default_dir(addresses: Option<&str>, user: Option<&User>) -> Result<PathBuf, Error> {
-    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    let home = || absolute("HOME").or(user.map(|user| user.dir.clone()));
-    let state = absolute("XDG_STATE_HOME").or_else(|| Some(home()?.join(".local/state")));
-    let state =
-        state.ok_or_else(|| Error::settings("this user has no home folder, so atlas.hook.spool.dir must be set"))?;
+    let state = state_home(user)
+        .ok_or_else(|| Error::settings("this user has no home folder, so atlas.hook.spool.dir must be set"))?;
     let Some(addresses) = addresses else { return Ok(state.join("atlas-hook/no-destination")) };
     let own = state.join("atlas-hook").join(folder_name(addresses));
     if own.exists() {
@@ -27,12 +26,22 @@ pub fn default_dir(addresses: Option<&str>, user: Option<&User>) -> Result<PathB
     Ok(other_default_dirs(&own).into_iter().find(|dir| is_of_same_cluster(dir, addresses)).unwrap_or(own))
 }
 
-fn folder_name(addresses: &str) -> String {
-    let readable = addresses.chars().take(40).map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' });
-    format!("{}-{:08x}", readable.collect::<String>(), crc32fast::hash(addresses.as_bytes()))
+fn state_home(user: Option<&User>) -> Option<PathBuf> {
+    let absolute_path_in = |variable| std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    if let Some(dir) = absolute_path_in("XDG_STATE_HOME") {
+        return Some(dir);
+    }
+    let home = absolute_path_in("HOME").or(user.map(|user| user.dir.clone()))?;
+    Some(home.join(".local/state"))
 }
 
-/// Those beside `own` that have a queue, by name.
+fn folder_name(addresses: &str) -> String {
+    let safe_char = |c: char| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' };
+    let readable: String = addresses.chars().take(READABLE_CHARS).map(safe_char).collect();
+    format!("{readable}-{:08x}", crc32fast::hash(addresses.as_bytes()))
+}
+
+/// The dirs beside `own` that have a queue, sorted by name.
 pub fn other_default_dirs(own: &Path) -> Vec<PathBuf> {
     let siblings = own.parent().into_iter().flat_map(children);
     let mut others: Vec<_> = siblings.filter(|dir| dir != own && queue_dirs(dir).next().is_some()).collect();
@@ -53,9 +62,11 @@ pub fn is_of_same_cluster(dir: &Path, addresses: &str) -> bool {
 
 fn is_named_for_some_of(dir: &Path, addresses: &[&str]) -> bool {
     let addresses = &addresses[..addresses.len().min(MAX_ADDRESSES)];
-    (1..1_u32 << addresses.len()).any(|choice| {
-        let chosen = addresses.iter().enumerate().filter(|(index, _)| choice & (1 << index) != 0);
-        dir.ends_with(folder_name(&chosen.map(|(_, address)| *address).collect::<Vec<_>>().join(",")))
+    // Each bit of `subset` stands for one address.
+    (1..1_u32 << addresses.len()).any(|subset| {
+        let chosen = addresses.iter().enumerate().filter(|(index, _)| subset & (1 << index) != 0);
+        let chosen: Vec<_> = chosen.map(|(_, address)| *address).collect();
+        dir.ends_with(folder_name(&chosen.join(",")))
     })
 }
 

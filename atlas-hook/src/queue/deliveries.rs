@@ -13,6 +13,12 @@ const VERDICT_AT: usize = 60;
 /// How many entries are read at once.
 const BATCH: u64 = 1024;
 
+// The routes, as they are stored.
+const KAFKA: u8 = 1;
+const NOTIFICATIONS: u8 = 2;
+const ENTITY_API: u8 = 3;
+const DEAD_LETTER: u8 = 4;
+
 /// Where a Kafka record is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct RecordPlace {
@@ -62,12 +68,19 @@ pub struct Delivery {
     pub verdict: Verdict,
 }
 
+impl Verdict {
+    fn from_byte(byte: u8) -> Self {
+        let judged = [Self::Applied, Self::Superseded, Self::Missing, Self::Unknown, Self::Vanished, Self::Requeued];
+        judged.into_iter().find(|verdict| *verdict as u8 == byte).unwrap_or(Self::Waiting)
+    }
+}
+
 pub fn topic_checksum(topic: &str) -> u32 {
     crc32fast::hash(topic.as_bytes())
 }
 
 impl Delivery {
-    /// What names its event.
+    /// The writer and the sequence, which name its event.
     pub fn event_id(&self) -> (u64, u64) {
         (self.writer, self.sequence)
     }
@@ -77,50 +90,56 @@ impl Delivery {
     }
 
     pub fn encode(&self) -> [u8; Journal::ENTRY_BYTES] {
-        let (route, RecordPlace { partition, offset }) = match self.route {
-            Route::Kafka(place) => (1, place),
-            Route::Notifications => (2, RecordPlace { partition: 0, offset: 0 }),
-            Route::EntityApi => (3, RecordPlace { partition: 0, offset: 0 }),
-            Route::DeadLetter => (4, RecordPlace { partition: 0, offset: 0 }),
+        let route = match self.route {
+            Route::Kafka(_) => KAFKA,
+            Route::Notifications => NOTIFICATIONS,
+            Route::EntityApi => ENTITY_API,
+            Route::DeadLetter => DEAD_LETTER,
         };
-        let (mut entry, pair) = ([0; Journal::ENTRY_BYTES], u64::from(partition as u32) | u64::from(self.topic) << 32);
+        let place = self.place().unwrap_or(RecordPlace { partition: 0, offset: 0 });
+        let version_and_route = u64::from(VERSION) | u64::from(route) << 8;
+        let partition_and_topic = u64::from(place.partition as u32) | u64::from(self.topic) << 32;
         let words = [
-            u64::from(VERSION) | route << 8,
+            version_and_route,
             self.writer,
             self.sequence,
             self.accepted_ns,
             self.delivered_ns,
-            offset as u64,
-            pair,
+            place.offset as u64,
+            partition_and_topic,
         ];
-        entry.as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+        let mut entry = [0; Journal::ENTRY_BYTES];
+        let (slots, _) = entry.as_chunks_mut();
+        for (slot, word) in slots.iter_mut().zip(words) {
+            *slot = word.to_le_bytes();
+        }
         let checksum = crc32fast::hash(&entry[..CHECKED_BYTES]);
         entry[CHECKED_BYTES..VERDICT_AT].copy_from_slice(&checksum.to_le_bytes());
         entry
     }
 
     pub(super) fn decode(index: u64, entry: &[u8; Journal::ENTRY_BYTES]) -> Option<Self> {
-        if entry[0] != VERSION
-            || entry[CHECKED_BYTES..VERDICT_AT] != crc32fast::hash(&entry[..CHECKED_BYTES]).to_le_bytes()
-        {
+        let [version, route, ..] = *entry;
+        if version != VERSION {
             return None;
         }
-        let [_, writer, sequence, accepted_ns, delivered_ns, offset, pair] =
-            std::array::from_fn(|word| u64::from_le_bytes(entry.as_chunks().0[word]));
-        let kafka = Route::Kafka(RecordPlace { partition: pair as i32, offset: offset as i64 });
-        let route = *[kafka, Route::Notifications, Route::EntityApi, Route::DeadLetter]
-            .get(usize::from(entry[1]).checked_sub(1)?)?;
-        let judged = [
-            Verdict::Applied,
-            Verdict::Superseded,
-            Verdict::Missing,
-            Verdict::Unknown,
-            Verdict::Vanished,
-            Verdict::Requeued,
-        ];
-        let verdict =
-            judged.into_iter().find(|verdict| *verdict as u8 == entry[VERDICT_AT]).unwrap_or(Verdict::Waiting);
-        Some(Self { index, writer, sequence, accepted_ns, delivered_ns, route, topic: (pair >> 32) as u32, verdict })
+        let checksum = crc32fast::hash(&entry[..CHECKED_BYTES]);
+        if entry[CHECKED_BYTES..VERDICT_AT] != checksum.to_le_bytes() {
+            return None;
+        }
+        let (slots, _) = entry.as_chunks();
+        let [_, writer, sequence, accepted_ns, delivered_ns, offset, partition_and_topic] =
+            std::array::from_fn(|slot| u64::from_le_bytes(slots[slot]));
+        let route = match route {
+            KAFKA => Route::Kafka(RecordPlace { partition: partition_and_topic as i32, offset: offset as i64 }),
+            NOTIFICATIONS => Route::Notifications,
+            ENTITY_API => Route::EntityApi,
+            DEAD_LETTER => Route::DeadLetter,
+            _ => return None,
+        };
+        let topic = (partition_and_topic >> 32) as u32;
+        let verdict = Verdict::from_byte(entry[VERDICT_AT]);
+        Some(Self { index, writer, sequence, accepted_ns, delivered_ns, route, topic, verdict })
     }
 }
 
@@ -140,15 +159,27 @@ impl Deliveries {
     pub fn batches_from(&self, index: u64) -> impl Iterator<Item = Result<Vec<Option<Delivery>>, Error>> {
         let mut next = index.max(self.indexes().start);
         std::iter::from_fn(move || {
-            let batch = (next < self.indexes().end).then(|| self.read(next, BATCH))?;
-            next = batch.as_ref().map_or(u64::MAX, |batch| next + batch.len() as u64);
+            if next >= self.indexes().end {
+                return None;
+            }
+            let batch = self.read(next, BATCH);
+            next = match &batch {
+                Ok(entries) => next + entries.len() as u64,
+                // An error is the last item.
+                Err(_) => self.indexes().end,
+            };
             Some(batch)
         })
     }
 
     /// The same entries one by one, without the damaged ones.
     pub fn for_each_from(&self, index: u64, mut visit: impl FnMut(&Delivery)) -> Result<(), Error> {
-        self.batches_from(index).try_for_each(|batch| batch.map(|batch| batch.iter().flatten().for_each(&mut visit)))
+        for batch in self.batches_from(index) {
+            for delivery in batch?.iter().flatten() {
+                visit(delivery);
+            }
+        }
+        Ok(())
     }
 
     pub fn get(&self, index: u64) -> Result<Option<Delivery>, Error> {
@@ -157,7 +188,8 @@ impl Deliveries {
 
     fn read(&self, index: u64, count: u64) -> Result<Vec<Option<Delivery>>, Error> {
         let bytes = self.0.read(index, count)?;
-        Ok(bytes.as_chunks().0.iter().zip(index..).map(|(entry, index)| Delivery::decode(index, entry)).collect())
+        let (entries, _) = bytes.as_chunks();
+        Ok(entries.iter().zip(index..).map(|(entry, index)| Delivery::decode(index, entry)).collect())
     }
 
     /// An index before which every event was delivered before `time_ns`, and so accepted before it too.
@@ -174,7 +206,10 @@ impl Deliveries {
     }
 
     pub fn set_verdict(&self, delivery: &Delivery, verdict: Verdict) -> Result<(), Error> {
-        if delivery.verdict == verdict { Ok(()) } else { self.0.set_byte(delivery.index, VERDICT_AT, verdict as u8) }
+        if delivery.verdict == verdict {
+            return Ok(());
+        }
+        self.0.set_byte(delivery.index, VERDICT_AT, verdict as u8)
     }
 }
 
@@ -184,8 +219,8 @@ pub fn for_each_record<E: From<Error>>(
     deliveries: &[Delivery],
     mut visit: impl FnMut(&Delivery, &Record) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut wanted: HashMap<_, _> = deliveries.iter().map(|it| (it.event_id(), it)).collect();
-    let Some(latest_ns) = deliveries.iter().map(|it| it.accepted_ns).max() else { return Ok(()) };
+    let mut wanted: HashMap<_, _> = deliveries.iter().map(|delivery| (delivery.event_id(), delivery)).collect();
+    let Some(latest_ns) = deliveries.iter().map(|delivery| delivery.accepted_ns).max() else { return Ok(()) };
     for entry in queue.history_of(&sequences_by_writer(wanted.keys().copied()))? {
         // A file that cannot be read is as good as evicted.
         let Ok(Entry::Record(record)) = entry else { continue };
@@ -206,7 +241,8 @@ pub fn sequences_by_writer(events: impl Iterator<Item = (u64, u64)>) -> BTreeMap
     let mut ranges = BTreeMap::new();
     for (writer, sequence) in events {
         let range = ranges.entry(writer).or_insert(sequence..sequence);
-        *range = range.start.min(sequence)..range.end.max(sequence.saturating_add(1));
+        range.start = range.start.min(sequence);
+        range.end = range.end.max(sequence.saturating_add(1));
     }
     ranges
 }

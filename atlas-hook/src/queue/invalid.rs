@@ -11,7 +11,7 @@ const TRIES: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct InvalidCounter {
-    /// What could not be written yet. It goes with the next one.
+    /// The count that could not be written yet. It is added with the next invalid event.
     unwritten: AtomicU64,
 }
 

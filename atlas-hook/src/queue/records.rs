@@ -4,9 +4,13 @@ use atlas_model::Event;
 use atlas_model::envelope::Stamp;
 use atlas_spool::{Batch, Record};
 
+// The flags of a stored event.
 const SPOOLED: u8 = 1;
 const COPY: u8 = 2;
+
+/// The time, the pause, the flags, and the lengths of the topic and the source.
 const FIXED_BYTES: usize = 15;
+const MILLISECOND_NS: u64 = 1_000_000;
 
 /// An event with all that is needed to send it, so that any process can.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -34,12 +38,9 @@ impl<'a> StoredEvent<'a> {
     /// A copy of this template with `event` in it. The time and source of the event's own envelope are kept.
     pub fn with_event(&self, event: &'a Event<'_>) -> Self {
         let stamp = event.stamp();
+        let own_source = stamp.source.as_deref().filter(|source| source.len() <= Self::MAX_NAME_BYTES);
         Self {
-            source: stamp
-                .source
-                .as_deref()
-                .filter(|source| source.len() <= Self::MAX_NAME_BYTES)
-                .unwrap_or(self.source),
+            source: own_source.unwrap_or(self.source),
             created_ms: if stamp.created_ms == 0 { self.created_ms } else { stamp.created_ms },
             spooled: self.spooled || stamp.spooled,
             json: event.json().as_bytes(),
@@ -53,14 +54,14 @@ impl<'a> StoredEvent<'a> {
     }
 
     fn push_after(&self, prefix: &[u8], batch: &mut Batch) {
+        let spooled_flag = if self.spooled { SPOOLED } else { 0 };
+        let copy_flag = if self.is_copy { COPY } else { 0 };
         let mut fixed = [0; FIXED_BYTES];
         fixed[..8].copy_from_slice(&self.created_ms.to_le_bytes());
         fixed[8..12].copy_from_slice(&self.pause_secs.to_le_bytes());
-        fixed[12..].copy_from_slice(&[
-            u8::from(self.spooled) * SPOOLED + u8::from(self.is_copy) * COPY,
-            self.topic.len() as u8,
-            self.source.len() as u8,
-        ]);
+        fixed[12] = spooled_flag | copy_flag;
+        fixed[13] = self.topic.len() as u8;
+        fixed[14] = self.source.len() as u8;
         batch.push(&[prefix, &fixed, self.topic.as_bytes(), self.source.as_bytes(), self.json]);
     }
 
@@ -75,12 +76,14 @@ impl<'a> StoredEvent<'a> {
         let (&[flags, topic_bytes, source_bytes], rest) = rest.split_first_chunk()?;
         let (topic, rest) = rest.split_at_checked(topic_bytes.into())?;
         let (source, json) = rest.split_at_checked(source_bytes.into())?;
+        let created_ms = match i64::from_le_bytes(*created_ms) {
+            0 => (time_ns / MILLISECOND_NS) as i64,
+            stored_ms => stored_ms,
+        };
         Some(Self {
             topic: str::from_utf8(topic).ok()?,
             source: str::from_utf8(source).ok()?,
-            created_ms: Some(i64::from_le_bytes(*created_ms))
-                .filter(|ms| *ms != 0)
-                .unwrap_or((time_ns / 1_000_000) as i64),
+            created_ms,
             spooled: flags & SPOOLED != 0,
             is_copy: flags & COPY != 0,
             pause_secs: u32::from_le_bytes(*pause_secs),
@@ -90,7 +93,8 @@ impl<'a> StoredEvent<'a> {
 
     /// What its envelope says.
     pub fn stamp(&self) -> Stamp {
-        Stamp::new(self.created_ms, self.spooled, Some(self.source).filter(|source| !source.is_empty()).map(Into::into))
+        let source = if self.source.is_empty() { None } else { Some(self.source.into()) };
+        Stamp::new(self.created_ms, self.spooled, source)
     }
 }
 
@@ -108,8 +112,10 @@ pub struct DeadLetter<'a> {
 impl<'a> DeadLetter<'a> {
     /// Adds it to a batch.
     pub fn push_to(&self, batch: &mut Batch) {
-        let (writer, reason_bytes) = (self.writer.to_le_bytes(), (self.reason.len() as u32).to_le_bytes());
-        self.event.push_after(&[&writer[..], &reason_bytes, self.reason.as_bytes()].concat(), batch);
+        let writer = self.writer.to_le_bytes();
+        let reason_bytes = (self.reason.len() as u32).to_le_bytes();
+        let prefix = [&writer[..], &reason_bytes, self.reason.as_bytes()].concat();
+        self.event.push_after(&prefix, batch);
     }
 
     /// The dead letter in a record of the dead letters' queue.

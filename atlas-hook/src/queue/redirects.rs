@@ -9,6 +9,7 @@ use crate::Error;
 
 const FILE: &str = "redirects";
 const VERSION: u32 = 1;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Redirects {
@@ -20,11 +21,14 @@ pub struct Redirects {
 impl Redirects {
     /// A file that cannot be understood is an error, since events would otherwise go to the wrong topic.
     pub fn read(queue: &Queue) -> Result<Self, Error> {
-        let Some(bytes) = queue.read_state(FILE, 1 << 20)? else { return Ok(Self::default()) };
-        serde_json::from_slice(&bytes).ok().filter(|read: &Self| read.version == VERSION).ok_or_else(|| {
-            let dir = queue.dir().display();
-            Error::io(format!("{dir}/state/{FILE} is damaged, or from a newer release; delete it and redirect again"))
-        })
+        let Some(bytes) = queue.read_state(FILE, MAX_FILE_BYTES)? else { return Ok(Self::default()) };
+        if let Ok(redirects) = serde_json::from_slice::<Self>(&bytes)
+            && redirects.version == VERSION
+        {
+            return Ok(redirects);
+        }
+        let dir = queue.dir().display();
+        Err(Error::io(format!("{dir}/state/{FILE} is damaged, or from a newer release; delete it and redirect again")))
     }
 
     pub fn write(self, queue: &Queue) -> Result<(), Error> {

@@ -13,6 +13,8 @@ use crate::config::{Setting, Values, keys};
 
 const MEMORY_MAX_BYTES: u64 = 64 << 20;
 const YEAR_SECS: u64 = 365 * 86_400;
+/// The largest value of a size or a count, which is that of a Java `long`.
+const MAX_NUMBER: u64 = i64::MAX as u64;
 
 #[derive(Debug, Clone)]
 pub struct SpoolSettings {
@@ -64,7 +66,9 @@ impl SpoolSettings {
         options.is_own = name == self.user;
         // A queue that was its own archive would have its waiting events evicted.
         let real = |dir: &Path| dir.canonicalize().unwrap_or(dir.into());
-        if let Some(dir) = self.archive_dir.as_ref().filter(|dir| real(dir) != real(&self.dir)) {
+        if let Some(dir) = &self.archive_dir
+            && real(dir) != real(&self.dir)
+        {
             options.archive_dir = dir.join(name);
         }
         if !self.is_durable {
@@ -90,14 +94,13 @@ fn options(values: &Values, is_durable: bool) -> Result<Options, Error> {
         "never" => SyncMode::Never,
         _ => return Err(sync.bad_value("interval, always or never")),
     };
-    let most = i64::MAX as u64;
     options.max_bytes = match values.get(keys::SPOOL_MAX_BYTES) {
         None if !is_durable => MEMORY_MAX_BYTES,
-        _ => values.number(keys::SPOOL_MAX_BYTES, 1..=most)?,
+        _ => values.number(keys::SPOOL_MAX_BYTES, 1..=MAX_NUMBER)?,
     };
     options.rollover = Duration::from_secs(values.number(keys::ROLLOVER_SECS, 1..=YEAR_SECS)?);
-    options.archive_max_bytes = values.number(keys::ARCHIVE_MAX_BYTES, 0..=most)?;
-    let max_files = values.number(keys::ARCHIVE_MAX_FILES, 0..=most)?;
+    options.archive_max_bytes = values.number(keys::ARCHIVE_MAX_BYTES, 0..=MAX_NUMBER)?;
+    let max_files = values.number(keys::ARCHIVE_MAX_FILES, 0..=MAX_NUMBER)?;
     options.archive_max_files = if is_durable { max_files as usize } else { 0 };
     options.holds_archive = is_durable && values.boolean(keys::CONFIRM)?;
     options.file_prefix = values.or_default(keys::FILE_PREFIX).file_name()?;
@@ -105,7 +108,11 @@ fn options(values: &Values, is_durable: bool) -> Result<Options, Error> {
     Ok(options)
 }
 
+/// The id of the group that the setting gives by name or by number.
 fn group(setting: &Setting) -> Result<u32, Error> {
-    let named = Group::from_name(&setting.text()).ok().flatten().map(|group| group.gid.as_raw());
-    named.or(setting.text().parse().ok()).ok_or_else(|| setting.bad_value("a group of this machine"))
+    let text = setting.text();
+    if let Ok(Some(group)) = Group::from_name(&text) {
+        return Ok(group.gid.as_raw());
+    }
+    text.parse().map_err(|_| setting.bad_value("a group of this machine"))
 }

@@ -81,7 +81,8 @@ impl ShipperStatus {
         let (is_locked, bytes) = queue.consumer_status().ok()?;
         let status = Self::decode(&bytes?)?;
         let is_due_back = status.is_yielding && SystemClock.now_ns().abs_diff(status.alive_ns) < YIELD_NS;
-        Some(((is_locked && !status.has_left_cleanly) || is_due_back, status))
+        let is_running = (is_locked && !status.has_left_cleanly) || is_due_back;
+        Some((is_running, status))
     }
 
     /// The brokers or servers that its `destination` ends in.

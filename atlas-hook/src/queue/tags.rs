@@ -26,11 +26,13 @@ impl TagNote {
         Self::queue_in(queue).status().map_or(0, |status| status.pending)
     }
 
-    /// The events whose tags wait.
+    /// The events whose tags wait, each as its writer and sequence.
     pub fn waiting_events(queue: &Queue) -> impl Iterator<Item = (u64, u64)> {
         let entries = Self::queue_in(queue).pending().into_iter().flatten().flatten();
         entries.filter_map(|entry| {
-            if let Entry::Record(record) = entry { Some(Self::read(&record)?.delivery.event_id()) } else { None }
+            let Entry::Record(record) = entry else { return None };
+            let note = Self::read(&record)?;
+            Some(note.delivery.event_id())
         })
     }
 
@@ -44,7 +46,8 @@ impl TagNote {
     }
 
     pub fn push_to(&self, batch: &mut Batch) {
-        batch.push(&[&self.delivery.encode(), &serde_json::to_vec(&(&self.topic, &self.changes)).unwrap_or_default()]);
+        let json = serde_json::to_vec(&(&self.topic, &self.changes)).unwrap_or_default();
+        batch.push(&[&self.delivery.encode(), &json]);
     }
 
     pub fn read(record: &Record) -> Option<Self> {

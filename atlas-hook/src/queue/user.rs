@@ -13,18 +13,19 @@ pub fn queue_name(spool_dir: &Path, uid: u32, name: Option<&str>, login: Option<
         dir.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == uid)
             && Queue::exists_at(&dir).unwrap_or(false)
     };
-    let (numbered, folder_name) = (format!("uid-{uid}"), |name: &str| name.replace('/', "_"));
+    let folder_name = |name: &str| name.replace('/', "_");
+    let numbered = format!("uid-{uid}");
     if let Some(name) = name.map(folder_name) {
         // The queue may have been made while the name service was down.
         return if !is_own(&name) && is_own(&numbered) { numbered } else { name };
     }
+    let entries = std::fs::read_dir(spool_dir).into_iter().flatten().flatten();
+    let listed = entries.filter_map(|entry| entry.file_name().into_string().ok());
     // A shared dir may not be listable, so the login's name is tried too.
-    let listed =
-        std::fs::read_dir(spool_dir).into_iter().flatten().flatten().flat_map(|it| it.file_name().into_string());
-    let named = login.map(folder_name).into_iter().chain(listed).find(|name| *name != numbered && is_own(name));
-    named
-        .inspect(|name| tracing::warn!("the name of user {uid} cannot be looked up; using its queue {name}"))
-        .unwrap_or(numbered)
+    let mut candidates = login.map(folder_name).into_iter().chain(listed);
+    let Some(name) = candidates.find(|name| *name != numbered && is_own(name)) else { return numbered };
+    tracing::warn!("the name of user {uid} cannot be looked up; using its queue {name}");
+    name
 }
 
 #[cfg(test)]
