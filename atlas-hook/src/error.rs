@@ -79,9 +79,10 @@ impl From<atlas_model::Error> for Error {
 #[doc(hidden)]
 impl From<atlas_spool::Error> for Error {
     fn from(error: atlas_spool::Error) -> Self {
-        match error {
-            _ if error.is_full() => Self::new(ErrorKind::SpoolFull, format!("the spool is full: {error}")),
-            _ => Self::new(ErrorKind::Io, error.to_string()),
+        if error.is_full() {
+            Self::new(ErrorKind::SpoolFull, format!("the spool is full: {error}"))
+        } else {
+            Self::new(ErrorKind::Io, error.to_string())
         }
     }
 }

@@ -10,9 +10,20 @@ use tracing::{Event, Level, Metadata, Subscriber};
 
 /// Changes of state are logged once, so only a host that has stopped reading gets this far.
 const MAX_QUEUED: usize = 1000;
+const LOCK_TRIES: usize = 1000;
 
-/// With the process that each line came from: a forked child must not repeat its parent's.
-static QUEUE: Mutex<VecDeque<(u32, Line)>> = Mutex::new(VecDeque::new());
+// The levels of a `Line`.
+const INFO: u8 = 20;
+const WARNING: u8 = 30;
+const ERROR: u8 = 40;
+
+static QUEUE: Mutex<VecDeque<QueuedLine>> = Mutex::new(VecDeque::new());
+
+struct QueuedLine {
+    /// The process that logged it: a forked child must not repeat its parent's lines.
+    process: u32,
+    line: Line,
+}
 
 /// The level, numbered as in Python's `logging` (20, 30 or 40), and the text.
 pub type Line = (u8, String);
@@ -24,23 +35,34 @@ pub fn forward_to(sink: fn(Line)) {
 
 /// A sink for hosts that our threads must never call into, since they may be shutting down.
 pub fn enqueue(line: Line) {
-    if let Some(mut queue) = queue() {
+    if let Some(mut queue) = try_lock_queue() {
         if queue.len() == MAX_QUEUED {
             queue.pop_front();
         }
-        queue.push_back((std::process::id(), line));
+        queue.push_back(QueuedLine { process: std::process::id(), line });
     }
 }
 
 /// The oldest line that was enqueued.
 pub fn take() -> Option<Line> {
-    let mut queue = queue()?;
-    std::iter::from_fn(|| queue.pop_front()).find(|(process, _)| *process == std::process::id()).map(|(_, line)| line)
+    let mut queue = try_lock_queue()?;
+    while let Some(queued) = queue.pop_front() {
+        if queued.process == std::process::id() {
+            return Some(queued.line);
+        }
+    }
+    None
 }
 
-/// It gives up, since a fork may have left the mutex locked for ever.
-fn queue() -> Option<MutexGuard<'static, VecDeque<(u32, Line)>>> {
-    (0..1000).find_map(|_| QUEUE.try_lock().inspect_err(|_| std::thread::yield_now()).ok())
+/// It gives up after some tries, since a fork may have left the mutex locked for ever.
+fn try_lock_queue() -> Option<MutexGuard<'static, VecDeque<QueuedLine>>> {
+    for _ in 0..LOCK_TRIES {
+        if let Ok(queue) = QUEUE.try_lock() {
+            return Some(queue);
+        }
+        std::thread::yield_now();
+    }
+    None
 }
 
 struct Forwarder(fn(Line));
@@ -56,9 +78,9 @@ impl Subscriber for Forwarder {
             let _ = write!(text, "{value:?}");
         });
         let level = match *event.metadata().level() {
-            Level::ERROR => 40,
-            Level::WARN => 30,
-            _ => 20,
+            Level::ERROR => ERROR,
+            Level::WARN => WARNING,
+            _ => INFO,
         };
         self.0((level, text.replace(char::is_control, " ")));
     }
