@@ -3,22 +3,34 @@
 //! Measuring a large archive would cost a short job too much. So its size is noted in a file, to which the consumer adds,
 //! and it is measured and trimmed only once it has grown by a twentieth.
 
+use std::cmp::Reverse;
 use std::io::ErrorKind;
 
 use crate::error::if_found;
 use crate::folder::Folder;
-use crate::format::sealed::{seal_numbers, unseal_numbers};
+use crate::format::name::Segment;
+use crate::format::sealed::{SMALL_FILE_BYTES, seal_numbers, unseal_numbers};
 use crate::listing::Listing;
 use crate::read::segment::OpenSegment;
 use crate::{Access, Error, Queue};
 
 const SIZE_FILE: &str = "archive-size";
 const HOLD_FILE: &str = "archive-hold";
+/// A large archive is trimmed once it has grown by one part in so many.
+const GROWTH_DIVISOR: u64 = 20;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Size {
     files: u64,
     bytes: u64,
+}
+
+/// The size of a large archive, as it is noted in a file.
+#[derive(Clone, Copy)]
+struct SizeNote {
+    measured: Size,
+    /// Since that measurement.
+    added: Size,
 }
 
 impl Queue {
@@ -33,48 +45,58 @@ impl Queue {
 }
 
 fn held_from_ns(queue: &Queue) -> Option<u64> {
-    read_numbers(queue, HOLD_FILE).map(|[time_ns]| time_ns).or(queue.options.holds_archive.then_some(0))
+    match read_numbers(queue, HOLD_FILE) {
+        Some([time_ns]) => Some(time_ns),
+        None if queue.options.holds_archive => Some(0),
+        None => None,
+    }
 }
 
 fn read_numbers<const N: usize>(queue: &Queue, name: &str) -> Option<[u64; N]> {
-    unseal_numbers(&queue.read_state(name, 512).ok()??, name.as_ref()).ok()??.try_into().ok()
+    let content = queue.read_state(name, SMALL_FILE_BYTES).ok()??;
+    let numbers = unseal_numbers(&content, name.as_ref()).ok()??;
+    numbers.try_into().ok()
 }
 
-/// What was last measured, and what has been added since. Only a large archive has that noted.
-fn read_note(queue: &Queue) -> Option<[Size; 2]> {
+fn read_note(queue: &Queue) -> Option<SizeNote> {
     let [files, bytes, added_files, added_bytes] = read_numbers(queue, SIZE_FILE)?;
-    Some([Size { files, bytes }, Size { files: added_files, bytes: added_bytes }])
+    Some(SizeNote { measured: Size { files, bytes }, added: Size { files: added_files, bytes: added_bytes } })
 }
 
 /// The note, unless the archive was emptied by hand. Finding that out costs more than storing a file.
-fn noted_size(queue: &Queue) -> Option<[Size; 2]> {
-    read_note(queue).filter(|_| queue.archive().is_large())
+fn read_checked_note(queue: &Queue) -> Option<SizeNote> {
+    let note = read_note(queue)?;
+    queue.archive().is_large().then_some(note)
 }
 
-/// Without the note, the archive is measured.
-fn note_size(queue: &Queue, [measured, added]: [Size; 2]) {
-    let (folder, numbers) = (queue.state(), [measured.files, measured.bytes, added.files, added.bytes]);
-    let _ = folder.create().and_then(|()| folder.open_or_create(SIZE_FILE)?.write(&seal_numbers(numbers), 0));
+/// Callers may ignore a failure: without the note, the archive is measured.
+fn write_note(queue: &Queue, SizeNote { measured, added }: SizeNote) -> Result<(), Error> {
+    let folder = queue.state();
+    folder.create()?;
+    let file = folder.open_or_create(SIZE_FILE)?;
+    file.write(&seal_numbers([measured.files, measured.bytes, added.files, added.bytes]), 0)
 }
 
 pub fn used_bytes(queue: &Queue) -> Result<u64, Error> {
-    noted_size(queue).map_or_else(
-        || queue.archive().used_bytes(),
-        |[measured, added]| Ok(measured.bytes.saturating_add(added.bytes)),
-    )
+    match read_checked_note(queue) {
+        Some(note) => Ok(note.measured.bytes.saturating_add(note.added.bytes)),
+        None => queue.archive().used_bytes(),
+    }
 }
 
 /// Takes a delivered file out of the queue. If the archive cannot have it, it is deleted: keeping
 /// it would fill the queue and cost new events.
 pub fn store(queue: &Queue, file: &str) -> Result<(), Error> {
     if queue.options.archive_max_files > 0 || held_from_ns(queue).is_some() {
-        if let Some([measured, added]) = read_note(queue) {
-            let bytes = added.bytes.saturating_add(queue.folder.size(file)?);
-            note_size(queue, [measured, Size { files: added.files.saturating_add(1), bytes }]);
+        if let Some(mut note) = read_note(queue) {
+            note.added.bytes = note.added.bytes.saturating_add(queue.folder.size(file)?);
+            note.added.files = note.added.files.saturating_add(1);
+            let _ = write_note(queue, note);
         }
-        match move_file(&queue.folder, &queue.archive(), file) {
-            Err(error) if !error.is_full() => tracing::warn!("a delivered file is deleted, not archived: {error}"),
-            _ => {}
+        if let Err(error) = move_file(&queue.folder, &queue.archive(), file)
+            && !error.is_full()
+        {
+            tracing::warn!("a delivered file is deleted, not archived: {error}");
         }
     }
     queue.folder.remove(file)
@@ -84,7 +106,8 @@ fn move_file(from: &Folder, to: &Folder, file: &str) -> Result<(), Error> {
     to.create()?;
     match from.move_to(file, to) {
         Err(error) if error.io_kind() == Some(ErrorKind::CrossesDevices) => {
-            let (source, copy) = (from.open(file, Access::Read)?, to.temp_file()?);
+            let source = from.open(file, Access::Read)?;
+            let copy = to.temp_file()?;
             copy.file.copy_from(&source, 0..source.stat()?.bytes, 0)?;
             copy.publish(file).map(drop)
         }
@@ -94,8 +117,9 @@ fn move_file(from: &Folder, to: &Folder, file: &str) -> Result<(), Error> {
 
 /// Brings the archive within its limits.
 pub fn trim(queue: &Queue) -> Result<(), Error> {
-    if noted_size(queue)
-        .is_some_and(|[measured, added]| added.files < measured.files / 20 && added.bytes < measured.bytes / 20)
+    if let Some(SizeNote { measured, added }) = read_checked_note(queue)
+        && added.files < measured.files / GROWTH_DIVISOR
+        && added.bytes < measured.bytes / GROWTH_DIVISOR
     {
         return Ok(());
     }
@@ -112,40 +136,53 @@ fn evict_unless_held(queue: &Queue, max_files: usize, max_bytes: u64, held_from_
     let archive = &queue.archive();
     let mut listing = Listing::of(archive)?;
     let mut newest_first: Vec<_> = listing.segments().cloned().collect();
-    newest_first.sort_unstable_by_key(|segment| std::cmp::Reverse((segment.first_time_ns, segment.number)));
-    let (mut bytes, mut kept) = (0, Size { files: 0, bytes: 0 });
-    for (newer, segment) in newest_first.iter().enumerate() {
-        let size = archive.size(&segment.file)?;
-        bytes += size;
-        // A killed writer's header lags behind its records.
-        let last_ns =
-            || OpenSegment::open(archive, segment).ok()?.index.filter(|it| it.is_closed).map(|it| it.last_time_ns);
-        let latest_ns =
-            || last_ns().unwrap_or(segment.first_time_ns.saturating_add(queue.options.rollover.as_nanos() as u64));
-        let is_held = |from_ns| segment.first_time_ns >= from_ns || latest_ns() >= from_ns;
-        if (newer >= max_files || bytes > max_bytes) && !held_from_ns.is_some_and(is_held) {
+    newest_first.sort_unstable_by_key(|segment| Reverse((segment.first_time_ns, segment.number)));
+    let mut bytes_so_far = 0;
+    let mut kept = Size::default();
+    for (newer_files, segment) in newest_first.iter().enumerate() {
+        let bytes = archive.size(&segment.file)?;
+        bytes_so_far += bytes;
+        let is_over_limit = newer_files >= max_files || bytes_so_far > max_bytes;
+        let is_held = || held_from_ns.is_some_and(|from_ns| may_have_records_from(queue, segment, from_ns));
+        if is_over_limit && !is_held() {
             archive.remove(&segment.file)?;
             listing.writers.entry(segment.writer).or_default().segments.remove(&segment.number);
         } else {
-            kept = Size { files: kept.files + 1, bytes: kept.bytes + size };
+            kept.files += 1;
+            kept.bytes += bytes;
         }
     }
-    match archive.is_large() {
-        true => note_size(queue, [kept, Size { files: 0, bytes: 0 }]),
-        false => queue.remove_state(SIZE_FILE)?,
+    if archive.is_large() {
+        let _ = write_note(queue, SizeNote { measured: kept, added: Size::default() });
+    } else {
+        queue.remove_state(SIZE_FILE)?;
     }
+    remove_leftovers(archive, &listing)
+}
+
+/// Whether an archived segment may have a record that was accepted at `from_ns` or later.
+fn may_have_records_from(queue: &Queue, segment: &Segment, from_ns: u64) -> bool {
+    if segment.first_time_ns >= from_ns {
+        return true;
+    }
+    let index = OpenSegment::open(&queue.archive(), segment).ok().and_then(|opened| opened.index);
+    let last_time_ns = match index {
+        Some(index) if index.is_closed => index.last_time_ns,
+        // A killed writer's header lags behind its records.
+        _ => segment.first_time_ns.saturating_add(queue.options.rollover.as_nanos() as u64),
+    };
+    last_time_ns >= from_ns
+}
+
+/// Deletes the deltas whose segments are gone, and abandoned temporary files.
+fn remove_leftovers(archive: &Folder, listing: &Listing) -> Result<(), Error> {
     for files in listing.writers.values() {
-        let is_spent = |end| files.segments.is_empty() || files.first_sequence() >= end;
-        files
-            .deltas
-            .iter()
-            .filter(|delta| is_spent(delta.span.end))
-            .try_for_each(|delta| archive.remove(&delta.file))?;
-    }
-    for temp_file in listing.temp_files.iter().map(ToString::to_string) {
-        if let Some(_owned) = archive.try_own(&temp_file)? {
-            archive.remove(&temp_file)?;
+        for delta in files.spent_deltas() {
+            archive.remove(&delta.file)?;
         }
+    }
+    for temp_name in &listing.temp_files {
+        archive.remove_unless_locked(&temp_name.to_string())?;
     }
     Ok(())
 }

@@ -1,14 +1,15 @@
 //! The one reader that moves a queue on.
 
 use std::collections::HashSet;
-use std::io::ErrorKind;
 
+use crate::error::if_found;
 use crate::folder::{Handle, LARGE_FOLDER_FILES};
-use crate::format::name::{POSITIONS_SUFFIX, SHIPPER_LOCK, TempName};
+use crate::format::name::{POSITIONS_SUFFIX, SHIPPER_LOCK};
 use crate::format::sealed::{seal, unseal};
 use crate::listing::Listing;
 use crate::positions::{PositionFile, Positions};
 use crate::presence::Presence;
+use crate::read::Role;
 use crate::{Access, Entry, Error, Lock, Queue, Reader, Span, WriterId, archive, damage};
 
 /// How stale a listing may be while there is a backlog, and so how soon a drop takes hold.
@@ -20,6 +21,8 @@ const LISTING_NS_PER_WRITER: u64 = 100_000;
 const MAX_NEW_WRITERS: usize = 256;
 /// A temporary file that is unlocked at this age has lost its maker.
 const ABANDONED_AFTER_NS: u64 = 5_000_000_000;
+/// How much a sweep reads at a time.
+const SWEEP_READ_BYTES: usize = 1 << 20;
 pub(crate) const MAX_STATUS_BYTES: u64 = 16 << 10;
 
 /// What became of an entry.
@@ -45,9 +48,9 @@ pub struct Consumer {
     confirmed: Positions,
     saved: Positions,
     reader: Reader,
-    /// Those whose entries were read since the last clean-up.
+    /// The writers whose entries were read since the last clean-up.
     new_writers: HashSet<WriterId>,
-    /// Those with a finished segment that was locked, and so waits for the next listing to be archived.
+    /// The writers with a finished segment that was locked, and so waits for the next listing to be archived.
     locked_writers: HashSet<WriterId>,
     blocked: Option<Error>,
 }
@@ -60,12 +63,12 @@ impl Queue {
 
     /// Whether the queue has a consumer, and the last status that one published.
     pub fn consumer_status(&self) -> Result<(bool, Option<Vec<u8>>), Error> {
-        match self.folder.open(SHIPPER_LOCK, Access::Read) {
-            // A read beside a write can see a torn status.
-            Ok(lock) => Ok((lock.is_owned()?, read_status(&lock)?.or(read_status(&lock)?))),
-            Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => Ok((false, None)),
-            Err(error) => Err(error),
-        }
+        let Some(lock) = if_found(self.folder.open(SHIPPER_LOCK, Access::Read))? else { return Ok((false, None)) };
+        let has_consumer = lock.is_owned()?;
+        // A read beside a write can see a torn status, so it is read twice.
+        let first_read = read_status(&lock)?;
+        let second_read = read_status(&lock)?;
+        Ok((has_consumer, first_read.or(second_read)))
     }
 
     /// Frees the segments that hold only dropped records, ahead of any that is still wanted. It
@@ -75,15 +78,20 @@ impl Queue {
             return Ok(());
         }
         let Some(mut consumer) = self.try_consume()? else { return Ok(()) };
-        let mut held = HashSet::new();
+        // Entries are confirmed in order, so nothing behind a writer's first wanted record can be.
+        let mut writers_with_records = HashSet::new();
         loop {
-            let entries = consumer.read(1 << 20)?;
+            let entries = consumer.read(SWEEP_READ_BYTES)?;
             for entry in &entries {
+                if writers_with_records.contains(&entry.span().writer) {
+                    continue;
+                }
                 match entry {
-                    _ if held.contains(&entry.span().writer) => {}
                     Entry::Dropped(span) => consumer.confirm(*span, Outcome::Dropped),
                     Entry::Damaged(damage) => consumer.confirm(damage.span, Outcome::Damaged),
-                    Entry::Record(record) => drop(held.insert(record.writer)),
+                    Entry::Record(record) => {
+                        writers_with_records.insert(record.writer);
+                    }
                 }
             }
             if entries.is_empty() || consumer.needs_clean_up() {
@@ -98,37 +106,18 @@ impl Queue {
 
 impl Consumer {
     fn try_new(queue: &Queue) -> Result<Option<Self>, Error> {
-        let folder = &queue.folder;
-        let lock = folder.open_or_create(SHIPPER_LOCK)?;
+        let lock = queue.folder.open_or_create(SHIPPER_LOCK)?;
         if !lock.try_lock(Lock::Exclusive)? {
             return Ok(None);
         }
-        let names = queue.position_files()?;
-        let (file, saved) = match Positions::load(folder, &names)? {
-            Some(loaded) => (PositionFile::take_over(folder, &loaded)?, loaded.positions),
-            None => {
-                let mut fresh = Positions::default();
-                // Only a consumer publishes a status, and it has positions by then.
-                if !names.is_empty() || lock.stat()?.bytes > 0 {
-                    fresh.totals.positions_lost_ns = folder.clock.now_ns();
-                    tracing::warn!(
-                        "the delivered positions of {} are lost; events that are not yet archived will be sent again",
-                        folder.path.display()
-                    );
-                }
-                let name = names.first().cloned().unwrap_or(queue.options.index_name.clone() + POSITIONS_SUFFIX);
-                (PositionFile::create(folder, &name, &fresh, 0)?, fresh)
-            }
-        };
-        let reader = reader_from(queue, &saved);
-        let (queue, confirmed) = (queue.clone(), saved.clone());
+        let (file, saved) = open_positions(queue, &lock)?;
         Ok(Some(Self {
-            queue,
+            queue: queue.clone(),
             lock,
             file,
-            confirmed,
+            reader: reader_from(queue, &saved),
+            confirmed: saved.clone(),
             saved,
-            reader,
             new_writers: HashSet::new(),
             locked_writers: HashSet::new(),
             blocked: None,
@@ -136,21 +125,21 @@ impl Consumer {
     }
 
     /// The next entries, oldest first, with about `max_bytes` of payload. Damaged bytes are copied
-    /// aside on the way. None means none for now, or none before a [`clean_up`](Self::clean_up).
+    /// aside on the way. An empty list means that there are none for now, or none before a
+    /// [`clean_up`](Self::clean_up).
     ///
     /// # Errors
     /// If the folder cannot be listed or was deleted. A file that cannot be read holds up only its
     /// own writer: see [`blocked`](Self::blocked).
     pub fn read(&mut self, max_bytes: usize) -> Result<Vec<Entry>, Error> {
-        let max_age_ns = LISTING_NS + LISTING_NS_PER_WRITER * self.reader.unopened_writers() as u64;
-        if self.reader.is_exhausted() || self.queue.folder.clock.now_ns().abs_diff(self.reader.horizon_ns) > max_age_ns
-        {
+        if self.reader.is_exhausted() || self.is_listing_stale() {
             self.lock.require_name()?;
             self.reader.refresh()?;
             self.locked_writers.clear();
             self.blocked = None;
         }
-        let (mut entries, mut bytes) = (Vec::new(), 0);
+        let mut entries = Vec::new();
+        let mut bytes = 0;
         while bytes < max_bytes && !self.needs_clean_up() {
             let entry = match self.reader.next() {
                 None => break,
@@ -170,6 +159,11 @@ impl Consumer {
             entries.push(entry);
         }
         Ok(entries)
+    }
+
+    fn is_listing_stale(&self) -> bool {
+        let age_ns = self.queue.folder.clock.now_ns().abs_diff(self.reader.horizon_ns);
+        age_ns > LISTING_NS + LISTING_NS_PER_WRITER * self.reader.unopened_writers() as u64
     }
 
     /// Why some writer's entries cannot be read, if that is so. Each listing tries again.
@@ -230,17 +224,19 @@ impl Consumer {
     pub fn clean_up(&mut self) -> Result<(), Error> {
         self.save()?;
         self.new_writers.clear();
-        let (folder, saved) = (&self.queue.folder, &self.saved.next);
-        let due =
-            self.reader.take_finished(|name, end| *saved.get(&name.writer).unwrap_or(&name.first_sequence) >= end);
+        let due = self.reader.take_finished(|finished| {
+            let saved_position = self.saved.next.get(&finished.name.writer).unwrap_or(&finished.name.first_sequence);
+            *saved_position >= finished.end
+        });
         if !due.is_empty() {
             // In both slots, or damage to the newer one would make these segments look lost.
             self.file.save(&self.saved)?;
         }
         for segment in &due {
-            match folder.try_own(&segment.file)? {
-                Some(_owned) => archive::store(&self.queue, &segment.file)?,
-                None => drop(self.locked_writers.insert(segment.writer)),
+            if let Some(_owned) = self.queue.folder.try_own(&segment.file)? {
+                archive::store(&self.queue, &segment.file)?;
+            } else {
+                self.locked_writers.insert(segment.writer);
             }
         }
         // Listing a large backlog at each call would make the drain quadratic, so the rest waits for its end.
@@ -258,27 +254,33 @@ impl Consumer {
 
     /// Archives spent deltas and deletes abandoned files. Returns the known writers that have no segment left.
     fn sweep_folder(&self) -> Result<HashSet<WriterId>, Error> {
-        let folder = &self.queue.folder;
-        let listing = Listing::of(folder)?;
-        let is_gone = |writer| listing.writers.get(&writer).is_none_or(|files| files.segments.is_empty());
-        // A live writer learns of its dropped records from the deltas, and the archive may not keep them.
+        let listing = Listing::of(&self.queue.folder)?;
         let presence = Presence::of(&self.queue);
-        let with_deltas = listing.writers.iter().filter(|(_, files)| !files.deltas.is_empty());
-        for (writer, files) in with_deltas.filter(|(writer, _)| !presence.is_alive(**writer)) {
-            let is_spent = |end| is_gone(*writer) || files.first_sequence() >= end;
-            for delta in files.deltas.iter().filter(|delta| is_spent(delta.span.end)) {
+        for (writer, files) in &listing.writers {
+            // A live writer learns of its dropped records from the deltas, and the archive may not keep them.
+            if files.deltas.is_empty() || presence.is_alive(*writer) {
+                continue;
+            }
+            for delta in files.spent_deltas() {
                 archive::store(&self.queue, &delta.file)?;
             }
         }
-        let is_old = |name: &&TempName| folder.clock.now_ns().abs_diff(name.time_ns) > ABANDONED_AFTER_NS;
-        for name in listing.temp_files.iter().filter(is_old).map(ToString::to_string) {
-            if let Some(_owned) = folder.try_own(&name)? {
-                folder.remove(&name)?;
+        self.remove_abandoned_files(&listing)?;
+        // A dead writer's file does no harm if it stays.
+        let _ = presence.sweep();
+        let known_writers = self.confirmed.next.keys().copied().chain(self.reader.writers());
+        Ok(known_writers.filter(|writer| !listing.has_segments_of(*writer)).collect())
+    }
+
+    fn remove_abandoned_files(&self, listing: &Listing) -> Result<(), Error> {
+        let folder = &self.queue.folder;
+        for temp_name in &listing.temp_files {
+            let age_ns = folder.clock.now_ns().abs_diff(temp_name.time_ns);
+            if age_ns > ABANDONED_AFTER_NS {
+                folder.remove_unless_locked(&temp_name.to_string())?;
             }
         }
-        // A file that is left does no harm.
-        let _ = presence.sweep();
-        Ok(self.confirmed.next.keys().copied().chain(self.reader.writers()).filter(|writer| is_gone(*writer)).collect())
+        Ok(())
     }
 
     /// Forgets the positions of these writers, which have no segment left, unless they are alive.
@@ -299,7 +301,7 @@ impl Consumer {
         read_status(&self.lock).ok()?
     }
 
-    /// Puts up to 16 KB in the lock file, for onlookers and the next consumer. It is not synced.
+    /// Puts up to 16 KB in the lock file, for other processes and the next consumer. It is not synced.
     ///
     /// # Errors
     /// If it cannot be written.
@@ -308,11 +310,35 @@ impl Consumer {
     }
 }
 
+/// Takes over the queue's positions, or starts new ones. `lock` is the queue's lock file, which the caller holds.
+fn open_positions(queue: &Queue, lock: &Handle) -> Result<(PositionFile, Positions), Error> {
+    let folder = &queue.folder;
+    let names = queue.position_files()?;
+    if let Some(loaded) = Positions::load(folder, &names)? {
+        let file = PositionFile::take_over(folder, &loaded)?;
+        return Ok((file, loaded.positions));
+    }
+    let mut positions = Positions::default();
+    // Only a consumer publishes a status, and it has positions by then.
+    let had_positions = !names.is_empty() || lock.stat()?.bytes > 0;
+    if had_positions {
+        positions.totals.positions_lost_ns = folder.clock.now_ns();
+        tracing::warn!(
+            "the delivered positions of {} are lost; events that are not yet archived will be sent again",
+            folder.path.display()
+        );
+    }
+    let name = names.first().cloned().unwrap_or(queue.options.index_name.clone() + POSITIONS_SUFFIX);
+    let file = PositionFile::create(folder, &name, &positions, 0)?;
+    Ok((file, positions))
+}
+
 fn reader_from(queue: &Queue, positions: &Positions) -> Reader {
     let presence = Presence::of(queue).with_positions_lost_at(positions.totals.positions_lost_ns);
-    Reader::new(queue.folder.clone(), positions.next.clone(), true).with_presence(presence)
+    Reader::new(queue.folder.clone(), positions.next.clone(), Role::Consumer).with_presence(presence)
 }
 
 fn read_status(lock: &Handle) -> Result<Option<Vec<u8>>, Error> {
-    Ok(unseal(&lock.read_all(MAX_STATUS_BYTES)?, &lock.path)?.map(Vec::from))
+    let bytes = lock.read_all(MAX_STATUS_BYTES)?;
+    Ok(unseal(&bytes, &lock.path)?.map(Vec::from))
 }

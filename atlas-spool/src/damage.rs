@@ -8,7 +8,8 @@ use crate::{Access, Damage, Error, Queue, WriterId};
 /// would stop the very delivery that makes room.
 pub fn set_aside(queue: &Queue, damage: &Damage) {
     let path = queue.folder.path.join(&damage.file);
-    let (records, path) = (damage.records(), path.display());
+    let path = path.display();
+    let records = damage.records();
     match copy(queue, damage) {
         Ok(false) => {}
         Ok(true) => {
@@ -31,8 +32,10 @@ fn copy(queue: &Queue, damage: &Damage) -> Result<bool, Error> {
     }
     folder.create()?;
     let temp_file = folder.temp_file()?;
-    let source = if_found(queue.folder.open(&damage.file, Access::Read))?;
-    let copied = source.map_or(Ok(()), |source| temp_file.file.copy_from(&source, damage.bytes.clone(), 0));
+    let copied = match if_found(queue.folder.open(&damage.file, Access::Read))? {
+        Some(source) => temp_file.file.copy_from(&source, damage.bytes.clone(), 0),
+        None => Ok(()),
+    };
     // Even without the bytes, the name keeps the count.
     temp_file.publish_synced(&format!("{stem}{}.bad", damage.records()))?;
     copied.map(|()| true)
@@ -41,7 +44,15 @@ fn copy(queue: &Queue, damage: &Damage) -> Result<bool, Error> {
 /// How many records are lost, by the files that an operator has not yet deleted.
 pub fn count(queue: &Queue, writer: Option<WriterId>) -> Result<u64, Error> {
     let mut files = queue.damaged().list()?;
-    files.retain(|file| writer.is_none_or(|writer| file.starts_with(&writer.to_string())));
-    let counts = files.iter().filter_map(|file| file.strip_suffix(".bad")?.rsplit('-').next()?.parse::<u64>().ok());
+    if let Some(writer) = writer {
+        let prefix = writer.to_string();
+        files.retain(|file| file.starts_with(&prefix));
+    }
+    let counts = files.iter().filter_map(|file| records_in_name(file));
     Ok(counts.fold(0, u64::saturating_add))
+}
+
+fn records_in_name(file: &str) -> Option<u64> {
+    let last_field = file.strip_suffix(".bad")?.rsplit('-').next()?;
+    last_field.parse().ok()
 }

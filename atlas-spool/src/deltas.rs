@@ -12,6 +12,9 @@ use crate::{Access, Error, Span, WriterId};
 
 /// Keeps a delta small, and so what a reader must load for one segment.
 const MAX_RANGES: usize = 16_384;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// No segment has this many records; the bound is for forged sequence numbers.
+const MAX_SELECTED_RECORDS: u64 = 1 << 26;
 
 /// Collects records to drop. Nothing is sure to be dropped before [`commit`](Self::commit).
 #[derive(Debug)]
@@ -35,7 +38,10 @@ impl Dropper {
             Some(last) if last.end == span.start => last.end = span.end,
             _ => ranges.push(span.start..span.end),
         }
-        if ranges.len() >= MAX_RANGES { self.commit() } else { Ok(()) }
+        if ranges.len() >= MAX_RANGES {
+            self.commit()?;
+        }
+        Ok(())
     }
 
     /// Writes and syncs the deltas for what was added so far.
@@ -44,12 +50,14 @@ impl Dropper {
     /// If one cannot be written. Those before it hold, and another call goes on from there.
     pub fn commit(&mut self) -> Result<(), Error> {
         while let Some(first) = self.ranges.first_entry() {
-            let (writer, ranges) = (*first.key(), first.get());
-            let bounds = ranges.iter().flat_map(|range| [range.start, range.end]);
-            let (start, end) = (bounds.clone().min().unwrap_or(0), bounds.clone().max().unwrap_or(0));
+            let writer = *first.key();
+            let bounds = first.get().iter().flat_map(|range| [range.start, range.end]);
+            let start = bounds.clone().min().unwrap_or(0);
+            let end = bounds.clone().max().unwrap_or(0);
             let temp_file = self.folder.temp_file()?;
             temp_file.file.write(&seal_numbers(bounds), 0)?;
-            temp_file.publish_synced(&Delta::new(Span { writer, start, end }, self.folder.random()?).file)?;
+            let name = Delta::new(Span { writer, start, end }, self.folder.random()?);
+            temp_file.publish_synced(&name.file)?;
             first.remove();
         }
         Ok(())
@@ -70,16 +78,19 @@ impl Mask {
     /// Loads the deltas that reach into `sequences`.
     pub fn load(folder: &Folder, deltas: &[Delta], sequences: Range<u64>) -> Result<Self, Error> {
         let mut ranges = Vec::new();
-        for delta in deltas.iter().filter(|delta| delta.span.start < sequences.end && delta.span.end > sequences.start)
-        {
+        let overlaps = |delta: &&Delta| delta.span.start < sequences.end && delta.span.end > sequences.start;
+        for delta in deltas.iter().filter(overlaps) {
             let Some(file) = if_found(folder.open(&delta.file, Access::Read))? else { continue };
-            // Sending what an operator dropped could do the very harm that the drop was for.
-            let advice = "it lists dropped events, so its writer's events wait; delete it to send them all";
-            let bounds = unseal_numbers(&file.read_all(1 << 20)?, &file.path)?;
-            let bounds = bounds.ok_or(Error::Garbled { path: file.path, advice })?;
+            let content = file.read_all(MAX_FILE_BYTES)?;
+            let Some(bounds) = unseal_numbers(&content, &file.path)? else {
+                // Sending what an operator dropped could do the very harm that the drop was for.
+                let advice = "it lists dropped events, so its writer's events wait; delete it to send them all";
+                return Err(Error::Garbled { path: file.path, advice });
+            };
             ranges.extend(bounds.chunks_exact(2).map(|pair| pair[0]..pair[1]).filter(|range| !range.is_empty()));
         }
         ranges.sort_unstable_by_key(|range| range.start);
+        // Ranges that touch are merged.
         ranges.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;
             if touches {
@@ -92,7 +103,8 @@ impl Mask {
 
     /// The dropped parts of `sequences`.
     fn within(&self, sequences: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-        let reaching = &self.0[self.0.partition_point(|range| range.end <= sequences.start)..];
+        let first_reaching = self.0.partition_point(|range| range.end <= sequences.start);
+        let reaching = &self.0[first_reaching..];
         let clipped = reaching.iter().map(move |range| range.start.max(sequences.start)..range.end.min(sequences.end));
         clipped.take_while(|range| !range.is_empty())
     }
@@ -107,9 +119,9 @@ impl Mask {
 
     /// Masks a whole chunk at once. One that no range reaches costs a single search.
     pub fn select(&self, sequences: RangeInclusive<u64>) -> Selection {
-        let (first, mut is_dropped) = (*sequences.start(), Vec::new());
-        // No segment has this many records; the bound is for forged sequence numbers.
-        let end = sequences.end().saturating_add(1).min(first.saturating_add(1 << 26));
+        let first = *sequences.start();
+        let end = sequences.end().saturating_add(1).min(first.saturating_add(MAX_SELECTED_RECORDS));
+        let mut is_dropped = Vec::new();
         for range in self.within(first..end) {
             is_dropped.resize((range.start - first) as usize, false);
             is_dropped.resize((range.end - first) as usize, true);

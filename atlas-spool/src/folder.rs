@@ -34,8 +34,13 @@ pub struct TempFile {
     cleanup: Cleanup,
 }
 
+/// Deletes a temporary file when it is dropped.
 #[derive(Debug)]
-struct Cleanup(Folder, Option<PathBuf>);
+struct Cleanup {
+    folder: Folder,
+    /// `None` once the file is published.
+    path: Option<PathBuf>,
+}
 
 fn context<'a>(action: &'static str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
     move |cause| Error::Io { action, path: path.into(), cause }
@@ -61,17 +66,25 @@ impl Folder {
 
     pub fn open(&self, name: &str, access: Access) -> Result<Handle, Error> {
         let path = self.path.join(name);
-        let action = if access == Access::Create { "create" } else { "open" };
-        match (self.disk.open(&path, access), &self.fallback) {
-            (Err(error), Some(fallback)) if error.kind() == io::ErrorKind::NotFound => fallback.open(name, access),
-            (file, _) => Ok(Handle { file: file.map_err(context(action, &path))?, path }),
+        let opened = self.disk.open(&path, access);
+        if let Some(fallback) = &self.fallback
+            && opened.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        {
+            return fallback.open(name, access);
         }
+        let action = if access == Access::Create { "create" } else { "open" };
+        let file = opened.map_err(context(action, &path))?;
+        Ok(Handle { file, path })
     }
 
     pub fn open_or_create(&self, name: &str) -> Result<Handle, Error> {
-        match if_found(self.open(name, Access::Update))?.map_or_else(|| self.open(name, Access::Create), Ok) {
+        if let Some(file) = if_found(self.open(name, Access::Update))? {
+            return Ok(file);
+        }
+        match self.open(name, Access::Create) {
+            // Another process has made it meanwhile.
             Err(error) if error.io_kind() == Some(io::ErrorKind::AlreadyExists) => self.open(name, Access::Update),
-            opened => opened,
+            created => created,
         }
     }
 
@@ -81,14 +94,17 @@ impl Folder {
         if !file.try_lock(Lock::Exclusive)? {
             return Ok(None);
         }
+        // The file may have been moved or replaced between the open and the lock.
         let Some(named) = if_found(self.open(name, Access::Read))? else { return Ok(None) };
-        Ok((named.stat()?.id == file.stat()?.id).then_some(file))
+        let is_same_file = named.stat()?.id == file.stat()?.id;
+        Ok(is_same_file.then_some(file))
     }
 
     pub fn temp_file(&self) -> Result<TempFile, Error> {
         let name = TempName { time_ns: self.clock.now_ns(), nonce: self.random()? };
         let file = self.open(&name.to_string(), Access::Create)?;
-        let temp_file = TempFile { cleanup: Cleanup(self.clone(), Some(file.path.clone())), file };
+        let cleanup = Cleanup { folder: self.clone(), path: Some(file.path.clone()) };
+        let temp_file = TempFile { file, cleanup };
         if !temp_file.file.try_lock(Lock::Exclusive)? {
             return Err(context("lock", &temp_file.file.path)(io::ErrorKind::WouldBlock.into()));
         }
@@ -97,8 +113,12 @@ impl Folder {
 
     /// A folder that is not there is empty.
     pub fn list(&self) -> Result<Vec<String>, Error> {
-        let here = if_found(self.disk.list(&self.path).map_err(context("list", &self.path)))?.unwrap_or_default();
-        Ok([here, self.fallback.as_deref().map_or(Ok(Vec::new()), Self::list)?].concat())
+        let listed = self.disk.list(&self.path).map_err(context("list", &self.path));
+        let mut names = if_found(listed)?.unwrap_or_default();
+        if let Some(fallback) = &self.fallback {
+            names.extend(fallback.list()?);
+        }
+        Ok(names)
     }
 
     /// Whether listing it is too costly to do often.
@@ -124,6 +144,14 @@ impl Folder {
     pub fn remove(&self, name: &str) -> Result<(), Error> {
         let path = self.path.join(name);
         if_found(self.disk.remove(&path).map_err(context("delete", &path))).map(drop)
+    }
+
+    /// Leaves a file that someone is still using.
+    pub fn remove_unless_locked(&self, name: &str) -> Result<(), Error> {
+        if let Some(_owned) = self.try_own(name)? {
+            self.remove(name)?;
+        }
+        Ok(())
     }
 
     pub fn sync(&self) -> Result<(), Error> {
@@ -155,9 +183,11 @@ impl Handle {
     }
 
     pub fn copy_from(&self, source: &Self, range: Range<u64>, offset: u64) -> Result<(), Error> {
-        range.clone().step_by(COPY_BYTES as usize).try_for_each(|start| {
-            self.write(&source.read(start, COPY_BYTES.min(range.end - start))?, offset + start - range.start)
-        })
+        for start in range.clone().step_by(COPY_BYTES as usize) {
+            let bytes = source.read(start, COPY_BYTES.min(range.end - start))?;
+            self.write(&bytes, offset + start - range.start)?;
+        }
+        Ok(())
     }
 
     pub fn sync(&self) -> Result<(), Error> {
@@ -170,10 +200,10 @@ impl Handle {
 
     /// Writes to a deleted file succeed, and are lost.
     pub fn require_name(&self) -> Result<(), Error> {
-        match self.stat()?.has_name {
-            true => Ok(()),
-            false => Err(context("use", &self.path)(io::Error::other("it was deleted"))),
+        if !self.stat()?.has_name {
+            return Err(context("use", &self.path)(io::Error::other("it was deleted")));
         }
+        Ok(())
     }
 
     pub fn try_lock(&self, lock: Lock) -> Result<bool, Error> {
@@ -189,17 +219,17 @@ impl Handle {
 impl TempFile {
     /// Gives the file its name. It stays locked.
     pub fn publish(mut self, name: &str) -> Result<Handle, Error> {
-        let folder = &self.cleanup.0;
+        let folder = &self.cleanup.folder;
         let path = folder.path.join(name);
         folder.disk.rename(&self.file.path, &path).map_err(context("create", &path))?;
-        self.cleanup.1 = None;
+        self.cleanup.path = None;
         Ok(Handle { path, ..self.file })
     }
 
     /// Publishes so that a power cut leaves the whole file under its name, or leaves what was there.
     pub fn publish_synced(self, name: &str) -> Result<Handle, Error> {
         self.file.sync()?;
-        let folder = self.cleanup.0.clone();
+        let folder = self.cleanup.folder.clone();
         let file = self.publish(name)?;
         folder.sync()?;
         Ok(file)
@@ -208,9 +238,9 @@ impl TempFile {
 
 impl Drop for Cleanup {
     fn drop(&mut self) {
-        if let Some(path) = &self.1 {
-            // What this misses, the consumer sweeps up.
-            let _ = self.0.disk.remove(path);
+        if let Some(path) = &self.path {
+            // If this fails, the consumer deletes the file later.
+            let _ = self.folder.disk.remove(path);
         }
     }
 }

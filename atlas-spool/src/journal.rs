@@ -10,7 +10,8 @@ use crate::listing::Listing;
 use crate::{Access, Error, Queue};
 
 const ENTRIES_PER_FILE: u64 = 4096;
-const ENTRY: u64 = Journal::ENTRY_BYTES as u64;
+const ENTRY_BYTES: u64 = Journal::ENTRY_BYTES as u64;
+const FILE_BYTES: u64 = ENTRIES_PER_FILE * ENTRY_BYTES;
 
 /// A queue's journal, with the entries that it had when it was opened, and those that were appended through it.
 #[derive(Debug)]
@@ -23,9 +24,11 @@ impl Queue {
     /// Opens its journal, which is empty if there is none.
     pub fn journal(&self) -> Result<Journal, Error> {
         let folder = self.folder.join("journal");
-        let firsts: Vec<u64> = folder.list()?.iter().filter_map(|name| name.parse().ok()).collect();
-        let (start, last) = (firsts.iter().min().copied().unwrap_or(0), firsts.iter().max().copied().unwrap_or(0));
-        let end = last.saturating_add((folder.size(&last.to_string())? / ENTRY).min(ENTRIES_PER_FILE));
+        let first_indexes: Vec<u64> = folder.list()?.iter().filter_map(|name| name.parse().ok()).collect();
+        let start = first_indexes.iter().min().copied().unwrap_or(0);
+        let last_file = first_indexes.iter().max().copied().unwrap_or(0);
+        let entries_in_last = folder.size(&last_file.to_string())? / ENTRY_BYTES;
+        let end = last_file.saturating_add(entries_in_last.min(ENTRIES_PER_FILE));
         Ok(Journal { folder, indexes: start..end })
     }
 
@@ -48,14 +51,15 @@ impl Journal {
     pub fn append(&mut self, mut entries: &[u8]) -> Result<bool, Error> {
         let mut has_new_file = false;
         while !entries.is_empty() {
-            let (file, offset) = place(self.indexes.end);
-            let (fitting, rest) = entries.split_at(entries.len().min((ENTRIES_PER_FILE * ENTRY - offset) as usize));
+            let Place { file, offset } = Place::of(self.indexes.end);
+            let room_bytes = (FILE_BYTES - offset) as usize;
+            let (fitting, rest) = entries.split_at(entries.len().min(room_bytes));
             if offset == 0 {
                 self.folder.create()?;
                 has_new_file = true;
             }
             self.folder.open_or_create(&file)?.write(fitting, offset)?;
-            self.indexes.end += fitting.len() as u64 / ENTRY;
+            self.indexes.end += fitting.len() as u64 / ENTRY_BYTES;
             entries = rest;
         }
         Ok(has_new_file)
@@ -63,34 +67,46 @@ impl Journal {
 
     /// The entries from `index`, up to `count` and no further than one file goes. What is lost reads as zeros.
     pub fn read(&self, index: u64, count: u64) -> Result<Vec<u8>, Error> {
-        let (file, offset) = place(index);
-        let length = count.min(self.indexes.end.saturating_sub(index)).min(ENTRIES_PER_FILE - offset / ENTRY) * ENTRY;
-        let file = if_found(self.folder.open(&file, Access::Read))?;
-        let mut bytes = file.map_or(Ok(Vec::new()), |file| file.read(offset, length))?;
+        let Place { file, offset } = Place::of(index);
+        let left_in_journal = self.indexes.end.saturating_sub(index);
+        let left_in_file = ENTRIES_PER_FILE - offset / ENTRY_BYTES;
+        let length = count.min(left_in_journal).min(left_in_file) * ENTRY_BYTES;
+        let mut bytes = match if_found(self.folder.open(&file, Access::Read))? {
+            Some(file) => file.read(offset, length)?,
+            None => Vec::new(),
+        };
         bytes.resize(length as usize, 0);
         Ok(bytes)
     }
 
     /// Overwrites one byte of an entry.
     pub fn set_byte(&self, index: u64, position: usize, byte: u8) -> Result<(), Error> {
-        let (file, offset) = place(index);
+        let Place { file, offset } = Place::of(index);
         self.folder.open(&file, Access::Update)?.write(&[byte], offset + position as u64)
     }
 
     /// Deletes the files that have only entries before `index`. The last file always stays, since it keeps the count.
     pub fn remove_before(&mut self, index: u64) -> Result<(), Error> {
-        while self.indexes.start.saturating_add(ENTRIES_PER_FILE) <= index.min(self.indexes.end.saturating_sub(1)) {
-            self.folder.remove(&place(self.indexes.start).0)?;
+        let first_kept = index.min(self.indexes.end.saturating_sub(1));
+        while self.indexes.start.saturating_add(ENTRIES_PER_FILE) <= first_kept {
+            self.folder.remove(&Place::of(self.indexes.start).file)?;
             self.indexes.start += ENTRIES_PER_FILE;
         }
         Ok(())
     }
 }
 
-/// An entry's file, and its offset there.
-fn place(index: u64) -> (String, u64) {
-    let within = index % ENTRIES_PER_FILE;
-    ((index - within).to_string(), within * ENTRY)
+/// Where an entry is.
+struct Place {
+    file: String,
+    offset: u64,
+}
+
+impl Place {
+    fn of(index: u64) -> Self {
+        let index_in_file = index % ENTRIES_PER_FILE;
+        Self { file: (index - index_in_file).to_string(), offset: index_in_file * ENTRY_BYTES }
+    }
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub struct Listing {
     pub positions: Vec<String>,
     pub temp_files: Vec<TempName>,
     /// Files that are not ours. They are never touched.
-    pub strays: Vec<String>,
+    pub foreign_files: Vec<String>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -42,14 +42,14 @@ impl Listing {
             } else if file.ends_with(name::POSITIONS_SUFFIX) {
                 listing.positions.push(file);
             } else if !OTHER_FILES.contains(&file.as_str()) {
-                listing.strays.push(file);
+                listing.foreign_files.push(file);
             }
         }
         Ok(listing)
     }
 
-    /// A listing may show a writer's new segment and miss the one made just before it. Whatever
-    /// came before a segment in this listing is in the next, so this takes that in.
+    /// A listing may show a writer's new segment and miss the one made just before it. A second
+    /// listing is sure to have those, so this adds them from one.
     pub fn fill_gaps(&mut self, folder: &Folder) -> Result<(), Error> {
         for segment in folder.list()?.iter().filter_map(|file| Segment::parse(file)) {
             if let Some(WriterFiles { segments, .. }) = self.writers.get_mut(&segment.writer)
@@ -59,6 +59,10 @@ impl Listing {
             }
         }
         Ok(())
+    }
+
+    pub fn has_segments_of(&self, writer: WriterId) -> bool {
+        self.writers.get(&writer).is_some_and(|files| !files.segments.is_empty())
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &Segment> {
@@ -75,9 +79,19 @@ impl WriterFiles {
 
     /// Forgets the segments that hold none of these sequences.
     pub fn keep_only(&mut self, wanted: Range<u64>) {
-        let first =
-            self.segments.values().rfind(|segment| segment.first_sequence <= wanted.start).map_or(0, |it| it.number);
+        let first_wanted = self.segments.values().rfind(|segment| segment.first_sequence <= wanted.start);
+        let first = first_wanted.map_or(0, |segment| segment.number);
         self.segments.retain(|number, segment| *number >= first && segment.first_sequence < wanted.end);
+    }
+
+    /// The deltas whose records are in none of the segments that are left.
+    pub fn spent_deltas(&self) -> impl Iterator<Item = &Delta> {
+        self.deltas.iter().filter(|delta| self.segments.is_empty() || self.first_sequence() >= delta.span.end)
+    }
+
+    /// When the first of the segments was begun.
+    pub fn first_time_ns(&self) -> Option<u64> {
+        self.segments.values().next().map(|first| first.first_time_ns)
     }
 
     /// Where a writer that has no position starts.

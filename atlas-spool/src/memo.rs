@@ -11,6 +11,7 @@ use crate::format::name::{MEMO_DATABASE, MEMO_LOCK, MEMO_LOG};
 use crate::{Error, Queue, SyncMode};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+const LOCK_RETRY_DELAY: Duration = Duration::from_micros(200);
 const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 /// The right to use the memo, which only one holder has at a time.
@@ -24,19 +25,21 @@ impl Queue {
     /// Waits up to ten seconds for any other holder.
     pub fn lock_memo(&self) -> Result<MemoLock, Error> {
         self.create()?;
-        let (file, start) = (self.folder.open_or_create(MEMO_LOCK)?, Instant::now());
+        let file = self.folder.open_or_create(MEMO_LOCK)?;
+        let start = Instant::now();
         while !file.try_lock(Lock::Exclusive)? {
             if start.elapsed() > LOCK_TIMEOUT {
                 return Err(Error::Io { action: "lock", path: file.path, cause: std::io::ErrorKind::TimedOut.into() });
             }
-            std::thread::sleep(Duration::from_micros(200));
+            std::thread::sleep(LOCK_RETRY_DELAY);
         }
         Ok(MemoLock { queue: self.clone(), file })
     }
 
     /// The line that the last holder of the lock has left. It is empty if there is none.
     pub fn memo_note(&self) -> Result<Vec<u8>, Error> {
-        if_found(self.folder.open(MEMO_LOCK, Access::Read))?.map_or(Ok(Vec::new()), |file| first_line(&file))
+        let Some(file) = if_found(self.folder.open(MEMO_LOCK, Access::Read))? else { return Ok(Vec::new()) };
+        first_line(&file)
     }
 
     /// The size of the memo's files.
@@ -54,7 +57,8 @@ impl Queue {
         if self.options.sync == SyncMode::Never {
             return Ok(());
         }
-        if_found(self.folder.open(MEMO_LOG, Access::Update))?.map_or(Ok(()), |log| log.sync())
+        let Some(log) = if_found(self.folder.open(MEMO_LOG, Access::Update))? else { return Ok(()) };
+        log.sync()
     }
 
     /// Its settings.
@@ -87,7 +91,8 @@ impl MemoLock {
 
     /// Empties the memo.
     pub fn remove_files(&self) -> Result<(), Error> {
-        [MEMO_LOG, MEMO_DATABASE].into_iter().try_for_each(|name| self.queue.folder.remove(name))
+        self.queue.folder.remove(MEMO_LOG)?;
+        self.queue.folder.remove(MEMO_DATABASE)
     }
 
     /// A number that no other holder has.

@@ -54,17 +54,13 @@ impl Positions {
             let Some(file) = if_found(folder.open(name, Access::Read))? else { continue };
             let bytes = file.read_all(MAX_FILE_BYTES)?;
             // Rounded up, so that a file that lost its end still shows where the second slot is.
-            let second = bytes.get(bytes.len().next_power_of_two().max(2 * MIN_SLOT_BYTES) / 2..).unwrap_or_default();
-            for (slot, content) in [(0, &bytes[..]), (1, second)] {
+            let slot_bytes = bytes.len().next_power_of_two().max(2 * MIN_SLOT_BYTES) / 2;
+            let second_slot = bytes.get(slot_bytes..).unwrap_or_default();
+            for (slot, content) in [(0, &bytes[..]), (1, second_slot)] {
                 let numbers = unseal_numbers(content, &file.path)?.unwrap_or_default();
-                let [generation, delivered, dead, dropped, damaged, positions_lost_ns, ref pairs @ ..] = numbers[..]
-                else {
-                    continue;
-                };
-                if newest.as_ref().is_none_or(|newest| generation > newest.generation) {
-                    let next = pairs.chunks_exact(2).map(|pair| (WriterId(pair[0]), pair[1])).collect();
-                    let positions =
-                        Self { next, totals: Totals { delivered, dead, dropped, damaged, positions_lost_ns } };
+                let Some((&generation, body)) = numbers.split_first() else { continue };
+                let is_newest = newest.as_ref().is_none_or(|newest| generation > newest.generation);
+                if is_newest && let Some(positions) = Self::from_numbers(body) {
                     let file_bytes = bytes.len() as u64;
                     newest = Some(Loaded { positions, name: name.clone(), generation, slot, file_bytes });
                 }
@@ -77,6 +73,13 @@ impl Positions {
     pub fn of(&self, writer: WriterId, listing: &Listing) -> Option<u64> {
         let files = listing.writers.get(&writer).filter(|files| !files.segments.is_empty())?;
         Some(self.next.get(&writer).copied().unwrap_or(files.first_sequence()))
+    }
+
+    /// `numbers` are those of a slot, after its generation.
+    fn from_numbers(numbers: &[u64]) -> Option<Self> {
+        let (&[delivered, dead, dropped, damaged, positions_lost_ns], pairs) = numbers.split_first_chunk()?;
+        let next = pairs.chunks_exact(2).map(|pair| (WriterId(pair[0]), pair[1])).collect();
+        Some(Self { next, totals: Totals { delivered, dead, dropped, damaged, positions_lost_ns } })
     }
 
     fn encode(&self, generation: u64) -> Vec<u8> {
@@ -102,7 +105,9 @@ impl PositionFile {
     /// Makes or replaces the file, with `positions` in both slots.
     pub fn create(folder: &Folder, name: &str, positions: &Positions, generation: u64) -> Result<Self, Error> {
         let mut slot = positions.encode(generation);
-        slot.resize((2 * slot.len() + FRAME_BYTES).next_power_of_two().max(MIN_SLOT_BYTES), 0);
+        // The slots have room for twice as many writers, so that the file is seldom made again.
+        let slot_bytes = (2 * slot.len() + FRAME_BYTES).next_power_of_two().max(MIN_SLOT_BYTES);
+        slot.resize(slot_bytes, 0);
         let temp_file = folder.temp_file()?;
         temp_file.file.write(&slot.repeat(2), 0)?;
         let file = temp_file.publish_synced(name)?;
@@ -118,10 +123,12 @@ impl PositionFile {
 
     pub fn take_over(folder: &Folder, loaded: &Loaded) -> Result<Self, Error> {
         let Loaded { positions, name, generation, slot, file_bytes } = loaded;
-        if !file_bytes.is_power_of_two() || *file_bytes < 2 * MIN_SLOT_BYTES as u64 {
+        let has_two_whole_slots = file_bytes.is_power_of_two() && *file_bytes >= 2 * MIN_SLOT_BYTES as u64;
+        if !has_two_whole_slots {
             return Self::create(folder, name, positions, generation + 1);
         }
-        let (file, slot_bytes) = (folder.open(name, Access::Update)?, file_bytes / 2);
+        let file = folder.open(name, Access::Update)?;
+        let slot_bytes = file_bytes / 2;
         // The last consumer may have died before it synced this slot or the file's name, or failed
         // to. Writing the same bytes again cannot tear them.
         file.write(&positions.encode(*generation), slot * slot_bytes)?;

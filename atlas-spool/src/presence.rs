@@ -6,7 +6,7 @@
 
 use crate::folder::Folder;
 use crate::format::name::TempName;
-use crate::format::sealed::{seal_numbers, unseal_numbers};
+use crate::format::sealed::{SMALL_FILE_BYTES, seal_numbers, unseal_numbers};
 use crate::state::{HeldFile, read_held};
 use crate::{Error, Queue, WriterId};
 
@@ -27,22 +27,20 @@ impl Presence {
     }
 
     pub fn announce(&self, writer: WriterId, first_sequence: u64) -> Result<HeldFile, Error> {
-        HeldFile::new(
-            self.folder.clone(),
-            &writer.to_string(),
-            &seal_numbers([first_sequence, self.folder.clock.now_ns()]),
-        )
+        let content = seal_numbers([first_sequence, self.folder.clock.now_ns()]);
+        HeldFile::new(self.folder.clone(), &writer.to_string(), &content)
     }
 
-    /// In doubt it is alive, which only keeps its position for longer.
+    /// A writer whose file cannot be read counts as alive, which only keeps its position for longer.
     pub fn is_alive(&self, writer: WriterId) -> bool {
         !matches!(read_held(&self.folder, &writer.to_string(), 0), Ok(None))
     }
 
     /// Where a live writer began, if none of its records can have been delivered yet.
     pub fn first_sequence(&self, writer: WriterId) -> Option<u64> {
-        let content = read_held(&self.folder, &writer.to_string(), 512).ok()??;
-        let [first_sequence, announced_ns] = *unseal_numbers(&content, &self.folder.path).ok()??.first_chunk()?;
+        let content = read_held(&self.folder, &writer.to_string(), SMALL_FILE_BYTES).ok()??;
+        let numbers = unseal_numbers(&content, &self.folder.path).ok()??;
+        let [first_sequence, announced_ns] = *numbers.first_chunk()?;
         if announced_ns <= self.positions_lost_ns {
             return None;
         }

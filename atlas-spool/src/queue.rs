@@ -10,7 +10,7 @@ use crate::folder::Folder;
 use crate::format::name::{POSITIONS_SUFFIX, SEGMENT_SUFFIX, SHIPPER_LOCK};
 use crate::listing::Listing;
 use crate::positions::Positions;
-use crate::read::Selection;
+use crate::read::{Role, Selection};
 use crate::{Clock, Compressor, Disk, Dropper, Entry, Error, Reader, Span, SystemClock, Totals, WriterId};
 
 /// When appended records reach stable storage.
@@ -143,7 +143,10 @@ impl Queue {
         let (listing, positions) = self.list_with_positions()?;
         let positions = positions.unwrap_or_default();
         let is_confirmed = move |span: Span| positions.of(span.writer, &listing).is_none_or(|next| span.end <= next);
-        Ok(history.filter(move |entry| entry.as_ref().map_or(true, |entry| is_confirmed(entry.span()))))
+        Ok(history.filter(move |entry| match entry {
+            Ok(entry) => is_confirmed(entry.span()),
+            Err(_) => true,
+        }))
     }
 
     /// The queue of its dead letters, which count toward its quota.
@@ -210,20 +213,21 @@ impl Queue {
     }
 
     pub(crate) fn saved_positions(&self) -> Result<Positions, Error> {
-        Ok(Positions::load(&self.folder, &self.position_files()?)?.map(|loaded| loaded.positions).unwrap_or_default())
+        let names = self.position_files()?;
+        let loaded = Positions::load(&self.folder, &names)?;
+        Ok(loaded.map(|loaded| loaded.positions).unwrap_or_default())
     }
 
     /// The files may have any name, but a large queue is only listed if the usual one is missing.
     pub(crate) fn position_files(&self) -> Result<Vec<String>, Error> {
         let usual = self.options.index_name.clone() + POSITIONS_SUFFIX;
-        Ok(if self.is_large() && self.folder.size(&usual)? > 0 {
-            vec![usual]
-        } else {
-            Listing::of(&self.folder)?.positions
-        })
+        if self.is_large() && self.folder.size(&usual)? > 0 {
+            return Ok(vec![usual]);
+        }
+        Ok(Listing::of(&self.folder)?.positions)
     }
 
-    /// In this order, a position that is forgotten by now is of a segment that is gone by now.
+    /// The positions are read last, so that a listed writer whose position is forgotten has no file left to open.
     pub(crate) fn list_with_positions(&self) -> Result<(Listing, Option<Positions>), Error> {
         let listing = Listing::of(&self.folder)?;
         let loaded = Positions::load(&self.folder, &listing.positions)?;
@@ -231,7 +235,7 @@ impl Queue {
     }
 
     fn read(folder: Folder, positions: BTreeMap<WriterId, u64>, selection: Selection) -> Result<Reader, Error> {
-        let mut reader = Reader::new(folder, positions, false).with_selection(selection);
+        let mut reader = Reader::new(folder, positions, Role::Observer).with_selection(selection);
         reader.refresh()?;
         Ok(reader)
     }

@@ -1,5 +1,4 @@
-//! Small named files that a queue's users keep beside its records. They are in a folder of their own, which earlier
-//! releases pass over.
+//! Small named files that a queue's users keep beside its records, in a folder of their own.
 
 use crate::error::if_found;
 use crate::folder::{Folder, Handle};
@@ -16,7 +15,8 @@ pub struct HeldFile {
 impl Queue {
     /// The first `max_bytes` of a state file, or `None` if there is none.
     pub fn read_state(&self, name: &str, max_bytes: u64) -> Result<Option<Vec<u8>>, Error> {
-        if_found(self.state().open(name, Access::Read))?.map(|file| file.read_all(max_bytes)).transpose()
+        let Some(file) = if_found(self.state().open(name, Access::Read))? else { return Ok(None) };
+        file.read_all(max_bytes).map(Some)
     }
 
     /// Replaces a state file, whole and durably.
@@ -53,7 +53,8 @@ impl HeldFile {
         folder.create()?;
         let temp_file = folder.temp_file()?;
         temp_file.file.write(content, 0)?;
-        Ok(Self { file: temp_file.publish(name)?, folder, name: name.into() })
+        let file = temp_file.publish(name)?;
+        Ok(Self { folder, name: name.into(), file })
     }
 
     /// False if someone has deleted or replaced it.

@@ -79,6 +79,14 @@ pub struct SegmentStatus {
     pub is_compressed: bool,
 }
 
+/// The records of one segment that wait.
+#[derive(Default)]
+struct Pending {
+    records: u64,
+    bytes: u64,
+    oldest_ns: Option<u64>,
+}
+
 impl Queue {
     /// What waits, at a cost that follows the number of files and not their size.
     pub fn status(&self) -> Result<Status, Error> {
@@ -90,7 +98,9 @@ impl Queue {
     pub fn passed_over(&self, writer: WriterId, end: u64) -> Result<u64, Error> {
         let folder = self.with_archive();
         let deltas = Listing::of(&folder)?.writers.remove(&writer).unwrap_or_default().deltas;
-        Ok(Mask::load(&folder, &deltas, 0..end)?.count(0..end) + damage::count(self, Some(writer))?)
+        let dropped = Mask::load(&folder, &deltas, 0..end)?.count(0..end);
+        let damaged = damage::count(self, Some(writer))?;
+        Ok(dropped + damaged)
     }
 }
 
@@ -98,14 +108,15 @@ impl Status {
     fn of(queue: &Queue) -> Result<Self, Error> {
         let (listing, positions) = queue.list_with_positions()?;
         let positions = positions.unwrap_or_default();
-        let mut status = Self { totals: positions.totals, strays: listing.strays, ..Self::default() };
+        let mut status = Self { totals: positions.totals, strays: listing.foreign_files, ..Self::default() };
         for (writer, files) in &listing.writers {
             let position = positions.next.get(writer).copied().unwrap_or(0);
             let pending_before = status.pending;
             for name in files.segments.values() {
                 let wanted = position..files.limit(name.number).unwrap_or(u64::MAX);
                 let is_first = status.pending == pending_before;
-                if let Err(error) = if_found(status.add(&queue.folder, files, name, wanted, is_first)) {
+                let added = status.add_segment(&queue.folder, files, name, wanted, is_first);
+                if let Err(error) = if_found(added) {
                     status.problems.push(error);
                 }
             }
@@ -125,7 +136,7 @@ impl Status {
     }
 
     /// With `is_first`, none of the writer's earlier segments has a record that waits.
-    fn add(
+    fn add_segment(
         &mut self,
         folder: &Folder,
         files: &WriterFiles,
@@ -136,50 +147,68 @@ impl Status {
         let segment = OpenSegment::open(folder, name)?;
         let mask = Mask::load(folder, &files.deltas, name.first_sequence..wanted.end)?;
         let mut index = segment.index.unwrap_or(Index::empty(name.first_sequence));
-        let indexed = wanted.start.max(name.first_sequence)..wanted.end.min(index.end_sequence);
-        let mut pending = indexed.end.saturating_sub(indexed.start) - mask.count(indexed.clone());
-        let share = pending as f64 / index.end_sequence.saturating_sub(name.first_sequence).max(1) as f64;
-        let mut pending_bytes = (index.payload_bytes as f64 * share) as u64;
-        let mut oldest_ns = (pending > 0 && is_first).then_some(name.first_time_ns);
-        let mut unread = index.end_offset;
-        if oldest_ns.is_some() && (indexed.start > name.first_sequence || mask.contains(name.first_sequence)) {
-            // The position lies inside it, so only its records can tell.
-            pending = 0;
-            pending_bytes = 0;
-            oldest_ns = None;
-            unread = HEADER_BYTES;
+        let mut pending = Pending::by_index(name, &index, &wanted, &mask);
+        let mut unread_offset = index.end_offset;
+        if is_first && pending.records > 0 {
+            let first_record_waits = wanted.start <= name.first_sequence && !mask.contains(name.first_sequence);
+            if first_record_waits {
+                pending.oldest_ns = Some(name.first_time_ns);
+            } else {
+                // The oldest record that waits lies inside the segment, so only the records can tell its time.
+                pending = Pending::default();
+                unread_offset = HEADER_BYTES;
+            }
         }
-        segment.for_each(unread, |piece| {
-            if let Piece::Record(record) = piece {
-                index.end_sequence = record.span().end;
-                index.last_time_ns = record.time_ns;
-                if wanted.contains(&record.sequence) && !mask.contains(record.sequence) {
-                    pending += 1;
-                    pending_bytes += record.payload.len() as u64;
-                    oldest_ns = oldest_ns.or(Some(record.time_ns));
-                }
+        segment.for_each(unread_offset, |piece| {
+            let Piece::Record(record) = piece else { return Ok(()) };
+            index.end_sequence = record.span().end;
+            index.last_time_ns = record.time_ns;
+            if wanted.contains(&record.sequence) && !mask.contains(record.sequence) {
+                pending.records += 1;
+                pending.bytes += record.payload.len() as u64;
+                pending.oldest_ns.get_or_insert(record.time_ns);
             }
             Ok(())
         })?;
 
-        self.pending = self.pending.saturating_add(pending);
-        self.pending_bytes = self.pending_bytes.saturating_add(pending_bytes);
-        self.oldest_ns = self.oldest_ns.into_iter().chain(oldest_ns).min();
+        self.pending = self.pending.saturating_add(pending.records);
+        self.pending_bytes = self.pending_bytes.saturating_add(pending.bytes);
+        if let Some(time_ns) = pending.oldest_ns
+            && self.oldest_ns.is_none_or(|oldest_ns| time_ns < oldest_ns)
+        {
+            self.oldest_ns = Some(time_ns);
+        }
+        let state = if !index.is_closed && segment.file.is_owned()? {
+            SegmentState::Writing
+        } else if pending.records == 0 {
+            SegmentState::Done
+        } else if wanted.start > name.first_sequence {
+            SegmentState::Reading
+        } else {
+            SegmentState::Pending
+        };
         self.segments.push(SegmentStatus {
             file: name.file.clone(),
-            state: match () {
-                () if !index.is_closed && segment.file.is_owned()? => SegmentState::Writing,
-                () if pending == 0 => SegmentState::Done,
-                () if wanted.start > name.first_sequence => SegmentState::Reading,
-                () => SegmentState::Pending,
-            },
+            state,
             records: index.end_sequence.saturating_sub(name.first_sequence),
-            pending,
+            pending: pending.records,
             first_ns: name.first_time_ns,
             last_ns: index.last_time_ns.max(name.first_time_ns),
             disk_bytes: segment.stat.bytes,
             is_compressed: index.is_compressed,
         });
         Ok(())
+    }
+}
+
+impl Pending {
+    /// Counts the `wanted` records that the index covers, without reading them. Their size is their share of the whole.
+    fn by_index(name: &Segment, index: &Index, wanted: &Range<u64>, mask: &Mask) -> Self {
+        let start = wanted.start.max(name.first_sequence);
+        let end = wanted.end.min(index.end_sequence);
+        let records = end.saturating_sub(start) - mask.count(start..end);
+        let all_records = index.end_sequence.saturating_sub(name.first_sequence);
+        let share = records as f64 / all_records.max(1) as f64;
+        Self { records, bytes: (index.payload_bytes as f64 * share) as u64, oldest_ns: None }
     }
 }

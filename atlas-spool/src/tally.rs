@@ -2,7 +2,7 @@
 
 use crate::error::if_found;
 use crate::folder::Handle;
-use crate::format::sealed::{seal_numbers, unseal_numbers};
+use crate::format::sealed::{SMALL_FILE_BYTES, seal_numbers, unseal_numbers};
 use crate::{Access, Error, Lock, Queue};
 
 /// The note is stored as numbers too, so that the file has one length and can be rewritten in place.
@@ -22,7 +22,8 @@ pub struct Tally {
 impl Queue {
     /// The tally in the state file of this name.
     pub fn tally(&self, name: &str) -> Result<Tally, Error> {
-        if_found(self.state().open(name, Access::Read))?.map_or(Ok(Tally::default()), |file| read(&file))
+        let Some(file) = if_found(self.state().open(name, Access::Read))? else { return Ok(Tally::default()) };
+        read(&file)
     }
 
     /// Says whether it could add to it now. It does not sync, and waits for no lock.
@@ -30,22 +31,30 @@ impl Queue {
         let folder = self.state();
         let file = match if_found(folder.open(name, Access::Update))? {
             Some(file) => file,
-            None => folder.create().and_then(|()| folder.open_or_create(name))?,
+            None => {
+                folder.create()?;
+                folder.open_or_create(name)?
+            }
         };
         if !file.try_lock(Lock::Exclusive)? {
             return Ok(false);
         }
         let mut note = note.as_bytes().to_vec();
         note.resize(NOTE_BYTES, 0);
-        let words = note.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-        let numbers = [read(&file)?.count.saturating_add(count), folder.clock.now_ns()].into_iter().chain(words);
-        file.write(&seal_numbers(numbers), 0).map(|()| true)
+        let (note_words, _) = note.as_chunks();
+        let note_numbers = note_words.iter().map(|word| u64::from_le_bytes(*word));
+        let total = read(&file)?.count.saturating_add(count);
+        let numbers = [total, folder.clock.now_ns()].into_iter().chain(note_numbers);
+        file.write(&seal_numbers(numbers), 0)?;
+        Ok(true)
     }
 }
 
 fn read(file: &Handle) -> Result<Tally, Error> {
-    let numbers = unseal_numbers(&file.read_all(512)?, &file.path)?.unwrap_or_default();
-    let [count, last_ns, words @ ..] = &numbers[..] else { return Ok(Tally::default()) };
-    let note: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    Ok(Tally { count: *count, last_ns: *last_ns, note: String::from_utf8_lossy(&note).trim_end_matches('\0').into() })
+    let content = file.read_all(SMALL_FILE_BYTES)?;
+    let numbers = unseal_numbers(&content, &file.path)?.unwrap_or_default();
+    let [count, last_ns, note_numbers @ ..] = &numbers[..] else { return Ok(Tally::default()) };
+    let padded_note: Vec<u8> = note_numbers.iter().flat_map(|number| number.to_le_bytes()).collect();
+    let note = String::from_utf8_lossy(&padded_note).trim_end_matches('\0').into();
+    Ok(Tally { count: *count, last_ns: *last_ns, note })
 }

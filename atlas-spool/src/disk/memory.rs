@@ -110,7 +110,8 @@ impl File for MemoryFile {
     }
 
     fn try_lock(&self, wanted: Lock) -> io::Result<bool> {
-        let (mut is_locked, mut content) = (lock(&self.is_locked), lock(&self.content));
+        let mut is_locked = lock(&self.is_locked);
+        let mut content = lock(&self.content);
         let others = content.holders - usize::from(*is_locked);
         if others > 0 && (content.is_exclusive || wanted == Lock::Exclusive) {
             return Ok(false);
@@ -124,7 +125,9 @@ impl File for MemoryFile {
 
 impl Drop for MemoryFile {
     fn drop(&mut self) {
-        let held = usize::from(*lock(&self.is_locked));
-        lock(&self.content).holders -= held;
+        let is_locked = *lock(&self.is_locked);
+        if is_locked {
+            lock(&self.content).holders -= 1;
+        }
     }
 }

@@ -39,17 +39,20 @@ impl Index {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let flags = u64::from(self.is_closed) * CLOSED + u64::from(self.is_compressed) * COMPRESSED;
+        let closed_flag = if self.is_closed { CLOSED } else { 0 };
+        let compressed_flag = if self.is_compressed { COMPRESSED } else { 0 };
+        let flags = closed_flag | compressed_flag;
         seal_numbers([self.end_offset, self.end_sequence, self.payload_bytes, self.last_time_ns, flags])
     }
 
     pub fn decode(bytes: &[u8], path: &Path) -> Result<Option<Self>, Error> {
-        Ok(match unseal_numbers(bytes, path)?.as_deref() {
-            Some(&[end_offset @ HEADER_BYTES..=u64::MAX, end_sequence, payload_bytes, last_time_ns, flags]) => {
-                let (is_closed, is_compressed) = (flags & CLOSED != 0, flags & COMPRESSED != 0);
-                Some(Self { end_offset, end_sequence, payload_bytes, last_time_ns, is_closed, is_compressed })
-            }
-            _ => None,
-        })
+        let numbers = unseal_numbers(bytes, path)?.unwrap_or_default();
+        let [end_offset, end_sequence, payload_bytes, last_time_ns, flags] = numbers[..] else { return Ok(None) };
+        if end_offset < HEADER_BYTES {
+            return Ok(None);
+        }
+        let is_closed = flags & CLOSED != 0;
+        let is_compressed = flags & COMPRESSED != 0;
+        Ok(Some(Self { end_offset, end_sequence, payload_bytes, last_time_ns, is_closed, is_compressed }))
     }
 }

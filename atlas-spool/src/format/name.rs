@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{Span, WriterId};
 
-/// Of version 1.
+/// The memo of version 1.
 pub const OLD_MEMO: &str = "memo";
 pub const MEMO_DATABASE: &str = "memo.db";
 pub const MEMO_LOG: &str = "memo.db-wal";
@@ -34,8 +34,10 @@ impl Segment {
     /// Reads from the right, so that any prefix will do.
     pub fn parse(file: &str) -> Option<Self> {
         let mut fields = file.strip_suffix(SEGMENT_SUFFIX)?.rsplit('-');
-        let (first_sequence, number) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-        let (writer, first_time_ns) = (WriterId(hex(fields.next()?)?), fields.next()?.parse().ok()?);
+        let first_sequence = fields.next()?.parse().ok()?;
+        let number = fields.next()?.parse().ok()?;
+        let writer = WriterId(hex(fields.next()?)?);
+        let first_time_ns = fields.next()?.parse().ok()?;
         Some(Self { file: file.into(), first_time_ns, writer, number, first_sequence })
     }
 }
@@ -55,8 +57,9 @@ impl Delta {
     pub fn parse(file: &str) -> Option<Self> {
         let mut fields = file.strip_suffix(".drop")?.split('-');
         let writer = WriterId(hex(fields.next()?)?);
-        let span = Span { writer, start: fields.next()?.parse().ok()?, end: fields.next()?.parse().ok()? };
-        Some(Self { file: file.into(), span })
+        let start = fields.next()?.parse().ok()?;
+        let end = fields.next()?.parse().ok()?;
+        Some(Self { file: file.into(), span: Span { writer, start, end } })
     }
 }
 
@@ -80,6 +83,10 @@ impl fmt::Display for TempName {
     }
 }
 
+/// A number that is written with all its 16 digits.
 fn hex(field: &str) -> Option<u64> {
-    u64::from_str_radix(field, 16).ok().filter(|_| field.len() == 16)
+    if field.len() != 16 {
+        return None;
+    }
+    u64::from_str_radix(field, 16).ok()
 }

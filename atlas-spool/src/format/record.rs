@@ -76,10 +76,13 @@ impl Batch {
 
     /// Adds a record whose payload is `parts`, joined.
     pub fn push(&mut self, parts: &[&[u8]]) {
-        let (start, length) = (self.bytes.len(), parts.iter().map(|part| part.len()).sum::<usize>());
+        let start = self.bytes.len();
+        let length: usize = parts.iter().map(|part| part.len()).sum();
         self.bytes.reserve(HEAD_BYTES + length);
         self.bytes.extend([0; HEAD_BYTES]);
-        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        for part in parts {
+            self.bytes.extend_from_slice(part);
+        }
         let (head, payload) = self.bytes[start..].split_at_mut(HEAD_BYTES);
         head[4..8].copy_from_slice(&(length as u32).to_le_bytes());
         head[24..28].copy_from_slice(&crc32fast::hash(payload).to_le_bytes());
@@ -105,8 +108,10 @@ impl Batch {
         let mut offset = 0;
         for index in 0..self.records {
             let room = &mut self.bytes[offset..offset + HEAD_BYTES];
+            let first_flag = if index == 0 { FIRST } else { 0 };
+            let last_flag = if index + 1 == self.records { LAST } else { 0 };
             let head = Head {
-                flags: u8::from(index == 0) * FIRST + u8::from(index + 1 == self.records) * LAST,
+                flags: first_flag | last_flag,
                 payload_bytes: u32_at(room, 4),
                 sequence: first_sequence + index,
                 time_ns,

@@ -7,8 +7,13 @@ use super::{VERSION, u32_at, u64_at};
 use crate::Error;
 
 const MAGIC: &[u8; 8] = b"ATLSPOOL";
+const VERSION_AT: usize = 8;
+const LENGTH_AT: usize = 12;
 const HEAD_BYTES: usize = 16;
-pub const FRAME_BYTES: usize = HEAD_BYTES + 4;
+const CHECKSUM_BYTES: usize = 4;
+pub const FRAME_BYTES: usize = HEAD_BYTES + CHECKSUM_BYTES;
+/// How much to read of a file that holds only a few numbers.
+pub const SMALL_FILE_BYTES: u64 = 512;
 
 pub fn seal(body: &[u8]) -> Vec<u8> {
     seal_as(VERSION, body)
@@ -26,14 +31,19 @@ pub fn seal_numbers(numbers: impl IntoIterator<Item = u64>) -> Vec<u8> {
 
 /// The body of the frame that `bytes` start with, or `None` if it is damaged.
 pub fn unseal<'a>(bytes: &'a [u8], path: &Path) -> Result<Option<&'a [u8]>, Error> {
-    let end = HEAD_BYTES.saturating_add(u32_at(bytes, 12) as usize);
-    if !bytes.starts_with(MAGIC) || bytes.len() - 4 < end || crc32fast::hash(&bytes[..end]) != u32_at(bytes, end) {
+    if !bytes.starts_with(MAGIC) {
         return Ok(None);
     }
-    match u32_at(bytes, 8) {
-        version if version > VERSION => Err(Error::NewerFormat { path: path.into(), version, supported: VERSION }),
-        _ => Ok(Some(&bytes[HEAD_BYTES..end])),
+    let body_end = HEAD_BYTES.saturating_add(u32_at(bytes, LENGTH_AT) as usize);
+    let is_cut = bytes.len() - CHECKSUM_BYTES < body_end;
+    if is_cut || crc32fast::hash(&bytes[..body_end]) != u32_at(bytes, body_end) {
+        return Ok(None);
     }
+    let version = u32_at(bytes, VERSION_AT);
+    if version > VERSION {
+        return Err(Error::NewerFormat { path: path.into(), version, supported: VERSION });
+    }
+    Ok(Some(&bytes[HEAD_BYTES..body_end]))
 }
 
 pub fn unseal_numbers(bytes: &[u8], path: &Path) -> Result<Option<Vec<u64>>, Error> {

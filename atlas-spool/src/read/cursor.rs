@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::Role;
 use super::segment::{OpenSegment, Piece};
 use crate::deltas::Mask;
 use crate::error::if_found;
@@ -11,14 +12,14 @@ use crate::folder::Folder;
 use crate::format::header::HEADER_BYTES;
 use crate::format::name::Segment;
 use crate::listing::WriterFiles;
-use crate::{Damage, Entry, Error, Span, WriterId};
+use crate::{Damage, Entry, Error, Record, Span, WriterId};
 
 #[derive(Debug)]
 pub struct Cursor {
     writer: WriterId,
     /// Without the segments that it has finished.
     files: WriterFiles,
-    /// The numbers below this are finished.
+    /// The segments whose numbers are below this are finished.
     next_number: u64,
     /// The sequence after the last entry that was taken.
     taken: u64,
@@ -30,8 +31,15 @@ pub struct Cursor {
     /// No record that is yet to come is older than this, unless the clock stepped.
     pub time_ns: u64,
     mask: Option<Mask>,
-    /// Each with the position from which it is no longer needed.
-    pub finished: Vec<(Segment, u64)>,
+    pub finished: Vec<FinishedSegment>,
+}
+
+/// A segment that was read to its end.
+#[derive(Debug)]
+pub struct FinishedSegment {
+    pub name: Segment,
+    /// The position from which it is no longer needed.
+    pub end: u64,
 }
 
 /// Progress through the first of the segments.
@@ -41,9 +49,10 @@ struct Place {
     offset: u64,
     /// One past the last good record, wanted or not.
     seen: Option<u64>,
+    /// The bad bytes since that record.
     damage: Option<Range<u64>>,
     is_end_reported: bool,
-    writer_is: Writing,
+    writing: Writing,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -52,7 +61,7 @@ enum Writing {
     Unknown,
     /// The segment was found unlocked, so it will not grow.
     Over,
-    /// And the folder was listed after that, so a copy that replaces it would be known.
+    /// The folder was also listed after that, so a copy that replaces the segment would be known.
     OverAndListed,
 }
 
@@ -82,6 +91,7 @@ impl Cursor {
         }
     }
 
+    /// Whether it has already seen each of these segments.
     pub fn knows(&self, files: &WriterFiles) -> bool {
         files.segments.keys().all(|number| *number < self.next_number || self.files.segments.contains_key(number))
     }
@@ -102,21 +112,23 @@ impl Cursor {
             self.mask = None;
             self.unload();
         }
-        // A second file of a finished number is a stray copy, and goes to the archive unread.
+        // A second file of a finished number is an extra copy, and goes to the archive unread.
         let unfinished = files.segments.split_off(&self.next_number);
         for segment in files.segments.into_values() {
-            if self.finished.iter().all(|(known, _)| known.file != segment.file) {
-                self.finished.push((*segment, self.taken));
+            if self.finished.iter().all(|finished| finished.name.file != segment.file) {
+                self.finished.push(FinishedSegment { name: *segment, end: self.taken });
             }
         }
         for (number, segment) in unfinished {
             self.files.segments.entry(number).or_insert(segment);
         }
-        if self.place.writer_is == Writing::Over {
-            self.place.writer_is = Writing::OverAndListed;
+        if self.place.writing == Writing::Over {
+            self.place.writing = Writing::OverAndListed;
         }
-        if let (None, Some(first)) = (self.place.file_id, self.files.segments.values().next()) {
-            self.time_ns = first.first_time_ns;
+        if self.place.file_id.is_none()
+            && let Some(first_time_ns) = self.files.first_time_ns()
+        {
+            self.time_ns = first_time_ns;
         }
     }
 
@@ -138,9 +150,8 @@ impl Cursor {
         Some(entry)
     }
 
-    /// Reads on until there is an entry. Only to the consumer is a vanished segment a loss: to
-    /// others it was archived meanwhile.
-    pub fn advance(&mut self, folder: &Folder, chunk_bytes: u64, is_consumer: bool) -> Result<CursorStep, Error> {
+    /// Reads on until there is an entry.
+    pub fn advance(&mut self, folder: &Folder, chunk_bytes: u64, role: Role) -> Result<CursorStep, Error> {
         loop {
             if let Some(entry) = self.ready.front() {
                 if let Entry::Record(record) = entry {
@@ -152,20 +163,23 @@ impl Cursor {
             let limit = self.files.limit(name.number);
             if limit.is_some_and(|limit| self.taken >= limit) {
                 self.finish();
-            } else if let Some(segment) = if_found(OpenSegment::open(folder, &name))? {
-                if let Some(next) = self.read(folder, &name, &segment, limit, chunk_bytes)? {
-                    return Ok(next);
-                }
-            } else {
+                continue;
+            }
+            let Some(segment) = if_found(OpenSegment::open(folder, &name))? else {
                 self.finish();
-                if !is_consumer {
+                // Only to the consumer is a vanished segment a loss: to others it was archived meanwhile.
+                if role == Role::Observer {
                     self.taken = self.taken.max(limit.unwrap_or(0));
                 }
+                continue;
+            };
+            if let Some(step) = self.read(folder, &name, &segment, limit, chunk_bytes)? {
+                return Ok(step);
             }
         }
     }
 
-    /// One step through a segment. `None` means that it got on.
+    /// Reads one chunk of a segment, or deals with its end. `None` means that it made progress.
     fn read(
         &mut self,
         folder: &Folder,
@@ -182,8 +196,7 @@ impl Cursor {
             Some(mask) => mask,
             None => Mask::load(folder, &self.files.deltas, name.first_sequence..limit.unwrap_or(u64::MAX))?,
         };
-        let is_final = segment.is_closed() || self.place.writer_is == Writing::OverAndListed;
-        let chunk = segment.read(self.place.offset, chunk_bytes, is_final)?;
+        let chunk = segment.read(self.place.offset, chunk_bytes, self.is_final(segment))?;
         let is_at_end = chunk.end_offset == self.place.offset;
         self.place_of_ready = self.place.clone();
         self.place.offset = chunk.end_offset;
@@ -192,45 +205,75 @@ impl Cursor {
         if !is_at_end {
             return Ok(None);
         }
+        self.on_end_of_segment(name, segment, limit, chunk.is_doubtful)
+    }
+
+    /// Whether the segment will not grow, and any copy that replaces it is known.
+    fn is_final(&self, segment: &OpenSegment) -> bool {
+        segment.is_closed() || self.place.writing == Writing::OverAndListed
+    }
+
+    /// Waits for the writer, reports a loss, or finishes the segment. `None` means that it made progress.
+    fn on_end_of_segment(
+        &mut self,
+        name: &Segment,
+        segment: &OpenSegment,
+        limit: Option<u64>,
+        is_doubtful: bool,
+    ) -> Result<Option<CursorStep>, Error> {
+        let is_final = self.is_final(segment);
+        if !is_final && self.place.writing == Writing::Unknown {
+            if segment.file.is_owned()? {
+                return Ok(Some(CursorStep::Nothing));
+            }
+            // The writer may have added records just before it let go, so the segment is read once more.
+            self.place.writing = Writing::Over;
+            return Ok(None);
+        }
 
         let known_end = limit.or(segment.index.map(|index| index.end_sequence)).unwrap_or(0);
         let is_all_taken = segment.is_closed() && self.taken >= known_end;
-        let is_unexplained = self.place.damage.is_some() || segment.is_cut();
-        let has_loss = known_end > self.taken || (is_unexplained && self.is_caught_up(name) && !is_all_taken);
-        match self.place.writer_is {
-            Writing::Unknown if !is_final && segment.file.is_owned()? => return Ok(Some(CursorStep::Nothing)),
-            Writing::Unknown if !is_final => self.place.writer_is = Writing::Over,
-            _ if !is_final && (has_loss || chunk.is_doubtful) => return Ok(Some(CursorStep::NeedsListing)),
-            _ if has_loss && !self.place.is_end_reported => {
-                self.report_damage(name, self.taken..known_end.max(self.taken), segment.stat.bytes);
-                self.place.is_end_reported = true;
-            }
-            _ => self.finish(),
+        let has_bad_end = self.place.damage.is_some() || segment.is_cut();
+        let has_loss = known_end > self.taken || (has_bad_end && self.is_caught_up(name) && !is_all_taken);
+        if !is_final && (has_loss || is_doubtful) {
+            return Ok(Some(CursorStep::NeedsListing));
+        }
+        if has_loss && !self.place.is_end_reported {
+            self.report_damage(name, self.taken..known_end.max(self.taken), segment.stat.bytes);
+            self.place.is_end_reported = true;
+        } else {
+            self.finish();
         }
         Ok(None)
     }
 
+    /// Turns a chunk's pieces into entries. Records from `limit` on are left to a later segment.
     fn queue_up(&mut self, name: &Segment, pieces: Vec<Piece>, limit: u64, mask: &Mask) {
         let sequences = pieces.iter().filter_map(|piece| match piece {
             Piece::Record(record) => Some(record.sequence),
             Piece::Damage(_) => None,
         });
-        let dropped = mask.select(sequences.clone().min().unwrap_or(0)..=sequences.max().unwrap_or(0));
+        let lowest = sequences.clone().min().unwrap_or(0);
+        let highest = sequences.max().unwrap_or(0);
+        let dropped = mask.select(lowest..=highest);
         let mut next = self.taken;
         for piece in pieces {
             let record = match piece {
-                // A copy of an earlier record, which may stand where later ones were.
-                Piece::Record(record) if self.place.seen.is_some_and(|seen| record.sequence < seen) => {
-                    self.place.damage.get_or_insert(self.place_of_ready.offset..self.place.offset);
-                    continue;
-                }
-                Piece::Record(record) if record.sequence < limit => record,
-                Piece::Record(_) => break,
+                Piece::Record(record) => record,
                 Piece::Damage(bytes) => {
-                    self.place.damage = Some(self.place.damage.take().map_or(bytes.start, |run| run.start)..bytes.end);
+                    let start = self.place.damage.as_ref().map_or(bytes.start, |earlier| earlier.start);
+                    self.place.damage = Some(start..bytes.end);
                     continue;
                 }
             };
+            // A copy of an earlier record counts as damage, since it may stand where later records were.
+            if self.place.seen.is_some_and(|seen| record.sequence < seen) {
+                self.place.damage.get_or_insert(self.place_of_ready.offset..self.place.offset);
+                continue;
+            }
+            if record.sequence >= limit {
+                break;
+            }
             if record.sequence > next {
                 self.report_damage(name, next..record.sequence, self.place_of_ready.offset);
             }
@@ -242,11 +285,19 @@ impl Cursor {
             }
             next = record.span().end;
             self.ready_bytes += record.payload.len() as u64;
-            match (dropped.contains(record.sequence), self.ready.back_mut()) {
-                (true, Some(Entry::Dropped(run))) => run.end = next,
-                (true, _) => self.ready.push_back(Entry::Dropped(record.span())),
-                (false, _) => self.ready.push_back(Entry::Record(record)),
+            if dropped.contains(record.sequence) {
+                self.push_dropped(&record);
+            } else {
+                self.ready.push_back(Entry::Record(record));
             }
+        }
+    }
+
+    /// Dropped records that follow each other make one entry.
+    fn push_dropped(&mut self, record: &Record) {
+        match self.ready.back_mut() {
+            Some(Entry::Dropped(run)) => run.end = record.span().end,
+            _ => self.ready.push_back(Entry::Dropped(record.span())),
         }
     }
 
@@ -266,7 +317,7 @@ impl Cursor {
     fn finish(&mut self) {
         if let Some((number, segment)) = self.files.segments.pop_first() {
             self.next_number = number.saturating_add(1);
-            self.finished.push((*segment, self.taken));
+            self.finished.push(FinishedSegment { name: *segment, end: self.taken });
         }
         self.place = Place::default();
         self.mask = None;

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
-use cursor::{Cursor, CursorStep};
+use cursor::{Cursor, CursorStep, FinishedSegment};
 use segment::CHUNK_BYTES;
 
 use crate::folder::Folder;
@@ -18,13 +18,15 @@ use crate::{Entry, Error, WriterId};
 
 /// How much all writers together may read ahead.
 const READ_AHEAD_BYTES: u64 = 8 << 20;
+/// The least that one writer reads at a time, however many share the read-ahead.
+const MIN_CHUNK_BYTES: u64 = 8 << 10;
 
 /// The entries that were in a queue when it was made, oldest first. It changes nothing and blocks
 /// nobody. After an error, which costs one writer's remaining entries, it goes on with the others.
 #[derive(Debug)]
 pub struct Reader {
     folder: Folder,
-    is_consumer: bool,
+    role: Role,
     /// Where writers start that have no cursor yet.
     positions: BTreeMap<WriterId, u64>,
     /// For where a live writer without a position starts.
@@ -41,7 +43,15 @@ pub struct Reader {
     pub(crate) horizon_ns: u64,
 }
 
-/// Which entries a reader that only looks on is for.
+/// Whom a reader serves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Consumer,
+    /// Anyone else, under whom the consumer may deliver and archive records.
+    Observer,
+}
+
+/// Which entries an observer wants.
 #[derive(Debug)]
 pub(crate) enum Selection {
     All,
@@ -52,10 +62,10 @@ pub(crate) enum Selection {
 }
 
 impl Reader {
-    pub(crate) fn new(folder: Folder, positions: BTreeMap<WriterId, u64>, is_consumer: bool) -> Self {
+    pub(crate) fn new(folder: Folder, positions: BTreeMap<WriterId, u64>, role: Role) -> Self {
         Self {
             folder,
-            is_consumer,
+            role,
             positions,
             presence: None,
             selection: Selection::All,
@@ -105,11 +115,14 @@ impl Reader {
         self.cursors.values().any(|cursor| !cursor.finished.is_empty())
     }
 
-    /// Removes and returns the finished segments that `is_due`, given each one's end position.
-    pub(crate) fn take_finished(&mut self, is_due: impl Fn(&Segment, u64) -> bool) -> Vec<Segment> {
-        let finished = self.cursors.values_mut().map(|cursor| &mut cursor.finished);
-        let due = finished.flat_map(|list| list.extract_if(.., |(name, end)| is_due(name, *end)).collect::<Vec<_>>());
-        due.map(|(segment, _)| segment).collect()
+    /// Removes and returns the finished segments for which `is_due` holds.
+    pub(crate) fn take_finished(&mut self, is_due: impl Fn(&FinishedSegment) -> bool) -> Vec<Segment> {
+        let mut due = Vec::new();
+        for cursor in self.cursors.values_mut() {
+            let taken = cursor.finished.extract_if(.., |finished| is_due(finished));
+            due.extend(taken.map(|finished| finished.name));
+        }
+        due
     }
 
     /// Frees the memory of the writers that have no file left and nothing to read.
@@ -126,65 +139,83 @@ impl Reader {
             listing.fill_gaps(&self.folder)?;
         }
         self.unopened = listing.writers;
-        self.unopened.retain(|writer, files| {
+        for (writer, files) in &mut self.unopened {
             match &self.selection {
                 Selection::All => {}
                 Selection::WithDropped => files.deltas.clear(),
                 Selection::Only(wanted) => files.keep_only(wanted.get(writer).cloned().unwrap_or(0..0)),
             }
-            !files.segments.is_empty()
-        });
-        for (writer, cursor) in &mut self.cursors {
-            self.unopened.remove(writer).into_iter().for_each(|files| cursor.update(files));
         }
-        let opened = self.cursors.iter().filter(|(_, cursor)| cursor.has_segments());
-        let first_time_ns = |files: &WriterFiles| files.segments.values().next().map_or(0, |first| first.first_time_ns);
-        let unopened = self.unopened.iter().map(|(writer, files)| (first_time_ns(files), *writer));
-        self.heap = opened.map(|(writer, cursor)| (cursor.time_ns, *writer)).chain(unopened).map(Reverse).collect();
+        self.unopened.retain(|_, files| !files.segments.is_empty());
+        for (writer, cursor) in &mut self.cursors {
+            if let Some(files) = self.unopened.remove(writer) {
+                cursor.update(files);
+            }
+        }
+        self.rebuild_heap();
         self.ready_bytes = self.cursors.values().map(|cursor| cursor.ready_bytes).sum();
         Ok(())
+    }
+
+    fn rebuild_heap(&mut self) {
+        let with_segments = self.cursors.iter().filter(|(_, cursor)| cursor.has_segments());
+        let opened = with_segments.map(|(writer, cursor)| (cursor.time_ns, *writer));
+        let unopened = self.unopened.iter().map(|(writer, files)| (files.first_time_ns().unwrap_or(0), *writer));
+        self.heap = opened.chain(unopened).map(Reverse).collect();
     }
 
     /// Gives a writer its cursor, unless it has one.
     fn open(&mut self, writer: WriterId) {
         let Some(files) = self.unopened.remove(&writer) else { return };
-        let first = files.first_sequence();
-        let position = match self.positions.get(&writer) {
-            Some(position) if self.is_consumer => *position,
-            // For an onlooker, what lies between was delivered since the positions were read.
-            Some(position) => first.max(*position),
-            // If its first segments were deleted, starting before them has the loss reported.
-            None => self
-                .presence
-                .as_ref()
-                .filter(|_| first > 0)
-                .and_then(|it| it.first_sequence(writer))
-                .map_or(first, |start| start.min(first)),
-        };
-        self.cursors.entry(writer).or_insert(Cursor::new(writer, position)).update(files);
+        let position = self.start_position(writer, files.first_sequence());
+        let cursor = self.cursors.entry(writer).or_insert(Cursor::new(writer, position));
+        cursor.update(files);
+    }
+
+    /// The sequence to read a writer from, if its segments begin at `first_on_disk`.
+    fn start_position(&self, writer: WriterId, first_on_disk: u64) -> u64 {
+        if let Some(&position) = self.positions.get(&writer) {
+            return match self.role {
+                Role::Consumer => position,
+                // The records between the two were delivered since the positions were read.
+                Role::Observer => position.max(first_on_disk),
+            };
+        }
+        // If a live writer's first segments were deleted, starting before them has the loss reported.
+        if first_on_disk > 0
+            && let Some(presence) = &self.presence
+            && let Some(first_written) = presence.first_sequence(writer)
+        {
+            return first_written.min(first_on_disk);
+        }
+        first_on_disk
     }
 
     /// Takes this writer's next entry, if it is the oldest of all.
     fn step(&mut self, writer: WriterId) -> Result<Option<Entry>, Error> {
-        let chunk_bytes = (READ_AHEAD_BYTES / (self.heap.len() as u64 + 1)).clamp(8 << 10, CHUNK_BYTES);
+        let chunk_bytes = (READ_AHEAD_BYTES / (self.heap.len() as u64 + 1)).clamp(MIN_CHUNK_BYTES, CHUNK_BYTES);
         self.open(writer);
         let Some(cursor) = self.cursors.get_mut(&writer) else { return Ok(None) };
         let others_bytes = self.ready_bytes.saturating_sub(cursor.ready_bytes);
-        match cursor.advance(&self.folder, chunk_bytes, self.is_consumer)? {
+        match cursor.advance(&self.folder, chunk_bytes, self.role)? {
             CursorStep::Ready => {}
             CursorStep::Nothing => return Ok(None),
-            CursorStep::NeedsListing => return self.list().map(|()| None),
+            CursorStep::NeedsListing => {
+                self.list()?;
+                return Ok(None);
+            }
         }
         let entry_key = Reverse((cursor.time_ns, writer));
-        // A record from the future means that the clock stepped back; holding it could take days.
-        let is_held = cursor.time_ns > self.horizon_ns && cursor.time_ns <= self.folder.clock.now_ns();
+        // A record past the horizon waits for the next listing, unless it is from the future. Then the clock has stepped
+        // back, and the wait could take days.
+        let must_wait = cursor.time_ns > self.horizon_ns && cursor.time_ns <= self.folder.clock.now_ns();
         let is_oldest = self.heap.peek().is_none_or(|other| *other <= entry_key);
-        let entry = if is_oldest && !is_held { cursor.take() } else { None };
+        let entry = if is_oldest && !must_wait { cursor.take() } else { None };
         if entry.is_none() && others_bytes + cursor.ready_bytes > 2 * READ_AHEAD_BYTES {
             cursor.unload();
         }
         self.ready_bytes = others_bytes + cursor.ready_bytes;
-        if !is_held {
+        if !must_wait {
             self.heap.push(entry_key);
         }
         Ok(entry)

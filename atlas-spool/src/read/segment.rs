@@ -12,6 +12,8 @@ use crate::format::record::{BLOCK, FIRST, HEAD_BYTES, Head, LAST, MAGIC};
 use crate::{Access, Batch, Error, FileStat, Record, WriterId};
 
 pub const CHUNK_BYTES: u64 = 256 << 10;
+/// A batch or a block that claims to be larger than this is damaged.
+const MAX_UNIT_BYTES: usize = 2 * Batch::MAX_BYTES;
 
 /// A segment as it was when it was opened.
 #[derive(Debug)]
@@ -35,6 +37,8 @@ pub struct Chunk {
     pub end_offset: u64,
     /// Reading stopped at bad bytes that a live writer may yet replace.
     pub is_doubtful: bool,
+    /// How many bytes the next unit needs, if the bytes that were read end inside it and the file does not.
+    needed_bytes: Option<u64>,
 }
 
 /// What starts at an offset: one record where the index covers it, and a batch elsewhere.
@@ -52,7 +56,8 @@ impl OpenSegment {
     pub fn new(file: Handle, writer: WriterId) -> Result<Self, Error> {
         // In this order, so that a growing file is never shorter than its index says.
         let index = Index::decode(&file.read(0, MAX_HEADER_BYTES)?, &file.path)?;
-        Ok(Self { stat: file.stat()?, file, index, writer })
+        let stat = file.stat()?;
+        Ok(Self { file, index, stat, writer })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -72,9 +77,13 @@ impl OpenSegment {
         loop {
             let bytes = Bytes::from(self.file.read(offset, wanted)?);
             let is_end = wanted == left || (bytes.len() as u64) < wanted;
-            match self.parse(&bytes, offset, chunk_bytes, is_end, is_final) {
-                (chunk, Some(needed)) if chunk.end_offset == offset => wanted = needed.max(wanted * 2).min(left),
-                (chunk, _) => return Ok(chunk),
+            let chunk = self.parse(&bytes, offset, chunk_bytes, is_end, is_final);
+            if chunk.end_offset == offset
+                && let Some(needed_bytes) = chunk.needed_bytes
+            {
+                wanted = needed_bytes.max(wanted * 2).min(left);
+            } else {
+                return Ok(chunk);
             }
         }
     }
@@ -83,81 +92,107 @@ impl OpenSegment {
     pub fn for_each(&self, mut offset: u64, mut visit: impl FnMut(Piece) -> Result<(), Error>) -> Result<(), Error> {
         loop {
             let chunk = self.read(offset, CHUNK_BYTES, true)?;
-            if std::mem::replace(&mut offset, chunk.end_offset) == chunk.end_offset {
+            if chunk.end_offset == offset {
                 return Ok(());
             }
-            chunk.pieces.into_iter().try_for_each(&mut visit)?;
+            offset = chunk.end_offset;
+            for piece in chunk.pieces {
+                visit(piece)?;
+            }
         }
     }
 
-    /// Also says how many bytes the next unit needs, if `bytes` end inside it and the file does not.
-    fn parse(&self, bytes: &Bytes, base: u64, chunk_bytes: u64, is_end: bool, is_final: bool) -> (Chunk, Option<u64>) {
-        let indexed_end = self.index.filter(|_| !self.is_cut()).map_or(0, |index| index.end_offset);
-        let is_indexed = |at: usize| base + (at as u64) < indexed_end;
-        let (mut pieces, mut at, mut yielded_bytes) = (Vec::new(), 0, 0);
-        let (mut needed, mut is_doubtful) = (None, false);
+    /// `bytes` were read from the offset `base`. With `is_end`, the file ends where they do.
+    fn parse(&self, bytes: &Bytes, base: u64, chunk_bytes: u64, is_end: bool, is_final: bool) -> Chunk {
+        let indexed_bytes = self.indexed_end().saturating_sub(base) as usize;
+        let damage = |start: usize, end: usize| Piece::Damage(base + start as u64..base + end as u64);
+        let mut chunk = Chunk { pieces: Vec::new(), end_offset: base, is_doubtful: false, needed_bytes: None };
+        let mut at = 0;
+        let mut yielded_bytes = 0;
         while at < bytes.len() && yielded_bytes < chunk_bytes {
-            match unit(&bytes[at..], self.writer, is_indexed(at)) {
+            let is_indexed = at < indexed_bytes;
+            match check_unit(&bytes[at..], self.writer, is_indexed) {
                 Unit::Whole { bytes: length } => {
-                    let mark = pieces.len();
-                    match unpack(bytes.slice(at..at + length), self.writer, true, &mut pieces) {
-                        Some(unpacked) => yielded_bytes += unpacked,
+                    let end = at + length;
+                    let pieces_before = chunk.pieces.len();
+                    match unpack(bytes.slice(at..end), self.writer, true, &mut chunk.pieces) {
+                        Some(unpacked_bytes) => yielded_bytes += unpacked_bytes,
                         None => {
-                            pieces.truncate(mark);
-                            pieces.push(Piece::Damage(base + at as u64..base + (at + length) as u64));
+                            chunk.pieces.truncate(pieces_before);
+                            chunk.pieces.push(damage(at, end));
                         }
                     }
-                    at += length;
-                    continue;
+                    at = end;
                 }
                 Unit::Short { needed_bytes } if !is_end => {
-                    needed = Some(needed_bytes as u64);
+                    chunk.needed_bytes = Some(needed_bytes as u64);
                     break;
                 }
-                // Still being written, or never accepted. Without a header, it may as well be a cut.
-                Unit::Short { .. } if !self.is_cut() && !is_indexed(at) && self.index.is_some() => break,
-                _ if !is_final && !is_indexed(at) => {
-                    is_doubtful = true;
-                    break;
+                // The batch is still being written, or was never accepted. Without a header, the file may as well be cut.
+                Unit::Short { .. } if !self.is_cut() && !is_indexed && self.index.is_some() => break,
+                Unit::Short { .. } | Unit::Broken => {
+                    if !is_final && !is_indexed {
+                        chunk.is_doubtful = true;
+                        break;
+                    }
+                    let end = self.end_of_damage(bytes, at, indexed_bytes, is_end);
+                    chunk.pieces.push(damage(at, end));
+                    at = end;
                 }
-                _ => {}
             }
-            let mut starts = memmem::find_iter(&bytes[at + 1..], MAGIC).map(|found| at + 1 + found);
-            let next = starts.find(|start| {
-                let head = Head::decode(&bytes[*start..], self.writer);
-                head.is_some_and(|head| head.flags & FIRST != 0 || is_indexed(*start))
-            });
-            // The last bytes of a chunk may be the start of a head.
-            let none = if is_end { bytes.len() } else { bytes.len() + 1 - HEAD_BYTES };
-            let mut next = next.unwrap_or(none);
-            if is_indexed(at) {
-                next = next.min((indexed_end - base) as usize);
-            }
-            pieces.push(Piece::Damage(base + at as u64..base + next as u64));
-            at = next;
         }
-        (Chunk { pieces, end_offset: base + at as u64, is_doubtful }, needed)
+        chunk.end_offset = base + at as u64;
+        chunk
+    }
+
+    /// The offset up to which the index proves that the batches were once whole.
+    fn indexed_end(&self) -> u64 {
+        match self.index {
+            Some(index) if !self.is_cut() => index.end_offset,
+            _ => 0,
+        }
+    }
+
+    /// Where reading can go on after the bad bytes at `start`. The index covers the first `indexed_bytes` of `bytes`.
+    fn end_of_damage(&self, bytes: &[u8], start: usize, indexed_bytes: usize, is_end: bool) -> usize {
+        let begins_unit = |at: &usize| {
+            let head = Head::decode(&bytes[*at..], self.writer);
+            head.is_some_and(|head| head.flags & FIRST != 0 || *at < indexed_bytes)
+        };
+        let mut magics = memmem::find_iter(&bytes[start + 1..], MAGIC).map(|found| start + 1 + found);
+        // The last bytes of a chunk may be the start of a head.
+        let searched_end = if is_end { bytes.len() } else { bytes.len() + 1 - HEAD_BYTES };
+        let end = magics.find(begins_unit).unwrap_or(searched_end);
+        if start < indexed_bytes { end.min(indexed_bytes) } else { end }
     }
 }
 
-fn unit(bytes: &[u8], writer: WriterId, is_indexed: bool) -> Unit {
-    let (mut at, mut next_sequence) = (0, None);
+/// Checks the unit that `bytes` start with.
+fn check_unit(bytes: &[u8], writer: WriterId, is_indexed: bool) -> Unit {
+    let mut at = 0;
+    let mut next_sequence = None;
     loop {
         if bytes.len() < at + HEAD_BYTES {
             return Unit::Short { needed_bytes: at + HEAD_BYTES };
         }
         let Some(head) = Head::decode(&bytes[at..], writer) else { return Unit::Broken };
-        let is_in_place = next_sequence.map_or(is_indexed || head.flags & FIRST != 0, |next| head.sequence == next);
+        let is_in_place = match next_sequence {
+            Some(next) => head.sequence == next,
+            None => is_indexed || head.flags & FIRST != 0,
+        };
         let end = at.saturating_add(head.record_bytes());
-        if !is_in_place || end > 2 * Batch::MAX_BYTES {
+        if !is_in_place || end > MAX_UNIT_BYTES {
             return Unit::Broken;
         }
-        match bytes.get(at + HEAD_BYTES..end) {
-            None => return Unit::Short { needed_bytes: end },
-            Some(payload) if crc32fast::hash(payload) != head.payload_crc => return Unit::Broken,
-            Some(_) if is_indexed || head.flags & LAST != 0 => return Unit::Whole { bytes: end },
-            Some(_) => (at, next_sequence) = (end, Some(head.sequence.wrapping_add(1))),
+        let Some(payload) = bytes.get(at + HEAD_BYTES..end) else { return Unit::Short { needed_bytes: end } };
+        if crc32fast::hash(payload) != head.payload_crc {
+            return Unit::Broken;
         }
+        if is_indexed || head.flags & LAST != 0 {
+            return Unit::Whole { bytes: end };
+        }
+        at = end;
+        next_sequence = Some(head.sequence.wrapping_add(1));
     }
 }
 
@@ -170,11 +205,21 @@ fn unpack(mut bytes: Bytes, writer: WriterId, may_be_block: bool, pieces: &mut V
         if head.flags & BLOCK == 0 {
             total += head.record_bytes() as u64;
             pieces.push(Piece::Record(Record { writer, sequence: head.sequence, time_ns: head.time_ns, payload }));
+        } else if may_be_block {
+            let records = decompress_block(&payload)?;
+            total += unpack(records, writer, false, pieces)?;
         } else {
-            let (length, frame) = payload.split_first_chunk::<4>().filter(|_| may_be_block)?;
-            let length = Some(u32::from_le_bytes(*length) as usize).filter(|length| *length <= 2 * Batch::MAX_BYTES)?;
-            total += unpack(zstd::bulk::decompress(frame, length).ok()?.into(), writer, false, pieces)?;
+            return None;
         }
     }
     Some(total)
+}
+
+fn decompress_block(payload: &[u8]) -> Option<Bytes> {
+    let (length, frame) = payload.split_first_chunk()?;
+    let length = u32::from_le_bytes(*length) as usize;
+    if length > MAX_UNIT_BYTES {
+        return None;
+    }
+    zstd::bulk::decompress(frame, length).ok().map(Bytes::from)
 }

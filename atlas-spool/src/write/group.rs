@@ -1,10 +1,11 @@
 //! Sharing syncs between threads that each wait for one.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::{Error, lock};
 
+/// How long a sync waits at most for more threads to join it.
 const LONGEST_GATHERING: Duration = Duration::from_millis(1);
 
 /// How far the records are synced, and below which sequence the disk may have lost them.
@@ -26,7 +27,7 @@ struct State {
     is_syncing: bool,
     /// Threads that have come since the last sync began.
     arrived: usize,
-    /// Those that the last sync served, and those that came during it.
+    /// The threads that the last sync served, and those that came during it.
     expected: usize,
     last_sync: Duration,
 }
@@ -42,24 +43,33 @@ impl GroupCommit {
             return Ok(state.synced_end);
         }
         state.is_syncing = true;
-        // The threads that the last sync let go are about to come back, and would otherwise need one of their own.
-        let (start, longest_wait) = (Instant::now(), (state.last_sync / 2).min(LONGEST_GATHERING));
-        while state.arrived < state.expected && start.elapsed() < longest_wait {
-            drop(state);
-            std::thread::yield_now();
-            state = lock(&self.state);
-        }
-        let (served, start) = (std::mem::take(&mut state.arrived), Instant::now());
+        let mut state = self.wait_for_expected_threads(state);
+        let served = std::mem::take(&mut state.arrived);
+        let start = Instant::now();
         drop(state);
         let synced = sync();
         let mut state = lock(&self.state);
         state.is_syncing = false;
         state.expected = served + state.arrived;
         state.last_sync = start.elapsed();
-        state.synced_end = *synced.as_ref().unwrap_or(&state.synced_end);
+        if let Ok(synced_end) = synced {
+            state.synced_end = synced_end;
+        }
         drop(state);
         self.has_synced.notify_all();
         synced
+    }
+
+    /// The threads that the last sync let go are about to come back, and would otherwise need a sync of their own.
+    fn wait_for_expected_threads<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        let start = Instant::now();
+        let longest_wait = (state.last_sync / 2).min(LONGEST_GATHERING);
+        while state.arrived < state.expected && start.elapsed() < longest_wait {
+            drop(state);
+            std::thread::yield_now();
+            state = lock(&self.state);
+        }
+        state
     }
 }
 

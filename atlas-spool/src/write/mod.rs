@@ -13,11 +13,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use group::{GroupCommit, SyncedEnd};
-use log::{LockedSegment, Log};
+use log::{HeaderUpdate, LockedSegment, Log};
 pub use receipt::Receipt;
 
 use crate::folder::Handle;
-use crate::format::header::{HEADER_BYTES, Index};
+use crate::format::header::HEADER_BYTES;
 use crate::format::name::{REFUSED, SHIPPER_LOCK};
 use crate::presence::Presence;
 use crate::state::HeldFile;
@@ -34,7 +34,7 @@ pub struct Writer {
     queue: Queue,
     id: WriterId,
     log: Mutex<Log>,
-    /// The sequences below this are synced. Held during a sync, so that `log` stays free for appends.
+    /// Held during a sync, so that `log` stays free for appends.
     synced: Mutex<Synced>,
     group: GroupCommit,
     /// Refusals that are not yet in the queue's count.
@@ -43,13 +43,14 @@ pub struct Writer {
 
 #[derive(Debug, Default)]
 struct Synced {
+    /// Sequences below this are synced.
     end: u64,
     /// Sequences below this may have been lost by the disk.
     doubtful_end: u64,
     /// Sequences below this were synced to a folder that was then deleted.
     orphaned_end: u64,
-    /// The queue's lock file, whose name goes only with the folder.
-    anchor: Option<Handle>,
+    /// The queue's lock file. It is deleted only with the folder, and so shows when that has happened.
+    lock_file: Option<Handle>,
     wants_receipts: bool,
     /// Tells the consumer to keep our position.
     presence: Option<HeldFile>,
@@ -72,15 +73,14 @@ impl Writer {
             let _ = queue.try_consume();
         }
         let id = WriterId(queue.folder.random()?);
-        let anchor = queue.folder.open(SHIPPER_LOCK, Access::Read).ok();
-        let (synced, refused) = (Mutex::new(Synced { anchor, ..Synced::default() }), AtomicU64::new(0));
+        let lock_file = queue.folder.open(SHIPPER_LOCK, Access::Read).ok();
         Ok(Self {
             queue: queue.clone(),
             id,
             log: Mutex::new(Log::new(queue.clone(), id)),
-            synced,
+            synced: Mutex::new(Synced { lock_file, ..Synced::default() }),
             group: GroupCommit::default(),
-            refused,
+            refused: AtomicU64::new(0),
         })
     }
 
@@ -100,9 +100,11 @@ impl Writer {
     /// If the quota or the disk is full, or the disk fails. The refusal is counted, and none of the
     /// batch will be read, unless it is the sync of [`SyncMode::Always`] that failed.
     pub fn append(&self, mut batch: Batch) -> Result<Span, Error> {
-        self.try_append(&mut batch).inspect_err(|_| {
-            self.refused.fetch_add(batch.records(), Relaxed);
-        })
+        let appended = self.try_append(&mut batch);
+        if appended.is_err() {
+            self.count_refused(batch.records());
+        }
+        appended
     }
 
     /// Counts records that were refused before they came to [`append`](Self::append).
@@ -127,19 +129,26 @@ impl Writer {
         let span = Span { writer: self.id, start, end: log.next_sequence };
         drop(log);
         if self.queue.options.sync == SyncMode::Always {
-            let sync = || {
-                let mut synced = lock(&self.synced);
-                if synced.end < span.end {
-                    self.sync(&mut synced)?;
-                }
-                Ok(SyncedEnd { end: synced.end, doubtful_end: synced.doubtful_end })
-            };
-            if span.start < self.group.sync_to(span.end, sync)?.doubtful_end {
-                let cause = io::Error::other("the disk lost what was written");
-                return Err(Error::Io { action: "sync", path: self.queue.dir().into(), cause });
-            }
+            self.wait_for_sync(span)?;
         }
         Ok(span)
+    }
+
+    /// Returns once `span` is synced, by this thread or by another.
+    fn wait_for_sync(&self, span: Span) -> Result<(), Error> {
+        let sync = || {
+            let mut synced = lock(&self.synced);
+            if synced.end < span.end {
+                self.sync(&mut synced)?;
+            }
+            Ok(SyncedEnd { end: synced.end, doubtful_end: synced.doubtful_end })
+        };
+        let synced_end = self.group.sync_to(span.end, sync)?;
+        if span.start < synced_end.doubtful_end {
+            let cause = io::Error::other("the disk lost what was written");
+            return Err(Error::Io { action: "sync", path: self.queue.dir().into(), cause });
+        }
+        Ok(())
     }
 
     /// Syncs what was appended (unless the mode is never), updates headers and the count of
@@ -149,13 +158,22 @@ impl Writer {
     /// If records could be neither synced nor copied. They are tried again at the next call, and
     /// until then appends are refused.
     pub fn maintain(&self) -> Result<bool, Error> {
-        let refused = self.refused.swap(0, Relaxed);
-        if refused > 0 && !self.queue.is_nested && !refusals::add(&self.queue.folder, refused).unwrap_or(false) {
-            self.refused.fetch_add(refused, Relaxed);
-        }
+        self.store_refusals();
         lock(&self.log).close_if_old();
         self.sync_and_index()?;
         Ok(self.needs_maintenance())
+    }
+
+    /// Adds this writer's refusals to the queue's count, or keeps them for the next try.
+    fn store_refusals(&self) {
+        let refused = self.refused.swap(0, Relaxed);
+        if refused == 0 || self.queue.is_nested {
+            return;
+        }
+        let is_stored = refusals::add(&self.queue.folder, refused).unwrap_or(false);
+        if !is_stored {
+            self.refused.fetch_add(refused, Relaxed);
+        }
     }
 
     fn needs_maintenance(&self) -> bool {
@@ -188,42 +206,48 @@ impl Writer {
         let synced_end = lock(&self.synced).end;
         let last_file = lock(&self.log).last_file.clone();
         let receipt = Receipt::read(&self.queue, self.id, synced_end, &last_file);
-        // Afterwards, since a folder that was deleted meanwhile would look as if only the segments had been.
+        // The folder is checked last: if it was deleted meanwhile, it would look as if only the segments had been.
         let mut synced = lock(&self.synced);
-        self.check_anchor(&mut synced);
+        self.check_for_deleted_folder(&mut synced);
         receipt.map(|receipt| Receipt { orphaned_end: synced.orphaned_end, ..receipt })
     }
 
-    fn check_anchor(&self, synced: &mut Synced) {
-        if synced.anchor.take_if(|anchor| anchor.stat().is_ok_and(|stat| !stat.has_name)).is_some() {
+    fn check_for_deleted_folder(&self, synced: &mut Synced) {
+        if let Some(lock_file) = &synced.lock_file
+            && lock_file.stat().is_ok_and(|stat| !stat.has_name)
+        {
+            synced.lock_file = None;
             synced.orphaned_end = synced.end;
             tracing::error!("{} was deleted, with any events that waited in it", self.queue.dir().display());
         }
-        synced.anchor = synced.anchor.take().or_else(|| self.queue.folder.open(SHIPPER_LOCK, Access::Read).ok());
+        if synced.lock_file.is_none() {
+            synced.lock_file = self.queue.folder.open(SHIPPER_LOCK, Access::Read).ok();
+        }
     }
 
     fn sync(&self, synced: &mut Synced) -> Result<(), Error> {
-        self.check_anchor(synced);
+        self.check_for_deleted_folder(synced);
         let log = lock(&self.log);
-        let dirty: Vec<LockedSegment> = log.held.iter().filter(|held| held.is_dirty()).cloned().collect();
-        let (mut end, has_failed_sync) = (log.next_sequence, log.has_failed_sync);
-        // Only new records bring a deleted file back, so that a spool can be deleted after a close.
+        let dirty = log.dirty_segments();
+        let mut end = log.next_sequence;
+        let had_failed_sync = log.has_failed_sync;
         let holds_segments = !log.held.is_empty();
         drop(log);
-        // Before any segment is unlocked, and so before the consumer could forget the position.
-        if synced.wants_receipts && end > 0 && synced.presence.as_ref().is_none_or(|it| holds_segments && !it.exists())
-        {
-            // Earlier records may have been delivered and forgotten, if the disk was too full for this file until now.
-            synced.presence = Presence::of(&self.queue).announce(self.id, synced.end).ok();
+
+        // This comes before any segment is unlocked, and so before the consumer could forget the position.
+        if synced.wants_receipts && end > 0 {
+            self.announce_if_needed(synced, holds_segments);
         }
-        let failure = if has_failed_sync { None } else { self.sync_files(&dirty).err() };
+        let failure = if had_failed_sync { None } else { self.sync_files(&dirty).err() };
+
         let mut log = lock(&self.log);
-        if has_failed_sync || failure.is_some() {
+        if had_failed_sync || failure.is_some() {
             if let Some(error) = failure {
                 tracing::warn!("copying the unsynced events to a new file: {error}");
             }
             end = log.next_sequence;
             if let Err(error) = log.copy_unsynced() {
+                // If the copy was made and is damaged, another try cannot help.
                 if !log.has_failed_sync {
                     synced.end = end;
                     synced.doubtful_end = end;
@@ -231,39 +255,46 @@ impl Writer {
                 return Err(error);
             }
         }
-        for held in &mut log.held {
-            if let Some(before) = dirty.iter().find(|before| before.number == held.number) {
-                held.synced = before.written;
-            }
-        }
+        log.mark_synced(&dirty);
         synced.end = end;
         Ok(())
     }
 
+    fn announce_if_needed(&self, synced: &mut Synced, holds_segments: bool) {
+        let is_needed = match &synced.presence {
+            None => true,
+            // Only new records bring a deleted file back, so that a spool can be deleted after a close.
+            Some(file) => holds_segments && !file.exists(),
+        };
+        if is_needed {
+            // Earlier records may have been delivered and forgotten, if the disk was too full for this file until now.
+            synced.presence = Presence::of(&self.queue).announce(self.id, synced.end).ok();
+        }
+    }
+
     fn sync_files(&self, dirty: &[LockedSegment]) -> Result<(), Error> {
         if self.queue.options.sync != SyncMode::Never {
-            dirty.iter().try_for_each(|held| held.file.sync())?;
+            for segment in dirty {
+                segment.file.sync()?;
+            }
             // A power cut takes a new file's name, however well its data is synced.
-            if dirty.iter().any(|held| held.synced.end_offset == HEADER_BYTES) {
+            let has_new_file = dirty.iter().any(|segment| segment.synced.end_offset == HEADER_BYTES);
+            if has_new_file {
                 self.queue.folder.sync()?;
             }
         }
-        dirty.iter().try_for_each(|held| held.file.require_name())
+        for segment in dirty {
+            segment.file.require_name()?;
+        }
+        Ok(())
     }
 
     fn sync_and_index(&self) -> Result<(), Error> {
         let mut synced = lock(&self.synced);
         self.sync(&mut synced)?;
-        let mut stale = Vec::new();
-        lock(&self.log).held.retain_mut(|held| {
-            let index = Index { is_closed: held.written.is_closed && !held.is_dirty(), ..held.synced };
-            if std::mem::replace(&mut held.indexed, index) != index {
-                stale.push((held.file.clone(), index));
-            }
-            !index.is_closed
-        });
-        for (file, index) in stale {
-            // Readers can do without it.
+        let updates = lock(&self.log).take_header_updates();
+        for HeaderUpdate { file, index } in updates {
+            // Readers can do without an index.
             let _ = file.write(&index.encode(), 0);
         }
         Ok(())

@@ -2,6 +2,8 @@
 //! measures the files, and then allows itself a small share of what is free. In a large queue, an
 //! [`estimate`] usually stands in for the measurement.
 
+use std::ops::Range;
+
 use super::estimate;
 use crate::format::name::Segment;
 use crate::{Error, Queue, archive};
@@ -10,14 +12,33 @@ use crate::{Error, Queue, archive};
 const MAX_ALLOWANCE_BYTES: u64 = 4 << 20;
 /// What a writer first allows itself by the estimate. It doubles each time, so that a short job adds little to that.
 const FIRST_ALLOWANCE_BYTES: u64 = 16 << 10;
+/// After a measurement, a writer allows itself one part in so many of what is free.
+const SHARES_OF_ROOM: u64 = 32;
+/// A full queue is not measured again for so many times as long as the measurement took, so that a flood of refused
+/// events spends at most a tenth of its time measuring.
+const MEASURING_PAUSE_FACTOR: u64 = 10;
+const MAX_MEASURING_PAUSE_NS: u64 = 100_000_000;
 
 #[derive(Debug, Default)]
 pub struct Quota {
     allowance_bytes: u64,
     /// The spare part of the last allowance that came from the estimate.
     last_spare_bytes: u64,
-    /// What a full queue held, and from when until when that stands without measuring again.
-    full: Option<(u64, std::ops::Range<u64>)>,
+    full: Option<FullQueue>,
+}
+
+/// A measurement that found no room.
+#[derive(Debug)]
+struct FullQueue {
+    used_bytes: u64,
+    /// The time in which the queue is not measured again.
+    valid_ns: Range<u64>,
+}
+
+/// What cannot be evicted.
+struct Usage {
+    bytes: u64,
+    segments: usize,
 }
 
 impl Quota {
@@ -30,53 +51,65 @@ impl Quota {
     }
 
     fn renew(&mut self, queue: &Queue, batch_bytes: u64) -> Result<(), Error> {
-        let (max_bytes, start_ns) = (queue.options.max_bytes, queue.folder.clock.now_ns());
-        let has_room = |used_bytes: u64| max_bytes.checked_sub(used_bytes)?.checked_sub(batch_bytes);
-        let refuse = |used_bytes| Err(Error::Quota { dir: queue.dir().into(), used_bytes, batch_bytes, max_bytes });
-        if let Some((used_bytes, _)) =
-            self.full.as_ref().filter(|(used, at)| at.contains(&start_ns) && has_room(*used).is_none())
+        let max_bytes = queue.options.max_bytes;
+        let start_ns = queue.folder.clock.now_ns();
+        let room_after_batch = |used_bytes: u64| max_bytes.checked_sub(used_bytes)?.checked_sub(batch_bytes);
+        let refusal = |used_bytes| Error::Quota { dir: queue.dir().into(), used_bytes, batch_bytes, max_bytes };
+        if let Some(full) = &self.full
+            && full.valid_ns.contains(&start_ns)
+            && room_after_batch(full.used_bytes).is_none()
         {
-            return refuse(*used_bytes);
+            return Err(refusal(full.used_bytes));
         }
         let is_large = queue.is_large();
-        let spare_bytes = (self.last_spare_bytes * 2).clamp(FIRST_ALLOWANCE_BYTES, MAX_ALLOWANCE_BYTES);
-        if is_large && estimate::try_add(queue, batch_bytes + spare_bytes) {
-            self.allowance_bytes = batch_bytes + spare_bytes;
-            self.last_spare_bytes = spare_bytes;
+        if is_large && self.renew_by_estimate(queue, batch_bytes) {
             return Ok(());
         }
-        let (used_bytes, files) = measure(queue)?;
-        let Some(room_bytes) = has_room(used_bytes) else {
-            // A flood of refused events spends at most a tenth of its time measuring.
+
+        let usage = measure(queue)?;
+        let Some(room_bytes) = room_after_batch(usage.bytes) else {
             let end_ns = queue.folder.clock.now_ns();
-            self.full = Some((used_bytes, end_ns..end_ns + (end_ns.saturating_sub(start_ns) * 10).min(100_000_000)));
-            return refuse(used_bytes);
+            let pause_ns = (end_ns.saturating_sub(start_ns) * MEASURING_PAUSE_FACTOR).min(MAX_MEASURING_PAUSE_NS);
+            self.full = Some(FullQueue { used_bytes: usage.bytes, valid_ns: end_ns..end_ns + pause_ns });
+            return Err(refusal(usage.bytes));
         };
-        let spare_bytes = (room_bytes / 32).min(MAX_ALLOWANCE_BYTES);
+        let spare_bytes = (room_bytes / SHARES_OF_ROOM).min(MAX_ALLOWANCE_BYTES);
+        let room_for_archive = room_bytes - spare_bytes;
         // An archive that cannot be read costs no event.
         let archive_bytes = archive::used_bytes(queue).unwrap_or(0);
-        if archive_bytes > room_bytes - spare_bytes {
-            let _ = archive::evict(queue, room_bytes - spare_bytes);
+        if archive_bytes > room_for_archive {
+            let _ = archive::evict(queue, room_for_archive);
         }
         self.allowance_bytes = batch_bytes + spare_bytes;
         self.full = None;
-        // Without an estimate, the next writer measures too.
-        let _ = match is_large {
-            true => estimate::reset(queue, used_bytes + archive_bytes + self.allowance_bytes, files),
-            false => estimate::discard(queue),
-        };
+        // If there is no estimate after this, the next writer measures too.
+        if is_large {
+            let _ = estimate::reset(queue, usage.bytes + archive_bytes + self.allowance_bytes, usage.segments);
+        } else {
+            let _ = estimate::discard(queue);
+        }
         Ok(())
+    }
+
+    /// Says whether the estimate has room for the batch.
+    fn renew_by_estimate(&mut self, queue: &Queue, batch_bytes: u64) -> bool {
+        let spare_bytes = (self.last_spare_bytes * 2).clamp(FIRST_ALLOWANCE_BYTES, MAX_ALLOWANCE_BYTES);
+        let has_room = estimate::try_add(queue, batch_bytes + spare_bytes);
+        if has_room {
+            self.allowance_bytes = batch_bytes + spare_bytes;
+            self.last_spare_bytes = spare_bytes;
+        }
+        has_room
     }
 }
 
-/// The size of what cannot be evicted, and how many segments that is.
-fn measure(queue: &Queue) -> Result<(u64, usize), Error> {
-    let (mut bytes, mut segments) = (queue.damaged().used_bytes()? + queue.memo_bytes()?, 0);
+fn measure(queue: &Queue) -> Result<Usage, Error> {
+    let mut usage = Usage { bytes: queue.damaged().used_bytes()? + queue.memo_bytes()?, segments: 0 };
     for folder in [&queue.folder, &queue.dead_letters().folder] {
         for file in folder.list()?.iter().filter(|file| Segment::parse(file).is_some()) {
-            bytes += folder.size(file)?;
-            segments += 1;
+            usage.bytes += folder.size(file)?;
+            usage.segments += 1;
         }
     }
-    Ok((bytes, segments))
+    Ok(usage)
 }

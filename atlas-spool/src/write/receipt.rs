@@ -24,17 +24,23 @@ impl Receipt {
         }
         // The file may have been archived since the positions were read.
         let (listing, positions) = queue.list_with_positions()?;
-        let confirmed_end = positions.and_then(|positions| positions.next.get(&writer).copied());
-        let has_segments = listing.writers.get(&writer).is_some_and(|files| !files.segments.is_empty());
-        let confirmed_end = confirmed_end.map_or_else(|| archived_end(queue, writer), Ok)?;
-        Ok(Self { confirmed_end, deleted_end: if has_segments { 0 } else { synced_end }, orphaned_end: 0 })
+        let position = positions.and_then(|positions| positions.next.get(&writer).copied());
+        let confirmed_end = match position {
+            Some(position) => position,
+            None => archived_end(queue, writer)?,
+        };
+        let deleted_end = if listing.has_segments_of(writer) { 0 } else { synced_end };
+        Ok(Self { confirmed_end, deleted_end, orphaned_end: 0 })
     }
 }
 
 /// Only confirmed segments are archived. That is the proof of delivery where the consumer has forgotten the position.
 fn archived_end(queue: &Queue, writer: WriterId) -> Result<u64, Error> {
     let archive = queue.archive();
-    let last = Listing::of(&archive)?.writers.remove(&writer).and_then(|mut files| files.segments.pop_last());
-    let index = last.and_then(|(_, name)| OpenSegment::open(&archive, &name).ok()?.index);
-    Ok(index.map_or(0, |index| index.end_sequence))
+    let listing = Listing::of(&archive)?;
+    let Some(last) = listing.writers.get(&writer).and_then(|files| files.segments.values().next_back()) else {
+        return Ok(0);
+    };
+    let Ok(segment) = OpenSegment::open(&archive, last) else { return Ok(0) };
+    Ok(segment.index.map_or(0, |index| index.end_sequence))
 }

@@ -3,11 +3,12 @@
 use crate::error::if_found;
 use crate::folder::{Folder, Handle};
 use crate::format::name::REFUSED;
-use crate::format::sealed::{seal_numbers, unseal_numbers};
+use crate::format::sealed::{SMALL_FILE_BYTES, seal_numbers, unseal_numbers};
 use crate::{Access, Error, Lock};
 
 pub fn read(folder: &Folder) -> Result<u64, Error> {
-    if_found(folder.open(REFUSED, Access::Read))?.map_or(Ok(0), |file| count(&file))
+    let Some(file) = if_found(folder.open(REFUSED, Access::Read))? else { return Ok(0) };
+    count(&file)
 }
 
 /// Says whether it could add them now.
@@ -16,10 +17,13 @@ pub fn add(folder: &Folder, records: u64) -> Result<bool, Error> {
     if !file.try_lock(Lock::Exclusive)? {
         return Ok(false);
     }
-    file.write(&seal_numbers([count(&file)?.saturating_add(records)]), 0)?;
+    let total = count(&file)?.saturating_add(records);
+    file.write(&seal_numbers([total]), 0)?;
     Ok(true)
 }
 
 fn count(file: &Handle) -> Result<u64, Error> {
-    Ok(unseal_numbers(&file.read_all(512)?, &file.path)?.and_then(|numbers| numbers.first().copied()).unwrap_or(0))
+    let content = file.read_all(SMALL_FILE_BYTES)?;
+    let numbers = unseal_numbers(&content, &file.path)?.unwrap_or_default();
+    Ok(numbers.first().copied().unwrap_or(0))
 }
