@@ -146,7 +146,8 @@ impl Run<'_> {
         self.hook.emit(submission).with_context(place)?;
         if self.arguments.receipts {
             // Unlike other output, this must not end quietly when its reader goes.
-            output::json(&json!({ "event": self.events, "file": name, "line": line })).map_err(|error| {
+            let printed = output::json(&json!({ "event": self.events, "file": name, "line": line }));
+            printed.and_then(|()| output::require_reader()).map_err(|error| {
                 anyhow!("{name}: all after its event number {} were not accepted: {error:#}", self.events_of_input)
             })?;
         }

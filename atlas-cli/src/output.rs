@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Context;
 use atlas_hook::admin::Progress;
@@ -17,6 +19,8 @@ pub const MILLISECOND_NS: u64 = 1_000_000;
 const MAX_COLUMN_WIDTH: usize = 80;
 /// The first character after printable ASCII.
 const DELETE: char = '\x7F';
+
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// Prints a line for people. Control characters in it are shown as escapes.
 pub fn line(text: impl Display) -> anyhow::Result<()> {
@@ -65,12 +69,21 @@ pub fn rows(rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Prints our own text, and a line break.
+/// Prints our own text, and a line break. A reader that has had enough is no error, so the command still ends with its own
+/// exit code.
 pub fn verbatim(text: &str) -> anyhow::Result<()> {
     match io::stdout().lock().write_all([text, "\n"].concat().as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(OutputClosed.into()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            IS_CLOSED.store(true, Relaxed);
+            Ok(())
+        }
         written => written.context("cannot write to standard output"),
     }
+}
+
+/// Ends a command whose only work is to print, once nobody reads that.
+pub fn require_reader() -> anyhow::Result<()> {
+    if IS_CLOSED.load(Relaxed) { Err(OutputClosed.into()) } else { Ok(()) }
 }
 
 pub fn printable(text: &str) -> String {

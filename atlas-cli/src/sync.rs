@@ -96,13 +96,13 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
         Status::TimedOut => Exit::Undelivered,
         _ => Exit::Failed,
     };
-    let printed = if arguments.json { output::json(&report) } else { describe(&report, arguments.dry_run) };
+    if arguments.json {
+        output::json(&report)?;
+    } else {
+        describe(&report, arguments.dry_run)?;
+    }
     if let Some(reason) = &report.reason {
         tracing::error!("{reason}");
-    }
-    // A reader that has had enough must not turn a failure into a success.
-    if exit == Exit::Done {
-        printed?;
     }
     Ok(exit)
 }

@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{brief, name_of, print_json, time};
 use crate::exit::Exit;
-use crate::output::line;
+use crate::output::{line, require_reader};
 
 const OFFSET_RESET: &str = "atlas.kafka.auto.offset.reset";
 const POLL_TIMEOUT: Duration = Duration::from_millis(200);
@@ -64,6 +64,7 @@ fn watch(arguments: &Arguments, subscriber: &mut Subscriber) -> anyhow::Result<(
                 } else {
                     line(describe(&change))?;
                 }
+                require_reader()?;
                 shown += 1;
             }
             Ok(None) => {}

@@ -41,7 +41,10 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let filter = arguments.filter.build();
     let reporter = Reporter::new(bar);
     for queue in arguments.scope.queues(settings)? {
-        filter.for_each(&queue, area, &reporter, |selected| output::json_text(&selected.to_json()))?;
+        filter.for_each(&queue, area, &reporter, |selected| {
+            output::json_text(&selected.to_json())?;
+            output::require_reader()
+        })?;
     }
     Ok(reporter.finish())
 }
