@@ -7,6 +7,7 @@ use atlas_model::{Json, Value};
 use reqwest::{Certificate, RequestBuilder, StatusCode};
 
 use crate::error::Repeat;
+use crate::servers::is_on_loopback;
 use crate::{Error, ErrorKind, lock};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -59,7 +60,7 @@ impl Grant {
     fn build_request(&self, trusted: Vec<Certificate>) -> Result<RequestBuilder, Error> {
         let url = reqwest::Url::parse(&self.url).map_err(|error| Error::new(ErrorKind::Settings, error))?;
         let mut http = reqwest::Client::builder().tls_certs_merge(trusted).redirect(reqwest::redirect::Policy::none());
-        if matches!(url.host_str(), Some("localhost" | "127.0.0.1")) {
+        if is_on_loopback(&url) {
             http = http.no_proxy();
         }
         let mut request = http.timeout(TIMEOUT).build()?.post(url);

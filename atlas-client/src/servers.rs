@@ -43,7 +43,7 @@ impl Servers {
     }
 
     pub fn are_on_loopback(&self) -> bool {
-        self.all.iter().all(Server::is_on_loopback)
+        self.all.iter().all(|server| is_on_loopback(&server.base))
     }
 
     pub fn current(&self) -> Current {
@@ -80,6 +80,12 @@ impl Servers {
     }
 }
 
+/// A proxy is never used for such an address, since it would get the login and reach its own loopback.
+pub fn is_on_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
 impl Server {
     fn new(address: &str) -> Result<Self, Error> {
         let fault = |why: &str| {
@@ -98,11 +104,6 @@ impl Server {
         let prefix = path.strip_suffix("/api/atlas/v2").or(path.strip_suffix("/api/atlas")).unwrap_or(path);
         base.set_path(&format!("{prefix}/api/atlas/"));
         Ok(Self { base, cookies: Mutex::default() })
-    }
-
-    fn is_on_loopback(&self) -> bool {
-        let host = self.base.host_str().unwrap_or_default();
-        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 
     /// The cookies to send to `url`, each as `name=value`. Hadoop ends a session by emptying its cookie.
