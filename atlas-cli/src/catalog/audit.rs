@@ -11,6 +11,8 @@ use crate::output;
 /// How much further back to read, for the values that the oldest events shown have changed.
 const CONTEXT: usize = 50;
 
+const CUSTOM_ATTRIBUTES: &str = "customAttributes";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -78,7 +80,7 @@ fn changes(event: &AuditEvent, known: &mut Entity) -> Vec<String> {
     let mut values = changed.attributes;
     values.extend(changed.relationship_attributes);
     if let Some(custom) = changed.custom_attributes {
-        values.insert("customAttributes".into(), custom.into());
+        values.insert(CUSTOM_ATTRIBUTES.into(), custom.into());
     }
     let lines = values.iter().filter_map(|(name, new)| describe_change(known, name, new)).collect();
 
@@ -92,14 +94,32 @@ fn changes(event: &AuditEvent, known: &mut Entity) -> Vec<String> {
 
 fn describe_change(known: &Entity, name: &str, new: &Value) -> Option<String> {
     let new_text = brief(new);
-    if let Some(old) = known.relationship_attributes.get(name).or(known.attributes.get(name))
-        && !is_blank(old)
+    let old = match name {
+        CUSTOM_ATTRIBUTES => known.custom_attributes.clone().map(Value::from),
+        _ => known.relationship_attributes.get(name).or(known.attributes.get(name)).cloned(),
+    };
+    if let Some(old) = old
+        && !is_blank(&old)
     {
-        return Some(format!("{name}: {} -> {new_text}", brief(old)));
+        return Some(format!("{name}: {} -> {new_text}", brief(&old)));
     }
     // Atlas writes 0 and false where nothing was ever set.
     if is_blank(new) || matches!(new_text.as_str(), "0" | "false") {
         return None;
     }
     Some(format!("{name}: {new_text}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changed_custom_attributes_are_shown_with_the_old_ones() {
+        let known: Entity = r#"{"typeName":"t","customAttributes":{"tier":"gold"}}"#.parse().unwrap();
+        let new = r#"{"tier":"silver"}"#.parse().unwrap();
+        let line = describe_change(&known, CUSTOM_ATTRIBUTES, &new).unwrap();
+        let (old, new) = line.split_once(" -> ").unwrap();
+        assert!(old.contains("gold") && new.contains("silver"), "{line}");
+    }
 }
