@@ -11,6 +11,7 @@ pub use links::{LinkChange, StoredLink};
 use values::{Definition, compare, is_blank};
 
 use crate::error::quoted;
+use crate::location::without_secrets;
 use crate::schema::Schema;
 use crate::{Classification, Entity, Object, Value};
 
@@ -131,7 +132,7 @@ impl Aspect {
     pub fn describe(&self, wanted: &Entity, stored: &Entity) -> [String; 2] {
         let shown = |value: Option<&Value>| match value.unwrap_or(&Value::Null) {
             Value::String(text) => quoted(text),
-            other => other.to_string().chars().take(MAX_SHOWN_CHARS).collect(),
+            other => without_secrets(&other.to_string()).chars().take(MAX_SHOWN_CHARS).collect(),
         };
         let lacking = || "it lacks that; `atlas-hook spool status` may say why".to_owned();
         match self {

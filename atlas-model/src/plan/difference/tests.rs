@@ -100,3 +100,15 @@ fn links_are_matched_by_name_or_by_guid_and_deleted_ones_do_not_count() {
         [Difference { aspect: Aspect::Links(change), certainty: Sure }]
     );
 }
+
+#[test]
+fn a_description_shows_no_secret_of_a_map() {
+    let stored = entity(r#""attributes":{"parameters":{"password":"hunter2"}},"customAttributes":{"token":"hunter2"}"#);
+    let wanted = entity(r#""attributes":{"parameters":{"owner":"etl"}}"#);
+    for aspect in [Aspect::Attribute("parameters".into()), Aspect::CustomAttributes] {
+        let [_, found] = aspect.describe(&wanted, &stored);
+        assert!(!found.contains("hunter2"), "{found}");
+    }
+    let [expected, _] = Aspect::Attribute("parameters".into()).describe(&wanted, &stored);
+    assert_eq!(expected, r#"parameters = {"owner":"etl"}"#);
+}
