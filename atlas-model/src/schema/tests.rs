@@ -122,3 +122,11 @@ fn a_part_of_a_servers_types_is_refused() {
     let error = Schema::parse(br#"{"entityDefs": [{"name": "sheet", "superTypes": ["DataSet"]}]}"#).unwrap_err();
     assert!(error.to_string().contains("not all of a server's types"), "{error}");
 }
+
+#[test]
+fn a_repeated_key_does_not_stand_in_for_a_missing_attribute() {
+    let path = r#"{"typeName":"hdfs_path","attributes":{"qualifiedName":"x","qualifiedName":"x"}}"#;
+    let event = format!(r#"{{"type":"ENTITY_CREATE_V2","entities":{{"entities":[{path}]}}}}"#);
+    let fault = schema().check(&crate::Parsed::new(&event)).map(drop).unwrap_err();
+    assert!(fault.to_string().contains("attributes.path: is missing"), "{fault}");
+}

@@ -172,8 +172,8 @@ impl<'s, 'd, 'a> TypeCheck<'s, 'd, 'a> {
         let type_name = type_name.ok_or_else(|| entity.missing("typeName"))?;
         let own_type = self.schema.type_named(type_name, Category::Entity)?;
         let is_given_as_link = |name: &str| links.is_some_and(|links| links.field(name).is_some());
-        let mut mandatory_given = self.members(own_type, attributes, is_given_as_link)?;
-        mandatory_given += self.links(own_type, links)?;
+        self.members(own_type, attributes, is_given_as_link)?;
+        self.links(own_type, links)?;
         if self.is_partial {
             return Ok(());
         }
@@ -186,7 +186,7 @@ impl<'s, 'd, 'a> TypeCheck<'s, 'd, 'a> {
             }
         }
         // From Atlas 2.4, an incomplete entity needs nothing.
-        if mandatory_given >= own_type.mandatory.len() || is_incomplete.is_some_and(|flag| flag.raw() == "true") {
+        if is_incomplete.is_some_and(|flag| flag.raw() == "true") {
             return Ok(());
         }
         let is_missing = |name: &&str| {
@@ -198,32 +198,29 @@ impl<'s, 'd, 'a> TypeCheck<'s, 'd, 'a> {
         require_none_missing(entity, own_type, &missing)
     }
 
-    /// Checks an entity's relationship attributes, and counts the mandatory ones that have a value.
-    fn links(&mut self, owner: &'s Type, links: Option<Node<'d, 'a>>) -> Result<usize, Fault> {
-        let mut mandatory_given = 0;
+    /// Checks an entity's relationship attributes.
+    fn links(&mut self, owner: &'s Type, links: Option<Node<'d, 'a>>) -> Result<(), Fault> {
         for (name, value) in links.into_iter().flat_map(Node::members) {
             if value.kind() == Kind::Null {
                 continue;
             }
             match owner.link(&name) {
                 Some(attribute) => {
-                    mandatory_given += usize::from(attribute.is_mandatory);
                     self.value(Slot { owner, attribute }, &attribute.value_type, value)?;
                 }
                 None => self.ignore(owner, name, value),
             }
         }
-        Ok(mandatory_given)
+        Ok(())
     }
 
-    /// Checks the attributes of an entity or a struct, and counts the mandatory ones that have a value.
+    /// Checks the attributes of an entity or a struct.
     fn members(
         &mut self,
         owner: &'s Type,
         values: Option<Node<'d, 'a>>,
         is_given_as_link: impl Fn(&str) -> bool,
-    ) -> Result<usize, Fault> {
-        let mut mandatory_given = 0;
+    ) -> Result<(), Fault> {
         for (name, value) in values.into_iter().flat_map(Node::members) {
             if value.kind() == Kind::Null {
                 continue;
@@ -231,13 +228,12 @@ impl<'s, 'd, 'a> TypeCheck<'s, 'd, 'a> {
             match owner.attributes.get(&*name) {
                 Some(attribute) if attribute.is_link() && is_given_as_link(&name) => {}
                 Some(attribute) => {
-                    mandatory_given += usize::from(attribute.is_mandatory);
                     self.value(Slot { owner, attribute }, &attribute.value_type, value)?;
                 }
                 None => self.ignore(owner, name, value),
             }
         }
-        Ok(mandatory_given)
+        Ok(())
     }
 
     /// Notes an attribute that the type lacks, if it is worth a warning.
