@@ -307,6 +307,10 @@ fn read_comment(mut cursor: Cursor<'_>) -> Option<Statement> {
     }
     let mut table = cursor.name()?;
     let column = if is_on_column { Some(table.0.pop()?) } else { None };
+    // An empty name would fit every table.
+    if table.0.is_empty() {
+        return None;
+    }
     match cursor.0 {
         [keyword, Item::Text(text)] if keyword.is("is") => {
             Some(Statement::Comment { table, column, text: text.clone() })

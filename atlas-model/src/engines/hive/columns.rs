@@ -215,7 +215,8 @@ impl Mapper<'_> {
     }
 
     fn may_have_run_before(&self, table: &Table) -> bool {
-        let age_ms = self.report.started_ms.unwrap_or(self.context.now_ms) - table.created_ms.unwrap_or(0);
+        let started_ms = self.report.started_ms.unwrap_or(self.context.now_ms);
+        let age_ms = started_ms.saturating_sub(table.created_ms.unwrap_or(0));
         age_ms > CREATE_TIME_PRECISION_MS
     }
 }

@@ -142,7 +142,7 @@ impl State<'_, '_> {
     /// Makes a process write `to` in the place of `from`, and returns the process's inputs.
     pub(super) fn redirect_output(&mut self, name: &str, from: &DatasetId, to: &DatasetId) -> Vec<DatasetId> {
         let generation = self.table(to).generation;
-        self.table(to).writers.push(name.into());
+        self.set_latest_writer(to, name);
         let Some(mut process) = self.process(name).take() else { return Vec::new() };
         let lineage = process.column_lineage.values_mut().map(|lineage| &mut lineage.output);
         for link in process.outputs.iter_mut().chain(lineage).filter(|link| link.target == *from) {
