@@ -110,8 +110,8 @@ impl Hook {
         let mut intake = Intake::new(&self.0.settings.emit, &process.memo);
         let mut added = Ok(());
         let mut seen = 0;
-        while let Some(event) = events.next()
-            && added.is_ok()
+        while added.is_ok()
+            && let Some(event) = events.next()
         {
             if let Err(error) = event.add_to(&mut intake) {
                 let is_one_of_several = seen > 0 || events.peek().is_some();
@@ -119,19 +119,19 @@ impl Hook {
             }
             seen += 1;
         }
+        // An endless iterator gives `usize::MAX`, which would overflow the count.
+        let total = seen + events.size_hint().0.min(u32::MAX as usize) as u64;
         if let Err(error) = &added
             && matches!(error.kind(), ErrorKind::SpoolFull | ErrorKind::Io)
         {
-            process.refuse(seen, error);
+            process.refuse(total, error);
         }
         let checked = added.and_then(|()| self.require_open());
         let accepted = checked.and_then(|()| intake.accept(process));
         let ignored = match accepted {
             Ok(ignored) => ignored,
             Err(error) => {
-                // An endless iterator gives `usize::MAX`, which would overflow the count.
-                let unseen = events.size_hint().0.min(u32::MAX as usize) as u64;
-                process.count_failed_emit(seen + unseen, &error);
+                process.count_failed_emit(total, &error);
                 return Err(error);
             }
         };
