@@ -15,13 +15,17 @@ pub struct Passed {
 }
 
 pub fn check(checker: Option<&mut TypeChecker>, json: &Parsed<'_>, accepted_ns: u64) -> Result<Passed, Stop> {
-    match checker.map_or(Verdict::Unchecked, |checker| checker.check(json, accepted_ns)) {
+    let verdict = match checker {
+        Some(checker) => checker.check(json, accepted_ns),
+        None => Verdict::Unchecked,
+    };
+    match verdict {
         Verdict::Passed(rewritten) => Ok(Passed { rewritten, had_types: true }),
-        Verdict::Failed(reason) => Err(Stop::SetAside(reason)),
+        Verdict::Failed(reason) => Err(Stop::DeadLetter(reason)),
         Verdict::Wait => Err(Stop::Wait(Next::AwaitCatalog)),
         Verdict::Unchecked => match check_against_stock_types(json) {
             Ok(()) => Ok(Passed { rewritten: None, had_types: false }),
-            Err(error) => Err(Stop::SetAside(error.to_string())),
+            Err(error) => Err(Stop::DeadLetter(error.to_string())),
         },
     }
 }

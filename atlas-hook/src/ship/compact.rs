@@ -8,7 +8,7 @@ use atlas_model::envelope::Records;
 use atlas_model::plan::{Compactor, Message};
 use atlas_spool::{Consumer, Entry, Record};
 
-use super::position::Settled;
+use super::position::{SentEvent, Settled};
 use super::questions::Decision;
 use super::read_ahead::ReadAhead;
 use super::run_length::RunLength;
@@ -24,7 +24,11 @@ const MAX_RUN_SIZE: usize = 8000;
 const MAX_EVENT_BYTES: usize = 512 << 10;
 
 /// An event's place in the order of sending.
-type Place = (u64, u64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    time_ns: u64,
+    sequence: u64,
+}
 
 /// What is known of earlier runs.
 pub struct Compaction {
@@ -49,44 +53,47 @@ pub struct Run {
     bytes: usize,
 }
 
+/// A run that is ready to send.
+pub struct EncodedRun {
+    /// The merged messages, in their envelopes.
+    pub messages: VecDeque<Records>,
+    /// What the last part's acknowledgement confirms.
+    pub settles: Settled,
+}
+
 impl Compaction {
     pub fn new() -> Self {
         Self { run_length: RunLength::resume(None), unmerged_until: None, in_flight: None }
     }
 
     pub fn may_start_with(&self, record: &Record) -> bool {
-        Some(place(record)) > self.unmerged_until
+        self.unmerged_until.is_none_or(|until| place(record) > until)
     }
 
     pub fn has_run_in_flight(&self) -> bool {
         self.in_flight.is_some()
     }
 
-    /// Its events go as they are, and are not gathered again.
+    /// The run's events go as they are, and are not gathered again.
     pub fn pass_over(&mut self, run: &Run) {
         self.unmerged_until = run.last().or(self.unmerged_until);
     }
 
-    /// The run's messages in their envelopes, and what the last one's acknowledgement confirms.
-    pub fn start(
-        &mut self,
-        run: Run,
-        first: &StoredEvent<'_>,
-        sender: &Sender,
-    ) -> Result<(VecDeque<Records>, Settled), Failure> {
+    /// Encodes the run, and notes that it is in flight.
+    pub fn start(&mut self, run: Run, first: &StoredEvent<'_>, sender: &Sender) -> Result<EncodedRun, Failure> {
         let last = run.last();
         let saved = run.saved_messages() as u64;
         let Run { records, compactor, .. } = run;
         let encode = |message: Message| {
             let record = &records[message.first_event];
-            let created_ms = StoredEvent::read(record).map_or(first.created_ms, |it| it.created_ms);
+            let created_ms = StoredEvent::read(record).map_or(first.created_ms, |event| event.created_ms);
             sender.encode(record, &StoredEvent { json: message.json.as_bytes(), created_ms, ..*first })
         };
         let messages: VecDeque<_> = compactor.finish().map(encode).collect::<Result<_, _>>()?;
         let parts = messages.iter().map(ExactSizeIterator::len).sum();
         self.in_flight = Some(RunInFlight { last, events: records.len(), parts, acknowledged: 0 });
-        let events = records.iter().map(|record| (record.span(), record.time_ns)).collect();
-        Ok((messages, Settled::Merged { events, saved }))
+        let events = records.iter().map(SentEvent::of).collect();
+        Ok(EncodedRun { messages, settles: Settled::Merged { events, saved } })
     }
 
     pub fn on_acknowledged(&mut self, parts: usize) {
@@ -100,23 +107,25 @@ impl Compaction {
         self.in_flight = None;
     }
 
-    /// Only its single events can show which one is meant.
+    /// The run's events are sent again unmerged, since only that shows which of them was refused.
     pub fn on_refusal(&mut self) {
         self.unmerged_until = self.in_flight.take().and_then(|run| run.last);
     }
 
     pub fn on_rewind(&mut self) {
-        if let Some(run) = self.in_flight.take().filter(|run| run.acknowledged > 0) {
+        if let Some(run) = self.in_flight.take()
+            && run.acknowledged > 0
+        {
             self.run_length.shorten(run.events, run.parts, run.acknowledged);
         }
     }
 }
 
 impl Run {
-    /// Reads on for as long as events wait and can join, up to `most` of them. It never waits for more to come.
+    /// Reads on for as long as events wait and can join, up to `max_events`. It never waits for more to come.
     pub fn gather(
         first: &StoredEvent<'_>,
-        most: usize,
+        max_events: usize,
         read_ahead: &mut ReadAhead,
         consumer: &mut Consumer,
         sender: &mut Sender,
@@ -128,16 +137,21 @@ impl Run {
                 && event.pause_secs == first.pause_secs
         };
         let mut run = Self::default();
-        while run.bytes < MAX_RUN_BYTES && run.compactor.size() < MAX_RUN_SIZE && run.records.len() < most {
+        while run.bytes < MAX_RUN_BYTES && run.compactor.size() < MAX_RUN_SIZE && run.records.len() < max_events {
             if read_ahead.entries().len() <= run.records.len().max(1) {
                 read_ahead.read_more(consumer)?;
             }
+            // One event has nothing to be merged with.
             if read_ahead.entries().len() < 2 {
                 break;
             }
             let Some(Entry::Record(record)) = read_ahead.entries().get(run.records.len()) else { break };
-            let Some(event) = StoredEvent::read(record).filter(is_alike) else { break };
-            if event.json.len() > MAX_EVENT_BYTES || !run.try_to_add(record, event.json, sender) {
+            let Some(event) = StoredEvent::read(record) else { break };
+            if !is_alike(&event) || event.json.len() > MAX_EVENT_BYTES {
+                break;
+            }
+            let was_added = run.try_to_add(record, event.json, sender);
+            if !was_added {
                 break;
             }
         }
@@ -154,12 +168,13 @@ impl Run {
         let replacement = match sender.look_ups.decided(record, json) {
             Some(Decision::Send) => None,
             Some(Decision::Replace(json)) => Some(json),
-            Some(Decision::SetAside(_)) | None => return false,
+            Some(Decision::DeadLetter(_)) | None => return false,
         };
         let parsed = Parsed::new(replacement.as_deref().map_or(json, str::as_bytes));
         let Verdict::Passed(rewritten) = checker.check(&parsed, record.time_ns) else { return false };
         let parsed = rewritten.as_ref().map_or(parsed, Parsed::new);
-        if checker.schema().is_none_or(|schema| self.compactor.add(&parsed, schema).is_err()) {
+        let Some(schema) = checker.schema() else { return false };
+        if self.compactor.add(&parsed, schema).is_err() {
             return false;
         }
         self.bytes += record.payload.len();
@@ -167,12 +182,12 @@ impl Run {
         true
     }
 
-    /// The greatest, since the clock may have stepped back.
+    /// The greatest place. It need not be the last record's, since the clock may have stepped back.
     fn last(&self) -> Option<Place> {
         self.records.iter().map(place).max()
     }
 }
 
 fn place(record: &Record) -> Place {
-    (record.time_ns, record.sequence)
+    Place { time_ns: record.time_ns, sequence: record.sequence }
 }

@@ -20,6 +20,7 @@ pub struct Control {
 
 impl Control {
     pub fn wake(&self) {
+        // The load spares most emits the cost of a swap.
         if self.needs_wake_up.load(SeqCst) && self.needs_wake_up.swap(false, SeqCst) {
             self.signal.raise();
         }
@@ -38,8 +39,13 @@ impl Control {
     pub fn compress_during(&self, wait: Duration, compressor: &mut Compressor) {
         let start = Instant::now();
         let left = || wait.saturating_sub(start.elapsed());
-        // Errors are ignored, since compression only saves space, and a full disk is reported where it costs events.
-        while !self.signal.is_stopped() && !left().is_zero() && compressor.compress_one().unwrap_or(false) {}
+        while !self.signal.is_stopped() && !left().is_zero() {
+            // Errors are ignored, since compression only saves space, and a full disk is reported where it costs events.
+            let has_compressed = compressor.compress_one().unwrap_or(false);
+            if !has_compressed {
+                break;
+            }
+        }
         self.signal.sleep(left());
     }
 }

@@ -1,9 +1,10 @@
 //! Telling a 403 for one event from a 403 for all.
 //!
-//! A login that may write nothing is an outage, and must make no dead letter. An event that it alone may not write must
-//! not hold up the queue. Only a later event can tell the two apart. So after a while the shipper looks past the denied
-//! event, and confirms nothing meanwhile. Then it goes back to the first. If Atlas has applied an event, those that are
-//! denied once more become dead letters. They get that second try since the login's rights may just have come back.
+//! A login that may write nothing is an outage, and must make no dead letter. A single event that the login may not
+//! write must not hold up the queue. Only a later event can tell the two apart. So after a while the shipper makes a
+//! *trial*: it skips denied events and sends later ones, and confirms nothing meanwhile. Then it goes back to the first
+//! event. If Atlas has applied an event in the trial, those that are denied once more become dead letters. They get that
+//! second try since the login's rights may just have come back.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -12,76 +13,104 @@ use atlas_spool::Span;
 
 use crate::transport::OutageCause;
 
-/// How many denials one look goes past.
+/// How many denied events one trial skips.
 const MAX_DENIALS: usize = 1000;
-/// How long an outage lasts before the first look. The wait between looks grows with the outage, up to the longest.
+/// How long an outage lasts before the first trial.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
+/// The wait between trials is the outage's age divided by this, from the first wait up to the longest.
+const WAIT_DIVISOR: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Denials {
-    /// The last denial, while looking past it.
+    /// The last denial, during a trial.
     cause: Option<OutageCause>,
-    /// How many the look has gone past; or after it, how many more may become dead letters.
+    /// During a trial, how many events it has skipped. After it, how many more may become dead letters.
     count: usize,
-    /// The event that ended the look. It need not be sent again, unless an earlier one is applied after it.
+    /// The event that ended the trial. It need not be sent again, unless an earlier one is applied after it.
     applied: Option<Span>,
-    /// Those before it that changed nothing. Sent again after it, they could undo it.
+    /// The trial's earlier events that changed nothing. If they were sent again, they could undo the applied event.
     unchanged: HashSet<Span>,
-    last_failed_look: Option<Instant>,
-    /// Whether the last look showed that the login can write some events. The next denial then need not wait.
+    last_failed_trial: Option<Instant>,
+    /// Whether the last trial showed that the login can write some events. The next denial then need not wait.
     has_some_rights: bool,
 }
 
 impl Denials {
-    /// Says whether to go on behind this denial. If not, it is an outage.
-    pub fn go_past(&mut self, cause: &OutageCause, outage_age: Duration) -> bool {
-        if self.cause.is_none() && self.count > 0 {
+    /// Says whether the shipper goes on with the event after the denied one. If not, the denial is an outage.
+    pub fn try_to_skip(&mut self, cause: &OutageCause, outage_age: Duration) -> bool {
+        if !self.is_in_trial() && self.count > 0 {
+            // This was the second try of an event that the last trial skipped.
             self.count -= 1;
             return true;
         }
-        let wait = (outage_age / 4).clamp(FIRST_WAIT, LONGEST_WAIT);
-        let is_due = outage_age >= FIRST_WAIT && self.last_failed_look.is_none_or(|last| last.elapsed() >= wait);
-        let looks = self.count < MAX_DENIALS && (self.cause.is_some() || self.has_some_rights || is_due);
-        if looks {
+        if self.count >= MAX_DENIALS {
+            return false;
+        }
+        let may_skip = self.is_in_trial() || self.has_some_rights || self.is_trial_due(outage_age);
+        if may_skip {
             self.cause = Some(cause.clone());
             self.count += 1;
         }
-        looks
+        may_skip
     }
 
-    /// The denial that is being looked past.
+    /// The last denial, if a trial is under way.
     pub fn cause(&self) -> Option<&OutageCause> {
         self.cause.as_ref()
     }
 
-    /// Call when Atlas has applied an event. Says whether that ends a look, so that the shipper has to go back.
+    /// Call when Atlas has applied an event. Says whether that ends a trial, so that the shipper has to go back.
     pub fn on_write(&mut self, event: Option<Span>) -> bool {
-        let ends_look = self.cause.take().is_some();
-        self.applied = event.filter(|_| ends_look);
-        self.has_some_rights |= ends_look;
-        if !ends_look {
+        let ends_trial = self.is_in_trial();
+        if ends_trial {
+            self.cause = None;
+            self.applied = event;
+            self.has_some_rights = true;
+        } else {
+            self.applied = None;
             self.count = 0;
             self.unchanged.clear();
         }
-        ends_look
+        ends_trial
     }
 
     /// Call when Atlas has taken an event, and changed nothing for it.
     pub fn on_unchanged(&mut self, event: Option<Span>) {
-        self.unchanged.extend(event.filter(|_| self.cause.is_some()));
+        if self.is_in_trial()
+            && let Some(event) = event
+        {
+            self.unchanged.insert(event);
+        }
     }
 
-    /// Whether the last look has delivered this event already.
+    /// Whether the last trial has delivered this event already.
     pub fn take_if_applied(&mut self, event: Span) -> bool {
-        self.unchanged.remove(&event)
-            || self.applied.take_if(|applied| *applied == event).inspect(|_| self.count = 0).is_some()
+        let was_unchanged = self.unchanged.remove(&event);
+        if was_unchanged {
+            return true;
+        }
+        if self.applied != Some(event) {
+            return false;
+        }
+        self.applied = None;
+        self.count = 0;
+        true
     }
 
     /// Call when the shipper goes back to the first unconfirmed event.
     pub fn on_rewind(&mut self) {
-        if self.cause.is_some() {
-            *self = Self { last_failed_look: Some(Instant::now()), ..Self::default() };
+        if self.is_in_trial() {
+            *self = Self { last_failed_trial: Some(Instant::now()), ..Self::default() };
         }
+    }
+
+    fn is_in_trial(&self) -> bool {
+        self.cause.is_some()
+    }
+
+    fn is_trial_due(&self, outage_age: Duration) -> bool {
+        let wait = (outage_age / WAIT_DIVISOR).clamp(FIRST_WAIT, LONGEST_WAIT);
+        outage_age >= FIRST_WAIT && self.last_failed_trial.is_none_or(|last| last.elapsed() >= wait)
     }
 }

@@ -36,7 +36,7 @@ impl Candidate {
             match self.queue.try_consume() {
                 Ok(Some(consumer)) => {
                     Session::start(&self.queue, consumer, sender, &self.control, &mut self.compressor).run();
-                    // Long enough for any other candidate to try.
+                    // This gives every other candidate the time to try the lock.
                     signal.sleep(TRY_EVERY);
                 }
                 Ok(None) => {}

@@ -7,7 +7,7 @@ use atlas_spool::{Clock, Error, Queue, Span, SystemClock};
 
 use crate::queue::{Deliveries, Delivery, Route, Verdict, topic_checksum};
 
-/// Trimming lists the archive.
+/// Trimming the journal has to list the archive, so it is not done often.
 const MIN_TRIM_GAP: Duration = Duration::from_secs(10);
 
 pub struct JournalWriter {
@@ -15,10 +15,17 @@ pub struct JournalWriter {
     /// Opened by the first write.
     deliveries: Option<Deliveries>,
     unwritten: Vec<u8>,
-    /// The time, and the topic's checksum. They are worked out for the first entry after `note_time_and_topic`.
-    stamp: Option<(u64, u32)>,
+    /// Worked out for the first entry after `note_time_and_topic`.
+    stamp: Option<Stamp>,
     topic: String,
     last_trim: Option<Instant>,
+}
+
+/// What the entries that are confirmed together have in common.
+#[derive(Clone, Copy)]
+struct Stamp {
+    delivered_ns: u64,
+    topic_checksum: u32,
 }
 
 impl JournalWriter {
@@ -39,11 +46,20 @@ impl JournalWriter {
     }
 
     pub fn add(&mut self, span: Span, accepted_ns: u64, route: Route) -> Delivery {
-        let (delivered_ns, topic) =
-            *self.stamp.get_or_insert_with(|| (SystemClock.now_ns(), topic_checksum(&self.topic)));
-        let (writer, sequence) = (span.writer.into(), span.start);
-        let delivery =
-            Delivery { index: 0, writer, sequence, accepted_ns, delivered_ns, route, topic, verdict: Verdict::Waiting };
+        let stamp = *self.stamp.get_or_insert_with(|| Stamp {
+            delivered_ns: SystemClock.now_ns(),
+            topic_checksum: topic_checksum(&self.topic),
+        });
+        let delivery = Delivery {
+            index: 0,
+            writer: span.writer.into(),
+            sequence: span.start,
+            accepted_ns,
+            delivered_ns: stamp.delivered_ns,
+            route,
+            topic: stamp.topic_checksum,
+            verdict: Verdict::Waiting,
+        };
         self.unwritten.extend(delivery.encode());
         delivery
     }
@@ -53,19 +69,26 @@ impl JournalWriter {
     }
 
     pub fn write(&mut self) {
-        if !self.unwritten.is_empty() && self.append().is_err() {
+        if self.unwritten.is_empty() {
+            return;
+        }
+        if self.append().is_err() {
+            // The next write opens the journal again.
             self.deliveries = None;
         }
         self.unwritten.clear();
     }
 
     fn append(&mut self) -> Result<(), Error> {
-        let deliveries = self.deliveries.take().map_or_else(|| Deliveries::of(&self.queue), Ok)?;
-        let deliveries = self.deliveries.insert(deliveries);
+        let deliveries = match &mut self.deliveries {
+            Some(deliveries) => deliveries,
+            None => self.deliveries.insert(Deliveries::of(&self.queue)?),
+        };
         let has_new_file = deliveries.0.append(&self.unwritten)?;
         if has_new_file && self.last_trim.is_none_or(|last| last.elapsed() >= MIN_TRIM_GAP) {
             self.last_trim = Some(Instant::now());
-            let first_needed = deliveries.index_at(self.queue.history_start_ns()?.unwrap_or(u64::MAX))?;
+            let history_start_ns = self.queue.history_start_ns()?.unwrap_or(u64::MAX);
+            let first_needed = deliveries.index_at(history_start_ns)?;
             deliveries.0.remove_before(first_needed)?;
         }
         Ok(())

@@ -10,12 +10,12 @@
 //! | `session` | One time of holding the lock: steps the pipeline, waits, saves the position, publishes the status |
 //! | `pipeline`, `step` | Takes each event through the stages, and confirms what is acknowledged |
 //! | `read_ahead` | Stage 1: reads events, and finds their topics |
-//! | `look_ups`, `questions` | Stage 2: reads the catalog before an event that has hints, or a rename |
+//! | `look_ups`, `questions`, `rename` | Stage 2: reads the catalog before an event that has hints, or a rename |
 //! | `check` | Stage 3: checks the event against the types |
 //! | `compact`, `run_length` | Stage 4: merges a run of waiting events into fewer messages |
 //! | `sender`, `outbox` | Stage 5: wraps messages in envelopes, and hands their parts to the transport |
 //! | `recovery` | What follows from a failure |
-//! | `tag_notes`, `tagger`, `wishes` | Notes the tags of delivered events, and adds them over REST |
+//! | `tag_notes`, `tagger`, `tag_additions` | Notes the tags of delivered events, and adds them over REST |
 //! | `window` | What is in flight, and when a fence is needed |
 //! | `position` | Moves past settled events, and writes the dead letters among them |
 //! | `journal` | Notes when and where each event was delivered |
@@ -41,17 +41,18 @@ mod position;
 mod questions;
 mod read_ahead;
 mod recovery;
+mod rename;
 mod run_length;
 mod sender;
 mod session;
 mod step;
+mod tag_additions;
 mod tag_notes;
 mod tagger;
 #[cfg(test)]
 mod tests;
 mod watch;
 mod window;
-mod wishes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -65,7 +66,7 @@ use sender::Sender;
 use crate::Error;
 use crate::catalog::CatalogAccess;
 use crate::settings::ShipSettings;
-use crate::signal::Worker;
+use crate::signal::{Signal, Worker};
 use crate::transport::Destination;
 use crate::types::{TypeChecker, TypeSource};
 
@@ -86,20 +87,8 @@ impl Shipper {
         backlog_end_ns: u64,
     ) -> Result<Self, Error> {
         let control = Arc::new(Control::default());
-        let queue_name = queue.dir().file_name().unwrap_or_default().to_string_lossy();
-        let mut sender = destination.and_then(|destination| {
-            let transport = destination.transport(&queue_name, control.signal.clone())?;
-            let checker = TypeSource::find(&settings.values).map(|source| {
-                TypeChecker::for_shipper(source, queue, control.signal.clone(), settings.login_gate.clone())
-            });
-            if settings.compacts && checker.is_none() {
-                tracing::warn!("events are not compacted, since no types are known; {}", TypeSource::HOW_TO_SET);
-            }
-            let mut sender = Sender::new(transport, checker, destination.to_string(), settings.clone(), backlog_end_ns);
-            let access = CatalogAccess::find(&settings.values, destination, queue);
-            sender.look_ups = LookUps::new(access, control.signal.clone());
-            Some(sender)
-        });
+        let mut sender = destination
+            .and_then(|destination| new_sender(settings, queue, destination, &control.signal, backlog_end_ns));
         let mut candidate = Candidate::new(queue.clone(), control.clone());
         let worker = Worker::spawn("atlas-ship", control.signal.clone(), move || match &mut sender {
             Some(sender) => candidate.compete_for_lock(sender),
@@ -108,12 +97,12 @@ impl Shipper {
         Ok(Self { control, worker })
     }
 
-    /// Tells it of a new event.
+    /// Tells the shipper of a new event.
     pub fn wake(&self) {
         self.control.wake();
     }
 
-    /// Has it save its position as soon as all is acknowledged.
+    /// Asks the shipper to save its position as soon as every event is acknowledged.
     pub fn request_save(&self) {
         self.control.request_save();
     }
@@ -123,7 +112,7 @@ impl Shipper {
         self.worker.has_ended()
     }
 
-    /// Has it save its position and give the lock up, and waits up to `timeout` for that.
+    /// Asks the shipper to save its position and give up the lock, and waits up to `timeout` for that.
     pub fn stop(&self, timeout: Duration) {
         self.control.signal.stop();
         self.worker.join(timeout);
@@ -134,4 +123,25 @@ impl Drop for Shipper {
     fn drop(&mut self) {
         self.control.signal.stop();
     }
+}
+
+/// `None` if this build has no transport for the destination.
+fn new_sender(
+    settings: &ShipSettings,
+    queue: &Queue,
+    destination: &Destination,
+    signal: &Arc<Signal>,
+    backlog_end_ns: u64,
+) -> Option<Sender> {
+    let queue_name = queue.dir().file_name().unwrap_or_default().to_string_lossy();
+    let transport = destination.transport(&queue_name, signal.clone())?;
+    let checker = TypeSource::find(&settings.values)
+        .map(|source| TypeChecker::for_shipper(source, queue, signal.clone(), settings.login_gate.clone()));
+    if settings.compacts && checker.is_none() {
+        tracing::warn!("events are not compacted, since no types are known; {}", TypeSource::HOW_TO_SET);
+    }
+    let mut sender = Sender::new(transport, checker, destination.to_string(), settings.clone(), backlog_end_ns);
+    let access = CatalogAccess::find(&settings.values, destination, queue);
+    sender.look_ups = LookUps::new(access, signal.clone());
+    Some(sender)
 }

@@ -164,7 +164,10 @@ impl OutageTracker {
             // That may have been an outage, so it is treated as one.
             self.recovered_ns = now_ns;
         }
-        let waited_ns = now_ns.checked_sub(self.recovered_ns).filter(|_| accepted_ns <= self.recovered_ns)?;
+        if accepted_ns > self.recovered_ns {
+            return None;
+        }
+        let waited_ns = now_ns.checked_sub(self.recovered_ns)?;
         (u64::from(pause_secs) * SECOND_NS).checked_sub(waited_ns).map(Duration::from_nanos)
     }
 

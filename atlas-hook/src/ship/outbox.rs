@@ -6,7 +6,7 @@ use atlas_model::envelope::Records;
 use atlas_model::plan::Footprint;
 use atlas_spool::{Record, Span};
 
-use super::position::Settled;
+use super::position::{SentEvent, Settled};
 use super::window::Window;
 use crate::transport::{Part, Transport};
 
@@ -37,7 +37,7 @@ impl Outbox {
         self.sending.is_some()
     }
 
-    /// Whether all that it was given is acknowledged.
+    /// Whether every part has been sent and acknowledged.
     pub fn is_done(&self) -> bool {
         self.window.is_empty() && self.sending.is_none()
     }
@@ -46,7 +46,7 @@ impl Outbox {
         self.only_event.as_ref()
     }
 
-    /// Call when it is done.
+    /// Call when [`is_done`](Self::is_done) is true.
     pub fn on_done(&mut self) {
         self.only_event = None;
     }
@@ -59,11 +59,11 @@ impl Outbox {
     pub fn start_event(&mut self, record: &Record, footprint: &Footprint, parts: Records) {
         self.window.admit(footprint);
         self.only_event = self.window.is_empty().then(|| record.clone());
-        let settles = Settled::Delivered(record.span(), record.time_ns);
+        let settles = Settled::Delivered(SentEvent::of(record));
         self.sending = Some(Sending { span: record.span(), messages: [parts].into(), settles });
     }
 
-    /// Call right after a fence. Another follows the run.
+    /// Call right after a fence. The run conflicts with every event, so another fence will follow it.
     pub fn start_run(&mut self, first: Span, messages: VecDeque<Records>, settles: Settled) {
         self.window.admit(&Footprint::Alone);
         self.only_event = None;
@@ -72,7 +72,8 @@ impl Outbox {
 
     pub fn send_next_part(&mut self, transport: &mut dyn Transport) {
         let Some(Sending { span, messages, .. }) = &mut self.sending else { return };
-        let part = Part { span: *span, value: messages.front_mut().and_then(Iterator::next).unwrap_or_default() };
+        let value = messages.front_mut().and_then(Iterator::next).unwrap_or_default();
+        let part = Part { span: *span, value };
         if messages.front().is_some_and(|parts| parts.len() == 0) {
             messages.pop_front();
         }
@@ -90,11 +91,11 @@ impl Outbox {
     }
 
     /// Makes a dead letter of the only event in flight.
-    pub fn set_aside(&mut self, reason: String) {
+    pub fn make_dead_letter(&mut self, reason: String) {
         let Some(record) = self.only_event.take() else { return };
         self.sending = None;
         self.send_singly(1);
-        self.window.replace_sent(Settled::Dead(record, reason));
+        self.window.replace_sent(Settled::Dead { record, reason });
     }
 
     /// Forgets all that is unacknowledged.

@@ -10,8 +10,13 @@ const LOWERED_FOR: Duration = Duration::from_secs(600);
 
 pub struct PartSize {
     full_bytes: usize,
-    /// By topic, the size that parts were halved to, and when.
-    lowered: HashMap<String, (usize, Instant)>,
+    /// The topics whose parts were halved.
+    lowered: HashMap<String, Lowered>,
+}
+
+struct Lowered {
+    bytes: usize,
+    since: Instant,
 }
 
 impl PartSize {
@@ -20,7 +25,7 @@ impl PartSize {
     }
 
     pub fn max_bytes(&self, topic: &str) -> usize {
-        self.lowered.get(topic).map_or(self.full_bytes, |(bytes, _)| *bytes)
+        self.lowered.get(topic).map_or(self.full_bytes, |lowered| lowered.bytes)
     }
 
     pub fn can_halve(&self, topic: &str) -> bool {
@@ -30,7 +35,8 @@ impl PartSize {
     /// `why` is the destination's refusal.
     pub fn halve(&mut self, topic: &str, why: &str) {
         let halved = (self.max_bytes(topic) / 2).max(Encoder::MIN_BYTES);
-        if self.lowered.insert(topic.into(), (halved, Instant::now())).is_none() {
+        let earlier = self.lowered.insert(topic.into(), Lowered { bytes: halved, since: Instant::now() });
+        if earlier.is_none() {
             tracing::warn!(
                 "sending smaller parts, since atlas.notification.message.max.length.bytes is over the destination's \
                  limit: {why}"
@@ -40,6 +46,8 @@ impl PartSize {
 
     /// Goes back to full size where that is due, and says whether any topic's size was restored.
     pub fn restore_if_due(&mut self) -> bool {
-        self.lowered.extract_if(|_, (_, since)| since.elapsed() > LOWERED_FOR).count() > 0
+        let count_before = self.lowered.len();
+        self.lowered.retain(|_, lowered| lowered.since.elapsed() <= LOWERED_FOR);
+        self.lowered.len() < count_before
     }
 }

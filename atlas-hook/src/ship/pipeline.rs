@@ -9,7 +9,7 @@ use atlas_spool::{Consumer, Entry, Outcome, Queue, Record};
 use super::check::check;
 use super::compact::{Compaction, Run};
 use super::outbox::Outbox;
-use super::position::{Position, Settled};
+use super::position::{Position, SentEvent, Settled};
 use super::questions::Decision;
 use super::read_ahead::{ReadAhead, event_in};
 use super::recovery::{Failures, InFlight, Recovery};
@@ -52,13 +52,21 @@ impl<'a> Pipeline<'a> {
     /// Takes in the answers, and sends what it can. After a failure it starts again from the first unconfirmed event.
     pub fn step(&mut self) -> Result<Next, OutageCause> {
         let stepped = self.take_answers().and_then(|()| self.send_some());
-        let stepped = stepped.or_else(|failure| self.recover(failure).map(|()| Next::Continue));
-        stepped.inspect_err(|cause| self.sender.outage.on_failure(cause))
+        let failure = match stepped {
+            Ok(next) => return Ok(next),
+            Err(failure) => failure,
+        };
+        if let Err(cause) = self.recover(failure) {
+            self.sender.outage.on_failure(&cause);
+            return Err(cause);
+        }
+        Ok(Next::Continue)
     }
 
     fn send_some(&mut self) -> Result<Next, Failure> {
         if self.probes_before_reading {
-            return match self.connect(&self.topic.clone()) {
+            let topic = self.topic.clone();
+            return match self.connect(&topic) {
                 Err(Stop::Failed(failure)) => Err(failure),
                 _ => Ok(Next::Continue),
             };
@@ -99,19 +107,19 @@ impl<'a> Pipeline<'a> {
     /// Moves the first entry from the read-ahead to the outbox, or says what it has to wait for.
     fn start_entry(&mut self, entry: Entry) -> Result<Option<Next>, Failure> {
         let unsent = match entry {
-            Entry::Dropped(span) => Settled::As(span, Outcome::Dropped),
-            Entry::Damaged(damage) => Settled::As(damage.span, Outcome::Damaged),
+            Entry::Dropped(span) => Settled::Skipped(span, Outcome::Dropped),
+            Entry::Damaged(damage) => Settled::Skipped(damage.span, Outcome::Damaged),
             Entry::Record(record) if self.sender.denials.take_if_applied(record.span()) => {
-                Settled::Delivered(record.span(), record.time_ns)
+                Settled::Delivered(SentEvent::of(&record))
             }
             Entry::Record(record) => match self.start_event(&record) {
                 Ok(()) => return Ok(None),
                 Err(Stop::Wait(next)) => return Ok(Some(next)),
                 Err(Stop::Failed(failure)) => return Err(failure),
-                Err(Stop::SetAside(reason)) => Settled::Dead(record, reason),
+                Err(Stop::DeadLetter(reason)) => Settled::Dead { record, reason },
                 Err(Stop::Expired) => {
                     tracing::info!("an event of a sync that has ended is dropped; the next sync compares afresh");
-                    Settled::As(record.span(), Outcome::Dropped)
+                    Settled::Skipped(record.span(), Outcome::Dropped)
                 }
             },
         };
@@ -135,7 +143,7 @@ impl<'a> Pipeline<'a> {
         let replacement = self.look_up(record, &event)?;
         let replacement = replacement.as_deref().map(Parsed::new);
         let json = replacement.as_ref().unwrap_or(&as_stored);
-        // Only now, so that a type that is made during an outage is in time for the events that waited.
+        // The check comes after the probe, so that a type that is made during an outage is in time for the backlog.
         let passed = check(self.sender.checker.as_mut(), json, record.time_ns)?;
         let goes_alone = *self.read_ahead.first_footprint(&as_stored) == Footprint::Alone;
         if passed.had_types
@@ -152,7 +160,7 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    /// A change of topic needs one too.
+    /// A fence is needed before an event that may conflict with an earlier one, or that goes to another topic.
     fn fence_if_needed(&mut self, json: &Parsed<'_>, topic: &str) -> Result<(), Stop> {
         let footprint = self.read_ahead.first_footprint(json);
         if self.outbox.window.needs_fence_before(footprint) || topic != self.topic {
@@ -176,12 +184,15 @@ impl<'a> Pipeline<'a> {
         if self.has_unacknowledged() {
             return Ok(());
         }
-        if self.sender.part_size.restore_if_due() || topic != self.topic {
+        let has_restored_size = self.sender.part_size.restore_if_due();
+        if has_restored_size || topic != self.topic {
             self.topic = topic.into();
             self.outbox.send_singly(1);
         }
         let must_probe = self.sender.outage.needs_probe();
-        if !self.sender.transport.connect(topic, self.sender.part_size.max_bytes(topic), must_probe)? {
+        let max_bytes = self.sender.part_size.max_bytes(topic);
+        let is_ready = self.sender.transport.connect(topic, max_bytes, must_probe)?;
+        if !is_ready {
             return Err(Stop::Wait(Next::Continue));
         }
         if must_probe {
@@ -216,7 +227,7 @@ impl<'a> Pipeline<'a> {
             None => Err(Stop::Wait(Next::AwaitCatalog)),
             Some(Decision::Send) => Ok(None),
             Some(Decision::Replace(json)) => Ok(Some(json)),
-            Some(Decision::SetAside(reason)) => Err(Stop::SetAside(reason)),
+            Some(Decision::DeadLetter(reason)) => Err(Stop::DeadLetter(reason)),
         }
     }
 
@@ -227,16 +238,18 @@ impl<'a> Pipeline<'a> {
             && event.source != SYNC_SOURCE
             && self.compaction.may_start_with(record)
             && self.sender.denials.cause().is_none();
-        let is_busy = self.has_unacknowledged();
-        if !is_wanted || (is_busy && self.read_ahead.entries().len() == 1) {
+        if !is_wanted {
             return Ok(None);
         }
-        let most = if is_busy { 2 } else { self.compaction.run_length.limit().unwrap_or(usize::MAX) };
-        let run = Run::gather(event, most, &mut self.read_ahead, &mut self.position.consumer, self.sender)?;
-        if is_busy {
-            // Events that cannot be merged anyway go on without a wait.
-            return if run.records.len() == 2 { Err(Stop::Wait(Next::AwaitAcknowledgements)) } else { Ok(None) };
+        if self.has_unacknowledged() {
+            // A run needs a fence first. An event that cannot be merged anyway goes on without that wait.
+            if self.can_merge_with_next(event)? {
+                return Err(Stop::Wait(Next::AwaitAcknowledgements));
+            }
+            return Ok(None);
         }
+        let max_events = self.compaction.run_length.limit().unwrap_or(usize::MAX);
+        let run = Run::gather(event, max_events, &mut self.read_ahead, &mut self.position.consumer, self.sender)?;
         if run.saved_messages() == 0 {
             self.compaction.pass_over(&run);
             return Ok(None);
@@ -244,13 +257,24 @@ impl<'a> Pipeline<'a> {
         Ok(Some(run))
     }
 
+    fn can_merge_with_next(&mut self, event: &StoredEvent<'_>) -> Result<bool, Stop> {
+        if self.read_ahead.entries().len() == 1 {
+            return Ok(false);
+        }
+        let pair = Run::gather(event, 2, &mut self.read_ahead, &mut self.position.consumer, self.sender)?;
+        Ok(pair.records.len() == 2)
+    }
+
     fn start_run(&mut self, run: Run, first: &Record, event: &StoredEvent<'_>) -> Result<(), Stop> {
         self.fence()?;
-        run.records.iter().for_each(|record| self.note_sent(record));
+        for record in &run.records {
+            self.note_sent(record);
+        }
         self.read_ahead.remove_first(run.records.len());
-        let (messages, settles) = self.compaction.start(run, event, self.sender)?;
-        self.outbox.start_run(first.span(), messages, settles);
-        Ok(self.read_ahead.read_redirects()?)
+        let encoded = self.compaction.start(run, event, self.sender)?;
+        self.outbox.start_run(first.span(), encoded.messages, encoded.settles);
+        self.read_ahead.read_redirects()?;
+        Ok(())
     }
 
     fn note_sent(&mut self, record: &Record) {
@@ -266,22 +290,38 @@ impl<'a> Pipeline<'a> {
             self.failures.on_acknowledgement();
             self.compaction.on_acknowledged(answers.acknowledged.len());
             self.outbox.on_acknowledged(answers.acknowledged.len());
-            let written = self.outbox.only_event().map(Record::span);
+            let event = self.outbox.only_event().map(Record::span);
             if answers.changed_nothing {
-                self.sender.denials.on_unchanged(written);
-            } else if self.sender.denials.on_write(written) {
-                self.rewind();
-                return Ok(());
+                self.sender.denials.on_unchanged(event);
+            } else {
+                let ends_trial = self.sender.denials.on_write(event);
+                if ends_trial {
+                    self.rewind();
+                    return Ok(());
+                }
             }
-            if self.sender.denials.cause().is_none() && self.sender.outage.on_acknowledgement() {
-                tracing::info!("delivering again to {}", self.sender.destination);
-            }
+            self.end_outage();
         }
         self.confirm(&answers.acknowledged)?;
-        answers.failure.map_or(Ok(()), Err)
+        match answers.failure {
+            Some(failure) => Err(failure),
+            None => Ok(()),
+        }
     }
 
-    /// Moves past the first parts in flight, which went by these routes, and the entries among and behind them that need no sending.
+    /// Call after an acknowledgement. The outage goes on while it is unknown whether the login can write anything.
+    fn end_outage(&mut self) {
+        if self.sender.denials.cause().is_some() {
+            return;
+        }
+        let was_logged = self.sender.outage.on_acknowledgement();
+        if was_logged {
+            tracing::info!("delivering again to {}", self.sender.destination);
+        }
+    }
+
+    /// Moves past the first parts in flight, one for each route. It also moves past the entries among and behind those
+    /// parts that need no sending.
     fn confirm(&mut self, routes: &[Route]) -> Result<(), atlas_spool::Error> {
         self.position.note_time_and_topic(&self.topic);
         self.outbox.window.acknowledge(routes, |settled, route| {
@@ -308,10 +348,11 @@ impl<'a> Pipeline<'a> {
             Recovery::SendAgain => {}
             Recovery::SendSingly => self.outbox.send_singly(self.outbox.window.len()),
             Recovery::SendUnmerged => self.compaction.on_refusal(),
-            Recovery::SetAside(reason) => {
+            Recovery::DeadLetter(reason) => {
                 self.sender.transport.reset();
-                self.outbox.set_aside(reason);
-                return Ok(self.confirm(&[])?);
+                self.outbox.make_dead_letter(reason);
+                self.confirm(&[])?;
+                return Ok(());
             }
             Recovery::Outage(cause) => {
                 self.rewind();

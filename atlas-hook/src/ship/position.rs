@@ -4,6 +4,7 @@ use atlas_spool::{Consumer, Error, Outcome, Queue, Record, Span};
 
 use super::journal::JournalWriter;
 use super::tag_notes::TagNotes;
+use crate::config::keys;
 use crate::queue::{DeadLetter, DeadLetterWriter, Route, StoredEvent, count_saved_messages};
 
 /// Dead letters are written once they come to this much, which the queue's reserve can take on a full disk.
@@ -12,14 +13,31 @@ const LETTER_BATCH_BYTES: usize = Queue::RESERVE_BYTES as usize / 4;
 /// What became of one entry of the queue.
 #[derive(Debug)]
 pub enum Settled {
-    /// With the time of its acceptance.
-    Delivered(Span, u64),
-    /// A run of such events, which went as so many fewer messages.
-    Merged { events: Vec<(Span, u64)>, saved: u64 },
+    Delivered(SentEvent),
+    /// A run of delivered events. Merging them has `saved` so many messages.
+    Merged {
+        events: Vec<SentEvent>,
+        saved: u64,
+    },
     /// Dropped or damaged.
-    As(Span, Outcome),
-    /// A dead letter, with the reason.
-    Dead(Record, String),
+    Skipped(Span, Outcome),
+    /// A dead letter.
+    Dead {
+        record: Record,
+        reason: String,
+    },
+}
+
+/// What the position and the journal need to know of an event that was sent.
+#[derive(Debug)]
+pub struct SentEvent {
+    span: Span,
+    accepted_ns: u64,
+}
+
+struct UnwrittenLetter {
+    record: Record,
+    reason: String,
 }
 
 pub struct Position {
@@ -29,7 +47,7 @@ pub struct Position {
     queue: Queue,
     dead_letters: DeadLetterWriter,
     journal: JournalWriter,
-    unwritten: Vec<(Record, String)>,
+    unwritten_letters: Vec<UnwrittenLetter>,
     unwritten_bytes: usize,
     /// Counted only once the position is past their runs, which are otherwise sent again.
     saved_messages: u64,
@@ -39,9 +57,15 @@ impl Settled {
     /// The memory that it holds on to.
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Delivered(..) | Self::Merged { .. } | Self::As(..) => 0,
-            Self::Dead(record, reason) => record.payload.len() + reason.len(),
+            Self::Delivered(..) | Self::Merged { .. } | Self::Skipped(..) => 0,
+            Self::Dead { record, reason } => record.payload.len() + reason.len(),
         }
+    }
+}
+
+impl SentEvent {
+    pub fn of(record: &Record) -> Self {
+        Self { span: record.span(), accepted_ns: record.time_ns }
     }
 }
 
@@ -53,7 +77,7 @@ impl Position {
             queue: queue.clone(),
             dead_letters: DeadLetterWriter::new(queue),
             journal: JournalWriter::new(queue),
-            unwritten: Vec::new(),
+            unwritten_letters: Vec::new(),
             unwritten_bytes: 0,
             saved_messages: 0,
         }
@@ -68,33 +92,38 @@ impl Position {
     pub fn confirm(&mut self, settled: Settled, route: Option<Route>) {
         self.unwritten_bytes += settled.bytes();
         match settled {
-            Settled::Delivered(span, accepted_ns) => {
-                self.consumer.confirm(span, Outcome::Delivered);
-                // Only the entity API can have applied an event ahead of its turn.
-                let delivery = self.journal.add(span, accepted_ns, route.unwrap_or(Route::EntityApi));
-                self.tags.on_delivery(delivery, self.journal.topic());
-            }
+            Settled::Delivered(event) => self.confirm_delivered(event, route),
             Settled::Merged { events, saved } => {
-                events
-                    .into_iter()
-                    .for_each(|(span, accepted_ns)| self.confirm(Settled::Delivered(span, accepted_ns), route));
+                for event in events {
+                    self.confirm_delivered(event, route);
+                }
                 self.saved_messages += saved;
             }
-            Settled::As(span, outcome) => self.consumer.confirm(span, outcome),
-            Settled::Dead(record, reason) => {
+            Settled::Skipped(span, outcome) => self.consumer.confirm(span, outcome),
+            Settled::Dead { record, reason } => {
                 self.consumer.confirm(record.span(), Outcome::Dead);
                 let delivery = self.journal.add(record.span(), record.time_ns, Route::DeadLetter);
                 self.tags.take_expected(delivery.event_id());
-                self.unwritten.push((record, reason));
+                self.unwritten_letters.push(UnwrittenLetter { record, reason });
             }
         }
+    }
+
+    fn confirm_delivered(&mut self, event: SentEvent, route: Option<Route>) {
+        self.consumer.confirm(event.span, Outcome::Delivered);
+        // Only the entity API can have applied an event ahead of its turn.
+        let route = route.unwrap_or(Route::EntityApi);
+        let delivery = self.journal.add(event.span, event.accepted_ns, route);
+        self.tags.on_delivery(delivery, self.journal.topic());
     }
 
     pub fn save(&mut self) -> Result<(), Error> {
         self.write_dead_letters()?;
         self.tags.write();
         self.journal.write();
-        self.consumer.save().map(|()| self.count_saved_messages())
+        self.consumer.save()?;
+        self.count_saved_messages();
+        Ok(())
     }
 
     pub fn save_if_letters_pile_up(&mut self) -> Result<(), Error> {
@@ -108,7 +137,9 @@ impl Position {
         self.journal.write();
         self.dead_letters.maintain();
         self.tags.maintain();
-        self.consumer.clean_up().map(|()| self.count_saved_messages())
+        self.consumer.clean_up()?;
+        self.count_saved_messages();
+        Ok(())
     }
 
     fn count_saved_messages(&mut self) {
@@ -118,18 +149,28 @@ impl Position {
     }
 
     fn write_dead_letters(&mut self) -> Result<(), Error> {
-        if !self.unwritten.is_empty() {
-            self.dead_letters
-                .write(&self.unwritten.iter().map(|(record, reason)| letter(record, reason)).collect::<Vec<_>>())?;
-            self.unwritten.drain(..).for_each(|(_, reason)| self.dead_letters.log(&reason));
-            self.unwritten_bytes = 0;
+        if self.unwritten_letters.is_empty() {
+            return Ok(());
         }
+        let letters: Vec<_> = self.unwritten_letters.iter().map(UnwrittenLetter::as_dead_letter).collect();
+        self.dead_letters.write(&letters)?;
+        for letter in self.unwritten_letters.drain(..) {
+            self.dead_letters.log(&letter.reason);
+        }
+        self.unwritten_bytes = 0;
         Ok(())
     }
 }
 
-fn letter<'a>(record: &'a Record, reason: &'a str) -> DeadLetter<'a> {
-    let unreadable =
-        StoredEvent { topic: crate::config::keys::HOOK_TOPIC.default, json: &record.payload, ..Default::default() };
-    DeadLetter { reason, writer: record.writer.into(), event: StoredEvent::read(record).unwrap_or(unreadable) }
+impl UnwrittenLetter {
+    fn as_dead_letter(&self) -> DeadLetter<'_> {
+        let Self { record, reason } = self;
+        // A record that holds no event is kept whole, in the place of the event's JSON.
+        let event = StoredEvent::read(record).unwrap_or_else(|| StoredEvent {
+            topic: keys::HOOK_TOPIC.default,
+            json: &record.payload,
+            ..Default::default()
+        });
+        DeadLetter { reason, writer: record.writer.into(), event }
+    }
 }

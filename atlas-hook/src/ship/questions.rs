@@ -5,16 +5,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use atlas_model::Entity;
-use atlas_model::plan::{Expectation, Hinted, Seen, Target};
-use atlas_spool::Record;
+use atlas_model::plan::{Hinted, Seen, Target};
+use atlas_spool::{Record, WriterId};
 
-use super::look_ups::{EventId, id_of};
+use super::rename::Rename;
 use crate::Error;
-use crate::catalog::{Catalog, CatalogAccess, Depth, Stored, is_shell};
-use crate::queue::StoredEvent;
+use crate::catalog::{Catalog, CatalogAccess, Depth, Stored};
 
 /// With less time left than this, no more audits are read, and the catalog's texts stay.
 const TIME_FOR_AUDITS: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct EventId {
+    writer: WriterId,
+    sequence: u64,
+}
 
 #[derive(Debug, Clone)]
 pub enum Decision {
@@ -22,7 +27,7 @@ pub enum Decision {
     /// With the notification to send in its place.
     Replace(Arc<str>),
     /// With the reason.
-    SetAside(String),
+    DeadLetter(String),
 }
 
 pub enum Question {
@@ -30,136 +35,65 @@ pub enum Question {
     Rename(Rename),
 }
 
-/// The messages of one rename: those of the children, that of the entity, and its new definition.
-pub struct Rename {
-    events: Vec<EventId>,
-    /// The entity of the first of them.
-    first: Target,
-    from: Target,
-    to: Target,
-    topic: String,
+impl EventId {
+    pub fn of(record: &Record) -> Self {
+        Self { writer: record.writer, sequence: record.sequence }
+    }
 }
 
 impl Question {
-    /// What holds if the catalog gives no answer.
-    pub fn answer_unseen(&self) -> Vec<(EventId, Decision)> {
+    /// The decisions that hold if the catalog gives no answer.
+    pub fn fallback_decisions(&self) -> Vec<(EventId, Decision)> {
         match self {
-            Self::Hints(all) => {
-                all.iter().map(|(id, it)| (*id, Decision::Replace(it.clone().resolve(None).into()))).collect()
-            }
-            Self::Rename(rename) => rename.events.iter().map(|id| (*id, Decision::Send)).collect(),
+            Self::Hints(events) => events
+                .iter()
+                .map(|(id, hinted)| (*id, Decision::Replace(hinted.clone().resolve(None).into())))
+                .collect(),
+            Self::Rename(rename) => rename.decide_all(&Decision::Send),
         }
     }
 
-    /// The decisions that differ from those.
+    /// The decisions that replace the fallback ones.
     pub fn answer(
         self,
         catalog: &mut Catalog,
         access: &CatalogAccess,
         deadline: Instant,
     ) -> Result<Vec<(EventId, Decision)>, Error> {
-        let all = match self {
-            Self::Rename(rename) => return rename.answer(catalog, access),
-            Self::Hints(all) => all,
-        };
-        let mut found = HashMap::new();
-        let targets: Vec<_> = all.iter().flat_map(|(_, hinted)| hinted.targets()).collect();
-        let linked: Vec<_> = all.iter().flat_map(|(_, hinted)| hinted.targets_with_added_links()).collect();
-        catalog.read(linked.iter(), Depth::Links, &mut found)?;
-        catalog.read(
-            targets.iter().map(|(target, table)| table.as_ref().unwrap_or(target)),
-            Depth::Bare,
-            &mut found,
-        )?;
-        // A table that is not there has no columns.
-        let is_there = |table: &Target| !matches!(found.get(table), Some(Stored::Absent));
-        let columns: Vec<_> = targets.iter().filter(|(_, table)| table.as_ref().is_some_and(is_there)).collect();
-        catalog.read(columns.into_iter().map(|(column, _)| column), Depth::Bare, &mut found)?;
-        let mut view = View { catalog, access, found, writers: HashMap::new(), deadline };
-        let decide = |(id, hinted): (EventId, Hinted)| {
-            let is_hidden = |(target, _)| matches!(view.found.get(&target), Some(Stored::Unreadable(_)));
-            let is_seen = !hinted.targets().any(is_hidden);
-            let seen: Option<&mut dyn Seen> = if is_seen { Some(&mut view) } else { None };
-            (id, Decision::Replace(hinted.resolve(seen).into()))
-        };
-        Ok(all.into_iter().map(decide).collect())
-    }
-}
-
-impl Rename {
-    pub fn may_be(json: &[u8]) -> bool {
-        memchr::memmem::find(json, b"ENTITY_PARTIAL_UPDATE_V2").is_some()
-    }
-
-    /// The one that the first of these records starts, if it is a rename.
-    pub fn starting<'r>(records: impl Iterator<Item = &'r Record>, topic: &str) -> Option<Self> {
-        let mut rename: Option<Self> = None;
-        for record in records {
-            if rename.as_ref().is_some_and(|known| known.events[0].0 != record.writer) {
-                continue;
+        match self {
+            Self::Rename(rename) => rename.answer(catalog, access),
+            Self::Hints(events) => {
+                let found = read_hinted_entities(&events, catalog)?;
+                let mut view = View { catalog, access, found, writers: HashMap::new(), deadline };
+                Ok(events.into_iter().map(|(id, hinted)| (id, view.decide(hinted))).collect())
             }
-            let json = StoredEvent::read(record).map_or(&[][..], |event| event.json);
-            let expectations = Expectation::of(json);
-            if let Some(whole) = rename.as_mut().filter(|known| !is_child(&known.to)) {
-                let is_definition = memchr::memmem::find(json, b"ENTITY_FULL_UPDATE_V2").is_some();
-                if is_definition && expectations.iter().any(|it| *it.target() == whole.to) {
-                    whole.events.push(id_of(record));
-                }
-                break;
-            }
-            let Some([from, to]) = expectations.into_iter().find_map(renamed) else { break };
-            if rename.as_ref().is_some_and(|earlier| !is_child(&from) && !belongs_to(&earlier.first, &from)) {
-                return None;
-            }
-            let first = rename.as_ref().map_or(from.clone(), |earlier| earlier.first.clone());
-            let mut events = rename.map(|earlier| earlier.events).unwrap_or_default();
-            events.push(id_of(record));
-            rename = Some(Self { events, first, from, to, topic: topic.into() });
         }
-        // Columns that no rename of their table follows are each a rename of their own.
-        rename.filter(|it| !is_child(&it.to) || it.events.len() == 1)
-    }
-
-    fn answer(self, catalog: &mut Catalog, access: &CatalogAccess) -> Result<Vec<(EventId, Decision)>, Error> {
-        if !self.clashes(catalog)? {
-            return Ok(Vec::new());
-        }
-        // An event that Atlas has yet to apply may free the name, and one may have done so since it was read.
-        let is_sure = access.uses_entity_api()
-            || (access.progress().has_consumed(catalog, &self.topic)? && self.clashes(catalog)?);
-        if !is_sure {
-            return Ok(Vec::new());
-        }
-        let reason = format!("{} cannot be renamed, since {} exists", self.from, self.to.key());
-        Ok(self.events.into_iter().map(|id| (id, Decision::SetAside(reason.clone()))).collect())
-    }
-
-    fn clashes(&self, catalog: &mut Catalog) -> Result<bool, Error> {
-        let mut found = HashMap::new();
-        catalog.read([&self.from, &self.to].into_iter(), Depth::Bare, &mut found)?;
-        let guid = |target| match found.get(target) {
-            Some(Stored::Entity(entity)) if !is_shell(entity) => entity.guid.as_deref(),
-            _ => None,
-        };
-        Ok(guid(&self.from).zip(guid(&self.to)).is_some_and(|(from, to)| from != to))
     }
 }
 
-fn renamed(expectation: Expectation) -> Option<[Target; 2]> {
-    let Expectation::Renamed { from, to } = expectation else { return None };
-    Some([from, to])
+fn read_hinted_entities(events: &[(EventId, Hinted)], catalog: &mut Catalog) -> Result<HashMap<Target, Stored>, Error> {
+    let mut found = HashMap::new();
+    let linked: Vec<_> = events.iter().flat_map(|(_, hinted)| hinted.targets_with_added_links()).collect();
+    catalog.read(linked.iter(), Depth::Links, &mut found)?;
+
+    // A column's table is read first, since a table that is absent has no columns to read.
+    let targets: Vec<_> = events.iter().flat_map(|(_, hinted)| hinted.targets()).collect();
+    let all_but_columns = targets.iter().map(|(target, table)| table.as_ref().unwrap_or(target));
+    catalog.read(all_but_columns, Depth::Bare, &mut found)?;
+
+    let mut columns = Vec::new();
+    for (target, table) in &targets {
+        if let Some(table) = table
+            && !matches!(found.get(table), Some(Stored::Absent))
+        {
+            columns.push(target);
+        }
+    }
+    catalog.read(columns.into_iter(), Depth::Bare, &mut found)?;
+    Ok(found)
 }
 
-/// As `db.t.c@ns` and `db.t@ns_storage` do to `db.t@ns`.
-fn belongs_to(child: &Target, table: &Target) -> bool {
-    let path = table.key().split('@').next().unwrap_or_default();
-    child.key().strip_prefix(path).is_some_and(|rest| rest.starts_with(['.', '@']))
-}
-
-fn is_child(target: &Target) -> bool {
-    matches!(target, Target::Name { type_name, .. } if type_name.ends_with("_column") || type_name == "hive_storagedesc")
-}
-
+/// What the catalog has of the entities that some hinted events name.
 struct View<'a> {
     catalog: &'a mut Catalog,
     access: &'a CatalogAccess,
@@ -170,12 +104,20 @@ struct View<'a> {
 }
 
 impl View<'_> {
+    fn decide(&mut self, hinted: Hinted) -> Decision {
+        let is_unreadable = |target: &Target| matches!(self.found.get(target), Some(Stored::Unreadable(_)));
+        let has_unreadable = hinted.targets().any(|(target, _)| is_unreadable(&target));
+        let json = if has_unreadable { hinted.resolve(None) } else { hinted.resolve(Some(self)) };
+        Decision::Replace(json.into())
+    }
+
     fn find_writer(&mut self, target: &Target, attribute: &str) -> Option<String> {
         let Stored::Entity(entity) = self.found.get(target)? else { return None };
         if Instant::now() + TIME_FOR_AUDITS > self.deadline {
             return None;
         }
-        self.catalog.latest_audits(entity).ok()?.writer_of(entity, attribute).map(String::from)
+        let audits = self.catalog.latest_audits(entity).ok()?;
+        audits.writer_of(entity, attribute).map(String::from)
     }
 }
 
@@ -190,6 +132,7 @@ impl Seen for View<'_> {
             let writer = self.find_writer(target, attribute);
             self.writers.insert(key.clone(), writer);
         }
-        self.writers.get(&key) == Some(&Some(self.access.writer_of(user)))
+        let Some(Some(writer)) = self.writers.get(&key) else { return false };
+        *writer == self.access.writer_of(user)
     }
 }

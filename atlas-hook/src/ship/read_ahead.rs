@@ -13,14 +13,14 @@ use crate::queue::{Lease, Redirects, StoredEvent};
 use crate::settings::ShipSettings;
 use crate::transport::Failure;
 
-/// How much is read at once, and so how much is sent between two looks at the acknowledgements.
+/// How much is read at once, and so how much is sent between two polls for acknowledgements.
 const READ_BYTES: usize = 256 << 10;
 
 pub struct ReadAhead {
     queue: Queue,
     entries: VecDeque<Entry>,
     redirects: Arc<Redirects>,
-    /// Of the first entry, kept while that waits for a fence.
+    /// The first entry's footprint, kept while that entry waits for a fence.
     first_footprint: Option<Footprint>,
 }
 
@@ -73,10 +73,12 @@ pub fn event_in<'r>(
     redirects: &'r Redirects,
     settings: &ShipSettings,
 ) -> Result<StoredEvent<'r>, Stop> {
-    let event = StoredEvent::read(record).ok_or_else(|| Stop::SetAside("the record holds no event".into()))?;
+    let event = StoredEvent::read(record).ok_or_else(|| Stop::DeadLetter("the record holds no event".into()))?;
     let topic = redirects.apply(event.topic);
-    if settings.allowed_topics.as_ref().is_some_and(|allowed| !allowed.iter().any(|it| it == topic)) {
-        return Err(Stop::SetAside(format!("its topic {topic:?} is not in {}", keys::ALLOWED_TOPICS)));
+    if let Some(allowed) = &settings.allowed_topics
+        && !allowed.iter().any(|name| name == topic)
+    {
+        return Err(Stop::DeadLetter(format!("its topic {topic:?} is not in {}", keys::ALLOWED_TOPICS)));
     }
     Ok(StoredEvent { topic, ..event })
 }

@@ -8,7 +8,7 @@ const UNLIMITED: usize = 1 << 20;
 pub struct RunLength(usize);
 
 impl RunLength {
-    /// `saved` is what the last shipper had come to.
+    /// `saved` is the limit in the last shipper's status.
     pub fn resume(saved: Option<usize>) -> Self {
         Self(saved.unwrap_or(UNLIMITED).max(1))
     }
@@ -19,10 +19,11 @@ impl RunLength {
 
     /// Call when an outage ends a run of so many events and messages, of which some were acknowledged.
     pub fn shorten(&mut self, events: usize, messages: usize, acknowledged: usize) {
-        self.0 = (events * acknowledged / messages.max(1) / 2).max(1);
+        let acknowledged_events = events * acknowledged / messages.max(1);
+        self.0 = (acknowledged_events / 2).max(1);
     }
 
-    /// Call when the position has moved on.
+    /// Call when the position has moved on. The limit grows by about an eighth.
     pub fn lengthen(&mut self) {
         self.0 = (self.0 + self.0 / 8 + 1).min(UNLIMITED);
     }

@@ -49,7 +49,7 @@ impl Sender {
 
     /// Wraps an event in its envelope, in as many parts as its topic needs.
     pub fn encode(&self, record: &Record, event: &StoredEvent<'_>) -> Result<Records, Failure> {
-        // New at each try, so that a late part of an abandoned try cannot mix with these.
+        // The id is new at each try, so that a late part of an abandoned try cannot mix with these parts.
         let message_id = || format!("{}_{}_{}", record.writer, record.sequence, SystemClock.now_ns());
         let encoder = Encoder::new(self.part_size.max_bytes(event.topic), self.settings.compresses_messages);
         encoder.encode(event.json, &event.stamp(), message_id).map_err(|error| Failure::Client(error.to_string()))

@@ -16,7 +16,7 @@ use crate::transport::OutageCause;
 
 /// A dead shipper's last request gets this long to arrive, so that it cannot come after our first fence.
 const LATE_REQUEST_GRACE: Duration = Duration::from_millis(300);
-/// And this long if it is known to have left a REST request unanswered.
+/// The wait for a REST request that the last shipper is known to have left unanswered.
 const UNANSWERED_REQUEST_GRACE: Duration = Duration::from_secs(10);
 /// In an outage, a large queue is read at most this often by a new session, to see what an operator has changed.
 const READ_LARGE_QUEUE_EVERY: Duration = Duration::from_secs(60);
@@ -28,6 +28,12 @@ const SAVE_EVERY: Duration = Duration::from_millis(50);
 const CLEAN_UP_EVERY: Duration = Duration::from_millis(250);
 /// How often a busy shipper publishes its status even if nothing has changed, as a sign of life.
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(2);
+/// The longest wait between two polls of the transport or the catalog. An answer usually ends the wait sooner.
+const POLL_EVERY: Duration = Duration::from_millis(5);
+/// How long a shipper that leaves waits for acknowledgements, and how often it polls for them.
+const LAST_ANSWERS_WAIT: Duration = Duration::from_millis(100);
+const LAST_ANSWERS_POLL_EVERY: Duration = Duration::from_millis(1);
+const SECOND_NS: u64 = 1_000_000_000;
 
 pub struct Session<'a> {
     queue: &'a Queue,
@@ -57,7 +63,11 @@ impl<'a> Session<'a> {
         sender.outage.resume(last.as_ref());
         if let Some(last) = &last {
             sender.transport.restore_state(&last.transport_state);
-            sender.checker.iter_mut().zip(&last.check).for_each(|(checker, last)| checker.resume(last));
+            if let Some(checker) = &mut sender.checker
+                && let Some(last_check) = &last.check
+            {
+                checker.resume(last_check);
+            }
         }
         let status = ShipperStatus {
             pid: std::process::id(),
@@ -88,7 +98,10 @@ impl<'a> Session<'a> {
     fn take_over(&mut self, last: Option<ShipperStatus>) {
         let now_ns = SystemClock.now_ns();
         self.status.read_ns = now_ns;
-        let Some(last) = last else { return self.publish_status(true) };
+        let Some(last) = last else {
+            self.publish_status(true);
+            return;
+        };
         self.pipeline.compaction.run_length = RunLength::resume(last.run_length);
         let is_large = self.queue.is_large();
         let was_read_lately = Duration::from_nanos(now_ns.abs_diff(last.read_ns)) < READ_LARGE_QUEUE_EVERY;
@@ -97,7 +110,7 @@ impl<'a> Session<'a> {
             self.pipeline.topic = last.topic;
             self.status.read_ns = last.read_ns;
         }
-        // The limit is for a clock that has stepped back.
+        // The wait is capped in case the clock has stepped back.
         let request_left =
             Duration::from_nanos(last.request_deadline_ns.saturating_sub(now_ns)).min(UNANSWERED_REQUEST_GRACE);
         self.status.request_deadline_ns = last.request_deadline_ns.min(now_ns + request_left.as_nanos() as u64);
@@ -105,8 +118,15 @@ impl<'a> Session<'a> {
         if !last.has_left_cleanly && (is_large || self.queue.status().is_ok_and(|status| status.pending > 0)) {
             self.control.signal.sleep(LATE_REQUEST_GRACE);
         }
+        self.sleep_with_heartbeats(request_left);
+    }
+
+    /// Ends early if the shipper is stopped.
+    fn sleep_with_heartbeats(&mut self, duration: Duration) {
         let start = Instant::now();
-        while let Some(left) = request_left.checked_sub(start.elapsed()).filter(|_| !self.control.signal.is_stopped()) {
+        while let Some(left) = duration.checked_sub(start.elapsed())
+            && !self.control.signal.is_stopped()
+        {
             self.control.signal.sleep(left.min(HEARTBEAT_EVERY));
             self.publish_status(true);
         }
@@ -115,10 +135,7 @@ impl<'a> Session<'a> {
     /// Returns when the shipper is stopped, or yields the lock.
     pub fn run(mut self) {
         while !self.control.signal.is_stopped() {
-            let stepped = self.pipeline.step().and_then(|next| {
-                self.save_if_due(next).inspect_err(|cause| self.pipeline.sender.outage.on_failure(cause))?;
-                Ok(next)
-            });
+            let stepped = self.step_and_save();
             self.wake_tagger();
             let is_busy = stepped != Ok(Next::AwaitEvents);
             if is_busy {
@@ -129,24 +146,40 @@ impl<'a> Session<'a> {
             self.publish_status(is_busy);
             match stepped {
                 Ok(next) => self.wait_for(next),
-                Err(cause) if self.wait_to_retry(&cause) => {}
-                Err(_) => break,
+                Err(cause) => {
+                    self.pipeline.sender.outage.log_once(&cause, self.queue.dir());
+                    if self.should_give_up_lock(&cause) {
+                        break;
+                    }
+                    self.wait_to_retry();
+                }
             }
         }
         self.leave();
     }
 
+    fn step_and_save(&mut self) -> Result<Next, OutageCause> {
+        let next = self.pipeline.step()?;
+        if let Err(cause) = self.save_if_due(next) {
+            self.pipeline.sender.outage.on_failure(&cause);
+            return Err(cause);
+        }
+        Ok(next)
+    }
+
     fn wake_tagger(&mut self) {
         let Some(access) = self.pipeline.sender.look_ups.access() else { return };
-        if !self.pipeline.position.tags.take_news() {
+        let has_new_notes = self.pipeline.position.tags.take_has_new_notes();
+        if !has_new_notes {
             return;
         }
-        match &self.tagger {
-            Some(tagger) => tagger.wake(),
-            None => {
-                self.tagger =
-                    Tagger::start(self.queue, access).inspect_err(|error| tracing::warn!("tags wait: {error}")).ok()
-            }
+        if let Some(tagger) = &self.tagger {
+            tagger.wake();
+            return;
+        }
+        match Tagger::start(self.queue, access) {
+            Ok(tagger) => self.tagger = Some(tagger),
+            Err(error) => tracing::warn!("tags wait: {error}"),
         }
     }
 
@@ -154,17 +187,19 @@ impl<'a> Session<'a> {
         match next {
             Next::Continue => {}
             Next::AwaitAcknowledgements | Next::AwaitCatalog => {
-                self.control.signal.wait(Duration::from_millis(5));
+                self.control.signal.wait(POLL_EVERY);
             }
             Next::AwaitEvents => {
                 self.pipeline.sender.transport.release_idle_connections();
                 if self.idle.is_quiet() {
                     self.pipeline.sender.look_ups.release_idle_connection();
                 }
-                self.idle.wait(if self.pipeline.position.consumer.is_dirty() { SAVE_EVERY } else { Duration::MAX });
+                let has_unsaved_position = self.pipeline.position.consumer.is_dirty();
+                self.idle.wait(if has_unsaved_position { SAVE_EVERY } else { Duration::MAX });
             }
             Next::Pause(left) => {
-                if self.pipeline.sender.outage.on_pause(left) {
+                let has_just_begun = self.pipeline.sender.outage.on_pause(left);
+                if has_just_begun {
                     tracing::info!("pausing for {:.0} s before sending what waited", left.as_secs_f64());
                     self.publish_status(true);
                 }
@@ -173,17 +208,23 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Waits for the backoff after a failure. False means that the lock should be given up instead.
-    fn wait_to_retry(&mut self, cause: &OutageCause) -> bool {
-        let Sender { outage, transport, settings, .. } = &mut *self.pipeline.sender;
-        outage.log_once(cause, self.queue.dir());
-        // Another process could not make our abandoned request harmless.
-        let may_yield = !transport.has_request_to_fence() || cause.summary != OutageCause::NO_ANSWER_FROM_KAFKA;
+    fn should_give_up_lock(&self, cause: &OutageCause) -> bool {
         // A spool that fails may have been deleted, and the lock with it.
-        if (outage.failing_for() > YIELD_AFTER && may_yield) || cause.summary == OutageCause::SPOOL {
+        if cause.summary == OutageCause::SPOOL {
+            return true;
+        }
+        let sender = &self.pipeline.sender;
+        // Another process could not make our abandoned request harmless.
+        if sender.transport.has_request_to_fence() && cause.summary == OutageCause::NO_ANSWER_FROM_KAFKA {
             return false;
         }
-        let delay = outage.retry_delay(settings.max_backoff);
+        sender.outage.failing_for() > YIELD_AFTER
+    }
+
+    /// Waits for the backoff after a failure.
+    fn wait_to_retry(&mut self) {
+        let sender = &mut *self.pipeline.sender;
+        let delay = sender.outage.retry_delay(sender.settings.max_backoff);
         if self.pipeline.probes_before_reading {
             self.control.signal.sleep(delay);
         } else {
@@ -191,7 +232,6 @@ impl<'a> Session<'a> {
             let _ = self.pipeline.position.clean_up();
             self.control.compress_during(delay, self.compressor);
         }
-        true
     }
 
     /// Saves the position, and archives delivered segments, each when that is due.
@@ -199,7 +239,8 @@ impl<'a> Session<'a> {
         if self.pipeline.probes_before_reading {
             return Ok(());
         }
-        let (position, is_drained) = (&mut self.pipeline.position, next == Next::AwaitEvents);
+        let position = &mut self.pipeline.position;
+        let is_drained = next == Next::AwaitEvents;
         let has_segments_to_archive =
             position.consumer.needs_clean_up() || (self.idle.is_quiet() && position.consumer.has_finished());
         if self.last_clean_up.elapsed() >= CLEAN_UP_EVERY || (is_drained && has_segments_to_archive) {
@@ -214,12 +255,18 @@ impl<'a> Session<'a> {
             self.queue.keep_reserve();
             self.last_reserve = Instant::now();
         }
-        let blocked = position.consumer.blocked().map(ToString::to_string);
-        if let Some(why) = blocked.as_ref().filter(|_| self.status.blocked.is_none()) {
+        self.report_blocked_writer();
+        Ok(())
+    }
+
+    fn report_blocked_writer(&mut self) {
+        let blocked = self.pipeline.position.consumer.blocked().map(ToString::to_string);
+        if self.status.blocked.is_none()
+            && let Some(why) = &blocked
+        {
             tracing::error!("one writer's events cannot be read, and wait: {why}");
         }
         self.status.blocked = blocked;
-        Ok(())
     }
 
     /// Writes the status if it has changed, or if a heartbeat is due.
@@ -254,19 +301,26 @@ impl<'a> Session<'a> {
     /// What is in flight is usually acknowledged at once, and then the next shipper need not repeat it. A REST request is
     /// waited for to its end, with the lock held, since nothing could make it harmless later.
     fn wait_for_answers(&mut self) {
-        let (start, inherited_deadline_ns) = (Instant::now(), self.status.request_deadline_ns);
+        let start = Instant::now();
+        let inherited_deadline_ns = self.status.request_deadline_ns;
         loop {
             let must_wait = self.pipeline.sender.transport.stop_sending();
-            // The process may end at any moment now. Whole seconds keep the status from being written at each round.
-            let deadline_ns =
-                (SystemClock.now_ns() / 1_000_000_000 + UNANSWERED_REQUEST_GRACE.as_secs()) * 1_000_000_000;
-            self.status.request_deadline_ns = if must_wait { deadline_ns } else { inherited_deadline_ns };
+            // The process may end at any moment now, so the status tells the next shipper how long to wait.
+            self.status.request_deadline_ns = if must_wait { request_deadline_ns() } else { inherited_deadline_ns };
             self.publish_status(true);
-            let is_answered = self.pipeline.take_answers().is_err() || !self.pipeline.has_unacknowledged();
-            if !must_wait && (is_answered || start.elapsed() > Duration::from_millis(100)) {
+            let has_failed = self.pipeline.take_answers().is_err();
+            let is_answered = has_failed || !self.pipeline.has_unacknowledged();
+            if !must_wait && (is_answered || start.elapsed() > LAST_ANSWERS_WAIT) {
                 return;
             }
-            std::thread::sleep(Duration::from_millis(1));
+            std::thread::sleep(LAST_ANSWERS_POLL_EVERY);
         }
     }
+}
+
+/// Until when a request that is unanswered now may still arrive. It is in whole seconds, so that the status is not
+/// written again at each poll.
+fn request_deadline_ns() -> u64 {
+    let now_secs = SystemClock.now_ns() / SECOND_NS;
+    (now_secs + UNANSWERED_REQUEST_GRACE.as_secs()) * SECOND_NS
 }

@@ -24,9 +24,9 @@ pub enum Next {
 pub enum Stop {
     /// The event starts again from the first stage, after this wait.
     Wait(Next),
-    /// It becomes a dead letter, for this reason.
-    SetAside(String),
-    /// It is of a sync that has ended.
+    /// The event becomes a dead letter, for this reason.
+    DeadLetter(String),
+    /// The event belongs to a sync that has ended, and is dropped.
     Expired,
     Failed(Failure),
 }

@@ -7,32 +7,33 @@ use atlas_spool::{Batch, Error, Queue, Record, Writer};
 
 use crate::queue::{Delivery, TagNote};
 
-/// With no login, nothing ever takes them out.
+/// The notes need a limit, since without a REST login nothing ever removes them.
 const MAX_BYTES: u64 = 16 << 20;
+/// The notes also take no more than the queue's quota divided by this.
+const QUOTA_DIVISOR: u64 = 16;
 
 pub struct TagNotes {
     queue: Queue,
-    /// Of the events in flight.
+    /// The tag changes of the events in flight, by writer and sequence.
     expected: HashMap<(u64, u64), Vec<TagChange>>,
     unwritten: Vec<TagNote>,
     writer: Option<Writer>,
-    /// Whether any may wait, so that renames and deletes are noted too.
+    /// Whether any notes may be waiting, so that renames and deletes are noted too.
     are_waiting: bool,
-    has_news: bool,
+    has_new_notes: bool,
     is_full: bool,
 }
 
 impl TagNotes {
     pub fn new(queue: &Queue) -> Self {
         let are_waiting = TagNote::count(queue) > 0;
-        let (expected, unwritten) = Default::default();
         Self {
             queue: queue.clone(),
-            expected,
-            unwritten,
+            expected: HashMap::new(),
+            unwritten: Vec::new(),
             writer: None,
             are_waiting,
-            has_news: are_waiting,
+            has_new_notes: are_waiting,
             is_full: false,
         }
     }
@@ -57,36 +58,42 @@ impl TagNotes {
     }
 
     pub fn take_expected(&mut self, event_id: (u64, u64)) -> Option<Vec<TagChange>> {
-        // It spares the hash of each plain event.
+        // Most events have no tags, and this check spares them the hashing.
         if self.expected.is_empty() { None } else { self.expected.remove(&event_id) }
     }
 
-    /// Returns once they are synced. Delivery matters more, so those that find no room are only reported.
+    /// Returns once the notes are synced. Delivery matters more, so notes that find no room are only reported.
     pub fn write(&mut self) {
         if self.unwritten.is_empty() {
             return;
         }
         let notes = std::mem::take(&mut self.unwritten);
-        let written = if self.is_full {
-            Err("too many wait".into())
-        } else {
-            self.append(&notes).map_err(|error| error.to_string())
-        };
-        match written {
-            Ok(()) => self.has_news = true,
-            Err(why) => TagNote::count_failure(
-                &self.queue,
-                &format!("the tags of {} events will not be added: {why}", notes.len()),
-            ),
+        if self.is_full {
+            self.report_lost(&notes, "too many wait");
+            return;
         }
+        match self.append(&notes) {
+            Ok(()) => self.has_new_notes = true,
+            Err(error) => self.report_lost(&notes, &error.to_string()),
+        }
+    }
+
+    fn report_lost(&self, notes: &[TagNote], why: &str) {
+        TagNote::count_failure(&self.queue, &format!("the tags of {} events will not be added: {why}", notes.len()));
     }
 
     fn append(&mut self, notes: &[TagNote]) -> Result<(), Error> {
         self.queue.with_eviction(|| {
-            let writer = self.writer.take().map_or_else(|| TagNote::queue_in(&self.queue).writer(), Ok)?;
+            let writer = match &mut self.writer {
+                Some(writer) => writer,
+                None => self.writer.insert(TagNote::queue_in(&self.queue).writer()?),
+            };
             let mut batch = Batch::default();
-            notes.iter().for_each(|note| note.push_to(&mut batch));
-            self.writer.insert(writer).append(batch).map(drop)
+            for note in notes {
+                note.push_to(&mut batch);
+            }
+            writer.append(batch)?;
+            Ok(())
         })
     }
 
@@ -95,17 +102,19 @@ impl TagNotes {
         if !self.are_waiting {
             return;
         }
-        let _ = self.writer.as_ref().map(Writer::maintain);
+        if let Some(writer) = &self.writer {
+            let _ = writer.maintain();
+        }
         let Ok(status) = TagNote::queue_in(&self.queue).status() else { return };
-        self.is_full = status.pending_bytes > MAX_BYTES.min(self.queue.options().max_bytes / 16);
+        self.is_full = status.pending_bytes > MAX_BYTES.min(self.queue.options().max_bytes / QUOTA_DIVISOR);
         if status.pending == 0 && self.expected.is_empty() && self.unwritten.is_empty() {
             self.are_waiting = false;
             self.writer = None;
         }
     }
 
-    /// Whether any were written since the last call.
-    pub fn take_news(&mut self) -> bool {
-        std::mem::take(&mut self.has_news)
+    /// Whether any notes were written since the last call.
+    pub fn take_has_new_notes(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_notes)
     }
 }

@@ -27,7 +27,7 @@ pub struct Window {
     /// In the order of sending.
     slots: VecDeque<Slot>,
     bytes: usize,
-    /// Of all events that were sent since the last fence.
+    /// The footprints of all events that were sent since the last fence.
     footprints: Footprints,
 }
 
@@ -54,7 +54,7 @@ impl Window {
         self.footprints.add(footprint);
     }
 
-    /// Call when it is empty and the position is saved.
+    /// Call when the window is empty and the position is saved.
     pub fn pass_fence(&mut self) {
         self.footprints = Footprints::default();
     }
@@ -97,11 +97,16 @@ impl Window {
     /// Takes out one part that was sent for each route, and the unsent entries among and behind them.
     pub fn acknowledge(&mut self, routes: &[Route], mut confirm: impl FnMut(Settled, Option<Route>)) {
         let mut routes = routes.iter().copied();
-        while self.slots.front().is_some_and(|slot| !slot.is_sent || routes.len() > 0) {
+        while let Some(first) = self.slots.front() {
+            if first.is_sent && routes.len() == 0 {
+                return;
+            }
             let Some(slot) = self.slots.pop_front() else { return };
             let route = if slot.is_sent { routes.next() } else { None };
             self.bytes -= slot.bytes;
-            slot.settles.into_iter().for_each(|settled| confirm(settled, route));
+            if let Some(settled) = slot.settles {
+                confirm(settled, route);
+            }
         }
     }
 }
