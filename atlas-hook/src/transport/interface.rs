@@ -6,6 +6,9 @@ use atlas_spool::Span;
 
 use crate::queue::Route;
 
+/// A longer detail is cut when it is shown.
+const MAX_DETAIL_CHARS: usize = 1000;
+
 /// One record value: a whole event, or a part of a split one.
 #[derive(Debug, Clone)]
 pub struct Part {
@@ -16,11 +19,11 @@ pub struct Part {
 /// What the destination has answered since the last poll.
 #[derive(Debug, Default)]
 pub struct Answers {
-    /// Where more parts were delivered, in the order that they were sent.
+    /// The route of each newly acknowledged part, in the order that the parts were sent.
     pub acknowledged: Vec<Route>,
     /// Whether the destination is known to have changed nothing for them, and so may not have checked our rights.
     pub changed_nothing: bool,
-    /// Why the part after those was not.
+    /// Why the part after those was not delivered.
     pub failure: Option<Failure>,
 }
 
@@ -92,7 +95,8 @@ impl OutageCause {
 impl fmt::Display for OutageCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The detail may hold a server's words, and ends up on terminals.
-        let detail: String = self.detail.chars().take(1000).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let detail: String =
+            self.detail.chars().take(MAX_DETAIL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
         write!(f, "{}: {detail}", self.summary)
     }
 }

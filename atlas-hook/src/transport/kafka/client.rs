@@ -23,11 +23,17 @@ pub struct Reports {
     pub partition: i32,
     /// Where the acknowledged records went that have not been taken yet.
     pub routes: Vec<Route>,
-    /// Why a record failed. A cause of its own beats being purged for another's.
+    /// Why a record failed. Any later error replaces a purge, which only follows from another error.
     pub record_error: Option<Code>,
-    /// The last error of a connection, in librdkafka's words. A failed login beats any other.
-    pub connection_error: Option<(Code, String)>,
+    /// The last error of a connection, in librdkafka's words. No later error replaces a failed login or handshake.
+    pub connection_error: Option<ConnectionError>,
     pub are_all_brokers_down: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct ConnectionError {
+    pub code: Code,
+    pub reason: String,
 }
 
 #[derive(Default)]
@@ -43,9 +49,19 @@ impl Reports {
         self.are_all_brokers_down = false;
     }
 
+    /// Starts the counts of records again from zero.
+    pub fn forget_records(&mut self) {
+        self.acknowledged = 0;
+        self.answered = 0;
+        self.routes.clear();
+        self.record_error = None;
+    }
+
     pub fn fail_record(&mut self, code: Code) {
         self.answered += 1;
-        self.record_error = self.record_error.filter(|earlier| !is_purge(*earlier)).or(Some(code));
+        if self.record_error.is_none_or(is_purge) {
+            self.record_error = Some(code);
+        }
     }
 }
 
@@ -56,13 +72,20 @@ impl ClientContext for Callbacks {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        let (mut reports, code) = (lock(&self.0), error.rdkafka_error_code().unwrap_or(Code::Unknown));
-        let has_better = matches!(reports.connection_error, Some((Code::Authentication | Code::SSL, _)));
-        match code {
-            Code::AllBrokersDown => reports.are_all_brokers_down = true,
-            // The wrapper calls again for each error, with only the code's own text.
-            _ if reason == error.to_string() || has_better => {}
-            _ => reports.connection_error = Some((code, reason.into())),
+        let code = error.rdkafka_error_code().unwrap_or(Code::Unknown);
+        let mut reports = lock(&self.0);
+        if code == Code::AllBrokersDown {
+            reports.are_all_brokers_down = true;
+            return;
+        }
+        // The `rdkafka` crate calls again for each error, with only the code's own text.
+        let is_repeat = reason == error.to_string();
+        let has_better = reports
+            .connection_error
+            .as_ref()
+            .is_some_and(|earlier| matches!(earlier.code, Code::Authentication | Code::SSL));
+        if !is_repeat && !has_better {
+            reports.connection_error = Some(ConnectionError { code, reason: reason.into() });
         }
     }
 }
@@ -74,14 +97,13 @@ impl ProducerContext for Callbacks {
         let mut reports = lock(&self.0);
         match result {
             Ok(record) if number as u64 == reports.acknowledged => {
-                reports.partition = record.partition();
-                reports
-                    .routes
-                    .push(Route::Kafka(RecordPlace { partition: record.partition(), offset: record.offset() }));
+                let place = RecordPlace { partition: record.partition(), offset: record.offset() };
+                reports.partition = place.partition;
+                reports.routes.push(Route::Kafka(place));
                 reports.acknowledged += 1;
                 reports.answered += 1;
             }
-            // It passed an earlier record, as when the topic gains partitions: it will be sent again.
+            // The record overtook an earlier one, as when the topic gains partitions, so it will be sent again.
             Ok(_) => reports.fail_record(Code::PurgeQueue),
             Err((error, _)) => reports.fail_record(error.rdkafka_error_code().unwrap_or(Code::Unknown)),
         }
@@ -124,10 +146,10 @@ impl Client {
 
     /// Keeps the records for `topic` in the client's queue.
     pub fn pause(&self, topic: &str) {
+        let client = self.producer.client().native_ptr();
+        let partitions = self.partition_of(topic);
         // SAFETY: the producer and the list are alive.
-        unsafe {
-            native::rd_kafka_pause_partitions(self.producer.client().native_ptr(), self.partition_of(topic).ptr())
-        };
+        unsafe { native::rd_kafka_pause_partitions(client, partitions.ptr()) };
     }
 
     pub fn resume(&self, topic: &str) {
@@ -154,7 +176,8 @@ impl Client {
     /// Takes in what has happened, without waiting.
     pub fn reports(&self) -> MutexGuard<'_, Reports> {
         // SAFETY: the queue is valid until the drop.
-        for _ in 0..unsafe { native::rd_kafka_queue_length(self.events) } {
+        let waiting_events = unsafe { native::rd_kafka_queue_length(self.events) };
+        for _ in 0..waiting_events {
             self.producer.poll(Duration::ZERO);
         }
         lock(&self.producer.context().0)

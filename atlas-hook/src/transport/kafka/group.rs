@@ -16,16 +16,19 @@ use crate::signal::Worker;
 use crate::transport::socket;
 
 const FIRST_TIMEOUT: Duration = Duration::from_millis(250);
+/// The size of the version at the start of a member's subscription.
+const VERSION_BYTES: usize = 2;
 const NO_TOPIC: &str = "the topic does not exist";
+const CLOSED: &str = "it is closed";
 const DENIED: &str = "this login lacks Describe on the group or the topic";
 
-/// An onlooker of one consumer group.
+/// Reads the state of one consumer group, without being a member of it.
 pub struct GroupReader {
     /// Always there until the drop.
     consumer: Option<BaseConsumer<Quiet>>,
     renewal: Renewal,
     group: String,
-    /// librdkafka says so only once, and else just lets requests time out.
+    /// Whether the group's ACL denies us. librdkafka says so only once, and after that lets requests time out.
     is_denied: bool,
 }
 
@@ -59,7 +62,7 @@ pub struct Unread {
 #[derive(Debug, Default)]
 pub struct Subscriptions(BTreeSet<String>);
 
-/// The caller reports what fails.
+/// A client context that logs no errors, since the caller reports what fails.
 struct Quiet;
 
 impl ClientContext for Quiet {
@@ -70,7 +73,7 @@ impl ConsumerContext for Quiet {}
 
 impl GroupReader {
     pub fn new(settings: &KafkaSettings, group: &str, deadline: Instant) -> Result<Self, String> {
-        // librdkafka would try for all the time that it has.
+        // librdkafka would keep trying until the deadline, even if every broker refuses the connection.
         if settings.brokers.split(',').all(|broker| socket::is_refused(broker, deadline)) {
             return Err("Kafka does not answer".into());
         }
@@ -82,14 +85,20 @@ impl GroupReader {
     }
 
     fn consumer(&mut self) -> Result<&BaseConsumer<Quiet>, String> {
-        let consumer = self.consumer.as_ref().ok_or("it is closed")?;
+        self.maintain()?;
+        self.consumer.as_ref().ok_or_else(|| CLOSED.into())
+    }
+
+    /// Renews the login if that is due, and takes in librdkafka's errors, which would otherwise pile up in its queue.
+    fn maintain(&mut self) -> Result<(), String> {
+        let consumer = self.consumer.as_ref().ok_or(CLOSED)?;
         self.renewal.renew_if_due(consumer.client())?;
-        // Or errors would pile up in its queue.
         while let Some(polled) = consumer.poll(Duration::ZERO) {
-            self.is_denied |=
-                polled.is_err_and(|error| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed));
+            if polled.is_err_and(|error| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed)) {
+                self.is_denied = true;
+            }
         }
-        Ok(consumer)
+        Ok(())
     }
 
     /// The cluster's topics that the login may describe.
@@ -117,27 +126,45 @@ impl GroupReader {
         for partition in self.partitions(topic, deadline)? {
             wanted.add_partition(topic, partition);
         }
+        let committed = self.fetch_committed(&wanted, deadline)?;
+        let mut offsets = BTreeMap::new();
+        for element in committed.elements() {
+            element.error().map_err(describe)?;
+            let offset = match element.offset() {
+                Offset::Offset(offset) => Some(offset),
+                _ => None,
+            };
+            offsets.insert(element.partition(), offset);
+        }
+        Ok(offsets)
+    }
+
+    /// Asks with a short timeout at first, since a denial only shows between two requests.
+    fn fetch_committed(
+        &mut self,
+        wanted: &TopicPartitionList,
+        deadline: Instant,
+    ) -> Result<TopicPartitionList, String> {
         let mut timeout = FIRST_TIMEOUT;
-        let committed = loop {
+        loop {
             let answer = self.consumer()?.committed_offsets(wanted.clone(), timeout.min(left(deadline)));
-            self.consumer()?;
-            match answer {
-                Ok(committed) => break committed,
-                Err(_) if self.is_denied => return Err(DENIED.into()),
-                Err(error)
-                    if Instant::now() >= deadline || error.rdkafka_error_code() != Some(Code::OperationTimedOut) =>
-                {
-                    return Err(describe(error));
+            self.maintain()?;
+            let error = match answer {
+                Ok(committed) => {
+                    self.is_denied = false;
+                    return Ok(committed);
                 }
-                Err(_) => timeout *= 2,
+                Err(error) => error,
+            };
+            if self.is_denied {
+                return Err(DENIED.into());
             }
-        };
-        self.is_denied = false;
-        let offsets = committed.elements().into_iter().map(|it| {
-            it.error().map_err(describe)?;
-            Ok((it.partition(), if let Offset::Offset(offset) = it.offset() { Some(offset) } else { None }))
-        });
-        offsets.collect()
+            let has_timed_out = error.rdkafka_error_code() == Some(Code::OperationTimedOut);
+            if !has_timed_out || Instant::now() >= deadline {
+                return Err(describe(error));
+            }
+            timeout *= 2;
+        }
     }
 
     /// A partition's first offset, and the one after its last.
@@ -148,16 +175,18 @@ impl GroupReader {
     /// The partitions of a topic that have records which the group has yet to commit.
     pub fn unread(&mut self, topic: &str, deadline: Instant) -> Result<Vec<Unread>, String> {
         let committed = match self.committed(topic, deadline) {
-            // Kafka makes it with its first record.
+            // Kafka makes the topic with its first record.
             Err(why) if why == NO_TOPIC => BTreeMap::new(),
             committed => committed?,
         };
         let mut unread = Vec::new();
         for (partition, offset) in committed {
             let (start, end) = self.watermarks(topic, partition, deadline)?;
-            unread.push(Unread { partition, offsets: offset.unwrap_or(start).max(start)..end });
+            let first_unread = offset.unwrap_or(start).max(start);
+            if first_unread < end {
+                unread.push(Unread { partition, offsets: first_unread..end });
+            }
         }
-        unread.retain(|it| !it.offsets.is_empty());
         Ok(unread)
     }
 
@@ -179,7 +208,7 @@ impl Subscriptions {
         self.0.contains(topic)
     }
 
-    /// Those that Atlas copies `topic` to in its parallel mode. Their prefixes are settings, but they are numbered from 0.
+    /// The topics that Atlas copies `topic` to in its parallel mode. Their prefixes are settings, but they are numbered from 0.
     pub fn further_topics(&self, topic: &str) -> Vec<String> {
         let is_further = |other: &&String| {
             let prefix = without_number(other);
@@ -195,7 +224,7 @@ fn without_number(topic: &str) -> &str {
 
 /// A subscription has a version, a count, and each topic with its length in front.
 fn subscribed_topics(subscription: &[u8]) -> Option<Vec<String>> {
-    let (count, mut rest) = subscription.get(2..)?.split_first_chunk()?;
+    let (count, mut rest) = subscription.get(VERSION_BYTES..)?.split_first_chunk()?;
     let mut topics = Vec::new();
     for _ in 0..u32::from_be_bytes(*count) {
         let (length, after_length) = rest.split_first_chunk()?;

@@ -19,6 +19,14 @@ struct Exchange {
     output: Vec<u8>,
 }
 
+/// Who logs in, and to what.
+struct Parties<'a> {
+    /// The text from [`prepare`].
+    user: &'a str,
+    service: &'a str,
+    host: &'a str,
+}
+
 /// Gives the `sasl.username` that tells the plugin whom to log in as: no other setting reaches it.
 pub fn prepare(credentials: &Credentials) -> String {
     static REGISTERED: std::sync::Once = std::sync::Once::new();
@@ -31,20 +39,20 @@ pub fn prepare(credentials: &Credentials) -> String {
         .to_string()
 }
 
+/// Reads the text from [`prepare`].
+fn credentials_in(user: &str) -> Result<Credentials, String> {
+    let (principal, keytab, cache, may_use_cache) = serde_json::from_str(user).map_err(|_| "no credentials are set")?;
+    Ok(Credentials { principal, keytab, cache, may_use_cache })
+}
+
 impl Exchange {
-    /// Says whether it was the last.
-    fn step(&mut self, [user, service, host]: [&str; 3], input: &[u8]) -> Result<bool, String> {
+    /// Says whether this step was the last.
+    fn step(&mut self, parties: &Parties<'_>, input: &[u8]) -> Result<bool, String> {
         let context = match &mut self.context {
             Some(context) => context,
-            none => {
-                let (principal, keytab, cache, may_use_cache) =
-                    serde_json::from_str(user).map_err(|_| "no credentials are set")?;
-                none.insert(SecurityContext::new(
-                    &Credentials { principal, keytab, cache, may_use_cache },
-                    KERBEROS,
-                    service,
-                    host,
-                )?)
+            None => {
+                let credentials = credentials_in(parties.user)?;
+                self.context.insert(SecurityContext::new(&credentials, KERBEROS, parties.service, parties.host)?)
             }
         };
         if self.is_established {
@@ -107,18 +115,25 @@ unsafe extern "C" fn step(
     // SAFETY: the exchange came from `begin`, and only one thread has it. Cyrus keeps all else valid for the call,
     // and `input` has that many bytes unless it is null.
     unsafe {
-        let (exchange, parameters) = (&mut *exchange.cast::<Exchange>(), &*parameters);
+        let exchange = &mut *exchange.cast::<Exchange>();
+        let parameters = &*parameters;
         let text =
             |text: *const c_char| if text.is_null() { "" } else { CStr::from_ptr(text).to_str().unwrap_or_default() };
-        let names = [user(&*parameters.utils), parameters.service, parameters.serverFQDN].map(text);
+        let parties = Parties {
+            user: text(user(&*parameters.utils)),
+            service: text(parameters.service),
+            host: text(parameters.serverFQDN),
+        };
         let input = if input.is_null() { &[] } else { std::slice::from_raw_parts(input.cast(), input_bytes as usize) };
-        let stepped = catch_unwind(AssertUnwindSafe(|| exchange.step(names, input))).unwrap_or(Err("a bug".into()));
+        let stepped = catch_unwind(AssertUnwindSafe(|| exchange.step(&parties, input))).unwrap_or(Err("a bug".into()));
         *output = exchange.output.as_ptr().cast();
         *output_bytes = exchange.output.len() as c_uint;
         match stepped {
             Ok(false) => SASL_CONTINUE,
             Ok(true) => {
-                ((*outcome).doneflag, (*outcome).user, (*outcome).authid) = (1, c"".as_ptr(), c"".as_ptr());
+                (*outcome).doneflag = 1;
+                (*outcome).user = c"".as_ptr();
+                (*outcome).authid = c"".as_ptr();
                 SASL_OK
             }
             Err(why) => {
@@ -133,16 +148,19 @@ unsafe extern "C" fn step(
 /// # Safety
 /// `utils` are those of a live connection.
 unsafe fn user(utils: &sasl_utils_t) -> *const c_char {
-    let (mut callback, mut context, mut user) = (None, null_mut(), null());
-    // SAFETY: the callback with this id has the type of `sasl_getsimple_t`.
-    unsafe {
-        if utils
-            .getcallback
-            .is_some_and(|get| get(utils.conn, SASL_CB_AUTHNAME, &mut callback, &mut context) == SASL_OK)
-            && let Some(get) = std::mem::transmute::<sasl_callback_ft, sasl_getsimple_t>(callback)
-        {
-            get(context, SASL_CB_AUTHNAME as c_int, &mut user, null_mut());
-        }
+    let Some(get_callback) = utils.getcallback else { return null() };
+    let mut callback = None;
+    let mut context = null_mut();
+    // SAFETY: the connection is live, and both places to write to are valid.
+    let code = unsafe { get_callback(utils.conn, SASL_CB_AUTHNAME, &mut callback, &mut context) };
+    if code != SASL_OK {
+        return null();
     }
+    // SAFETY: the callback with this id has the type of `sasl_getsimple_t`.
+    let callback = unsafe { std::mem::transmute::<sasl_callback_ft, sasl_getsimple_t>(callback) };
+    let Some(get_user) = callback else { return null() };
+    let mut user = null();
+    // SAFETY: the context is the one that came with the callback, and the place for the length may be null.
+    unsafe { get_user(context, SASL_CB_AUTHNAME as c_int, &mut user, null_mut()) };
     user
 }

@@ -3,6 +3,8 @@
 #[cfg(feature = "kafka")]
 mod client;
 #[cfg(feature = "kafka")]
+mod failures;
+#[cfg(feature = "kafka")]
 mod group;
 #[cfg(feature = "kafka")]
 mod gssapi;

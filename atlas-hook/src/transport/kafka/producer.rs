@@ -8,14 +8,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rdkafka::ClientConfig;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 
-use super::client::{Client, is_purge};
-use super::login::Renewal;
+use super::client::{Client, ConnectionError, Reports, is_purge};
+use super::failures::{connection_failure, record_failure};
+use super::login::{KafkaLogin, Renewal};
 use super::outbox::{MAX_UNANSWERED, Outbox};
-use super::probe;
 use super::settings::{EVENT_HUBS_TIMEOUT, KafkaSettings, is_event_hubs};
 use crate::signal::Signal;
 use crate::transport::interface::{Answers, Failure, OutageCause, Part, Transport};
@@ -23,6 +24,8 @@ use crate::transport::interface::{Answers, Failure, OutageCause, Part, Transport
 /// The first wait for a broker's metadata. It doubles, up to the last, for slow links.
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LAST_WAIT: Duration = Duration::from_millis(3200);
+/// Once all brokers are known to be down, the wait is at least this long, so that a new connection has time to open.
+const WAIT_WHEN_ALL_DOWN: Duration = Duration::from_millis(400);
 /// How long librdkafka gets to reconnect by itself.
 const RECONNECT_GRACE: Duration = Duration::from_secs(2);
 /// How long records may go unacknowledged before their connection is closed, and that is an outage.
@@ -30,6 +33,8 @@ const FIRST_STALL: Duration = Duration::from_secs(10);
 const LAST_STALL: Duration = Duration::from_secs(300);
 /// After so many stalls in a row the link may just be slow, so a new producer gets twice the time.
 const STALLS_PER_PRODUCER: u32 = 3;
+/// Room for a record's key, headers and framing, on top of the largest part.
+const RECORD_ROOM_BYTES: usize = 1024;
 
 pub struct Kafka {
     settings: KafkaSettings,
@@ -109,28 +114,32 @@ impl Kafka {
     fn new_client(&mut self, max_bytes: usize) -> Result<Client, Failure> {
         self.last_read = Instant::now();
         let login = self.settings.login().map_err(|error| Failure::outage(Self::NO_LOGIN, error))?;
-        let mut config = login.client_config();
-        let defaults = [
-            // A broker's limit is on the batch, so batches shrink with the records.
-            ("batch.size", max_bytes.to_string()),
-            ("message.max.bytes", (max_bytes + 1024).to_string()),
-            // Or a record could land after an earlier one was refused.
-            ("enable.gapless.guarantee", self.is_idempotent().to_string()),
-            ("socket.timeout.ms", self.stall_timeout.as_millis().to_string()),
-            ("allow.auto.create.topics", self.may_create_topic.to_string()),
-        ];
-        config.extend(
-            defaults
-                .into_iter()
-                .filter(|(key, _)| !login.keys.contains_key(*key))
-                .map(|(key, value)| (key.into(), value)),
-        );
-        config.set("enable.idempotence", self.is_idempotent().to_string());
+        let config = self.producer_config(&login, max_bytes);
         self.renewal = Some(Renewal::new(login));
         Client::new(&config, self.signal.clone()).map_err(|error| match error {
             KafkaError::ClientConfig(_, why, ..) => Failure::outage("the Kafka client cannot start", why),
             error => Failure::outage("the Kafka client cannot start", error),
         })
+    }
+
+    fn producer_config(&self, login: &KafkaLogin, max_bytes: usize) -> ClientConfig {
+        let mut config = login.client_config();
+        let defaults = [
+            // A broker's limit is on the batch, so batches shrink with the records.
+            ("batch.size", max_bytes.to_string()),
+            ("message.max.bytes", (max_bytes + RECORD_ROOM_BYTES).to_string()),
+            // Without this, a record could land after an earlier one was refused.
+            ("enable.gapless.guarantee", self.is_idempotent().to_string()),
+            ("socket.timeout.ms", self.stall_timeout.as_millis().to_string()),
+            ("allow.auto.create.topics", self.may_create_topic.to_string()),
+        ];
+        for (key, value) in defaults {
+            if !login.keys.contains_key(key) {
+                config.set(key, value);
+            }
+        }
+        config.set("enable.idempotence", self.is_idempotent().to_string());
+        config
     }
 
     fn drop_client(&mut self) {
@@ -143,9 +152,11 @@ impl Kafka {
         self.purging = None;
     }
 
-    /// Purges what was abandoned, and fails until every such record is answered. One in flight is once it times out.
+    /// Purges what was abandoned, and fails until every such record is answered. A record in flight is answered
+    /// when it times out.
     fn finish_purge(&mut self) -> Result<(), Failure> {
-        let (Some(client), Some(topic)) = (&self.client, &self.purging) else { return Ok(()) };
+        let Some(client) = &self.client else { return Ok(()) };
+        let Some(topic) = &self.purging else { return Ok(()) };
         let mut reports = client.reports();
         if reports.answered < self.sent {
             let error = reports.connection_error.clone();
@@ -153,10 +164,7 @@ impl Kafka {
             client.purge_queue();
             return Err(self.connection_failure(error));
         }
-        reports.acknowledged = 0;
-        reports.routes.clear();
-        reports.answered = 0;
-        reports.record_error = None;
+        reports.forget_records();
         drop(reports);
         client.resume(topic);
         self.sent = 0;
@@ -166,11 +174,11 @@ impl Kafka {
     }
 
     fn is_idempotent(&self) -> bool {
-        let is_set_to = |key: &str, values: &[&str]| {
+        let is_unset_or = |key: &str, values: &[&str]| {
             self.settings.keys.get(key).is_none_or(|value| values.contains(&value.as_str()))
         };
-        let is_acked_by_all = ["acks", "request.required.acks"].iter().all(|key| is_set_to(key, &["all", "-1"]));
-        !self.is_idempotence_denied && is_acked_by_all && is_set_to("enable.idempotence", &["true"])
+        let is_acked_by_all = ["acks", "request.required.acks"].iter().all(|key| is_unset_or(key, &["all", "-1"]));
+        !self.is_idempotence_denied && is_acked_by_all && is_unset_or("enable.idempotence", &["true"])
     }
 
     fn note_acknowledgement(&mut self) {
@@ -184,23 +192,26 @@ impl Kafka {
 
     /// Gives the client what it can send now.
     fn produce_what_fits(&mut self) {
-        let (Some(client), Some(topic)) = (&self.client, &self.topic) else { return };
-        let mut parts = self.outbox.take((self.sent - self.acknowledged) as usize, self.max_bytes);
+        let Some(client) = &self.client else { return };
+        let Some(topic) = &self.topic else { return };
+        let unanswered = (self.sent - self.acknowledged) as usize;
+        let parts = self.outbox.take(unanswered, self.max_bytes);
         let count = parts.len();
-        if count > 0 && self.sent == self.acknowledged {
+        if count > 0 && unanswered == 0 {
             // A broker may close an idle connection; only what happens from now on counts.
-            let mut reports = client.reports();
-            reports.forget_connection_errors();
+            client.reports().forget_connection_errors();
             self.last_progress = Instant::now();
         }
-        let mut send_all = || {
-            parts.try_for_each(|(headers, value)| {
-                let record = BaseRecord::with_opaque_to(topic, self.sent as usize).key(&self.key).payload(&value);
+        let send_all = || -> Result<(), KafkaError> {
+            for part in parts {
+                let record = BaseRecord::with_opaque_to(topic, self.sent as usize).key(&self.key).payload(&part.value);
                 self.sent += 1;
-                client.producer.send(record.headers(headers)).map_err(|(error, _)| error)
-            })
+                client.producer.send(record.headers(part.headers)).map_err(|(error, _)| error)?;
+            }
+            Ok(())
         };
-        if let Err(error) = if count > MAX_UNANSWERED { client.in_one_request(topic, send_all) } else { send_all() } {
+        let produced = if count > MAX_UNANSWERED { client.in_one_request(topic, send_all) } else { send_all() };
+        if let Err(error) = produced {
             client.reports().fail_record(error.rdkafka_error_code().unwrap_or(Code::Unknown));
             // Nothing may follow a record that did not go.
             self.topic = None;
@@ -208,7 +219,8 @@ impl Kafka {
     }
 
     fn renew(&mut self) -> Result<(), Failure> {
-        let (Some(client), Some(renewal)) = (&self.client, &mut self.renewal) else { return Ok(()) };
+        let Some(client) = &self.client else { return Ok(()) };
+        let Some(renewal) = &mut self.renewal else { return Ok(()) };
         renewal.renew_if_due(client.producer.client()).map_err(|why| Failure::outage(Self::NO_LOGIN, why))
     }
 
@@ -217,39 +229,89 @@ impl Kafka {
             return false;
         }
         self.last_read = Instant::now();
-        self.is_denied
-            || self
-                .renewal
-                .as_ref()
-                .is_some_and(|renewal| !self.settings.login().is_ok_and(|login| login == renewal.login))
+        if self.is_denied {
+            return true;
+        }
+        let Some(renewal) = &self.renewal else { return false };
+        let is_same = self.settings.login().is_ok_and(|login| login == renewal.login);
+        !is_same
     }
 
-    fn connection_failure(&self, error: Option<(Code, String)>) -> Failure {
-        match error {
-            Some((Code::Authentication, why)) => Failure::outage("Kafka refuses the login", why),
-            Some((Code::SSL, why)) => {
-                // Its message starts with the broker, as in `ssl://host:9093/bootstrap: `.
-                let broker = why.split('/').nth(2).filter(|_| why.contains("certificate verify failed"));
-                let closer = broker
-                    .zip(self.renewal.as_ref())
-                    .and_then(|(broker, it)| probe::handshake(broker, &it.login).err());
-                Failure::outage(Self::TLS_FAILS, closer.unwrap_or(why))
-            }
-            Some((_, why)) => Failure::outage(OutageCause::NO_ANSWER_FROM_KAFKA, why),
-            None => Failure::outage(OutageCause::NO_ANSWER_FROM_KAFKA, "timed out"),
+    /// Asks for the topic's metadata, because librdkafka would hold a record for 30 s to learn the same. Says whether
+    /// the topic was found. False means that the answer may still come.
+    fn find_topic(&mut self, topic: &str) -> Result<bool, Failure> {
+        let Some(client) = &self.client else { return Ok(false) };
+        let metadata = client.producer.client().fetch_metadata(Some(topic), self.metadata_timeout);
+        let mut reports = client.reports();
+        let are_all_down = std::mem::take(&mut reports.are_all_brokers_down);
+        let Ok(metadata) = metadata else {
+            let is_outage = are_all_down || self.metadata_timeout >= RECONNECT_GRACE / 2;
+            self.metadata_timeout = if are_all_down {
+                self.metadata_timeout.max(WAIT_WHEN_ALL_DOWN)
+            } else {
+                (self.metadata_timeout * 2).min(LAST_WAIT)
+            };
+            return if is_outage { Err(self.connection_failure(reports.connection_error.clone())) } else { Ok(false) };
+        };
+        reports.connection_error = None;
+        drop(reports);
+        let topic_error = match metadata.topics().first() {
+            Some(found) => found.error().map(Code::from),
+            None => Some(Code::UnknownTopicOrPartition),
+        };
+        self.is_denied = topic_error == Some(Code::TopicAuthorizationFailed);
+        if let Some(code) = topic_error {
+            return Err(record_failure(code, topic));
         }
+        self.topic = Some(topic.into());
+        self.metadata_timeout = FIRST_WAIT;
+        Ok(true)
+    }
+
+    /// The failure that the reports show, or that their silence does.
+    fn find_failure(&mut self, reports: &Reports) -> Option<Failure> {
+        let quiet_for = self.last_progress.elapsed();
+        if let Some(code) = reports.record_error {
+            let has_client_failed = is_purge(code) || code == Code::ClusterAuthorizationFailed;
+            if !has_client_failed {
+                return Some(record_failure(code, self.topic.as_deref().unwrap_or_default()));
+            }
+            // Until all records are answered, one of them may still bring an error of its own.
+            if reports.answered == self.sent || quiet_for > RECONNECT_GRACE {
+                return Some(self.fatal_failure().unwrap_or(Failure::Client(code.to_string())));
+            }
+        }
+        if self.sent == self.acknowledged {
+            return None;
+        }
+        if quiet_for > self.client_stall_timeout {
+            self.stalls += 1;
+            let detail = format!("no acknowledgement for {} s", quiet_for.as_secs());
+            return Some(Failure::outage(OutageCause::NO_ANSWER_FROM_KAFKA, detail));
+        }
+        let has_not_reconnected = reports.connection_error.is_some() && quiet_for > RECONNECT_GRACE;
+        if reports.are_all_brokers_down || has_not_reconnected {
+            return Some(self.fatal_failure().unwrap_or(self.connection_failure(reports.connection_error.clone())));
+        }
+        None
+    }
+
+    fn connection_failure(&self, error: Option<ConnectionError>) -> Failure {
+        connection_failure(error, self.renewal.as_ref().map(|renewal| &renewal.login))
     }
 
     fn fatal_failure(&mut self) -> Option<Failure> {
         let (code, why) = self.client.as_ref()?.producer.client().fatal_error()?;
-        self.is_idempotence_denied |= code == Code::ClusterAuthorizationFailed;
+        if code == Code::ClusterAuthorizationFailed {
+            self.is_idempotence_denied = true;
+        }
         Some(Failure::Client(why))
     }
 }
 
 impl Transport for Kafka {
     fn connect(&mut self, topic: &str, max_bytes: usize, _: bool) -> Result<bool, Failure> {
-        if (self.max_bytes, self.client_stall_timeout) != (max_bytes, self.stall_timeout) {
+        if self.max_bytes != max_bytes || self.client_stall_timeout != self.stall_timeout {
             self.max_bytes = max_bytes;
             self.client_stall_timeout = self.stall_timeout;
             self.drop_client();
@@ -258,35 +320,11 @@ impl Transport for Kafka {
         if self.topic.as_deref() == Some(topic) {
             return Ok(true);
         }
-        self.client = Some(self.client.take().map_or_else(|| self.new_client(max_bytes), Ok)?);
-        self.renew()?;
-        let Some(client) = &self.client else { return Ok(false) };
-        // Asked for first, because librdkafka would hold a record for 30 s to learn the same.
-        let metadata = client.producer.client().fetch_metadata(Some(topic), self.metadata_timeout);
-        let mut reports = client.reports();
-        let (are_all_down, error) =
-            (std::mem::take(&mut reports.are_all_brokers_down), reports.connection_error.clone());
-        let Ok(metadata) = metadata else {
-            let is_hopeless = are_all_down || self.metadata_timeout >= RECONNECT_GRACE / 2;
-            self.metadata_timeout = if are_all_down {
-                self.metadata_timeout.max(FIRST_WAIT * 4)
-            } else {
-                (self.metadata_timeout * 2).min(LAST_WAIT)
-            };
-            return if is_hopeless { Err(self.connection_failure(error)) } else { Ok(false) };
-        };
-        reports.connection_error = None;
-        drop(reports);
-        let code = metadata.topics().first().map(|found| found.error().map(Code::from));
-        self.is_denied = code == Some(Some(Code::TopicAuthorizationFailed));
-        match code {
-            Some(None) => {
-                self.topic = Some(topic.into());
-                self.metadata_timeout = FIRST_WAIT;
-                Ok(true)
-            }
-            code => Err(record_failure(code.flatten().unwrap_or(Code::UnknownTopicOrPartition), topic)),
+        if self.client.is_none() {
+            self.client = Some(self.new_client(max_bytes)?);
         }
+        self.renew()?;
+        self.find_topic(topic)
     }
 
     /// A new producer's first record goes alone: only after it does a broker refuse what follows a refused record.
@@ -303,7 +341,10 @@ impl Transport for Kafka {
     }
 
     fn poll(&mut self) -> Answers {
-        let Some(client) = self.client.as_ref().filter(|_| self.purging.is_none()) else { return Answers::default() };
+        if self.purging.is_some() {
+            return Answers::default();
+        }
+        let Some(client) = &self.client else { return Answers::default() };
         let mut guard = client.reports();
         let acknowledged = std::mem::take(&mut guard.routes);
         self.acknowledged = guard.acknowledged;
@@ -315,35 +356,23 @@ impl Transport for Kafka {
         if !acknowledged.is_empty() {
             self.note_acknowledgement();
         }
-        let quiet = self.last_progress.elapsed();
-        let failure = match reports.record_error {
-            Some(code) if !is_purge(code) && code != Code::ClusterAuthorizationFailed => {
-                Some(record_failure(code, self.topic.as_deref().unwrap_or_default()))
+        let mut failure = self.find_failure(&reports);
+        if failure.is_none() {
+            let renewed = self.renew();
+            // A login that cannot be renewed is a failure only while records wait for it.
+            if self.sent > self.acknowledged {
+                failure = renewed.err();
             }
-            Some(code) if reports.answered == self.sent || quiet > RECONNECT_GRACE => {
-                self.fatal_failure().or(Some(Failure::Client(code.to_string())))
-            }
-            _ if self.sent == self.acknowledged => None,
-            _ if quiet > self.client_stall_timeout => {
-                self.stalls += 1;
-                Some(Failure::outage(
-                    OutageCause::NO_ANSWER_FROM_KAFKA,
-                    format!("no acknowledgement for {} s", quiet.as_secs()),
-                ))
-            }
-            _ if reports.are_all_brokers_down || (reports.connection_error.is_some() && quiet > RECONNECT_GRACE) => {
-                self.fatal_failure().or(Some(self.connection_failure(reports.connection_error)))
-            }
-            _ => None,
-        };
-        let failure = failure.or_else(|| self.renew().err().filter(|_| self.sent > self.acknowledged));
+        }
         match &failure {
             None => self.produce_what_fits(),
             Some(failure) => {
                 let is_outage = matches!(failure, Failure::Outage(_));
                 self.has_request_to_fence = is_outage && reports.record_error.is_none() && self.is_idempotent();
-                // It may have been the topic's ACL that was missing.
-                self.is_idempotence_denied &= !is_outage;
+                if is_outage {
+                    // It may have been the topic's ACL that was missing, so idempotence gets another try.
+                    self.is_idempotence_denied = false;
+                }
             }
         }
         Answers { acknowledged, failure, ..Answers::default() }
@@ -355,33 +384,27 @@ impl Transport for Kafka {
             self.drop_client();
         }
         // A client that has sent nothing keeps trying to connect, which is cheaper than a new one.
-        if (self.sent > 0 && !self.has_request_to_fence) || self.fatal_failure().is_some() || self.has_login_changed() {
+        let needs_new_producer = self.sent > 0 && !self.has_request_to_fence;
+        if needs_new_producer || self.fatal_failure().is_some() || self.has_login_changed() {
             self.drop_client();
         }
-        if let (Some(client), Some(topic), 1..) = (&self.client, self.topic.take(), self.sent) {
+        let last_topic = self.topic.take();
+        if self.sent > 0
+            && let Some(client) = &self.client
+            && let Some(topic) = last_topic
+        {
             // Paused first, or a record could be retried after the one before it was purged.
             client.pause(&topic);
             client.purge_queue();
             self.purging = Some(topic);
         }
-        self.renewal.iter_mut().for_each(Renewal::renew_soon);
+        if let Some(renewal) = &mut self.renewal {
+            renewal.renew_soon();
+        }
         self.outbox = Outbox::default();
     }
 
     fn has_request_to_fence(&self) -> bool {
         self.has_request_to_fence
-    }
-}
-
-/// Only what is surely this record's own fault can make it a dead letter.
-fn record_failure(code: Code, topic: &str) -> Failure {
-    match code {
-        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => Failure::TooLarge(code.to_string()),
-        Code::InvalidRecord => Failure::Refused(code.to_string()),
-        Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition => {
-            Failure::outage(Kafka::NO_TOPIC, topic)
-        }
-        Code::TopicAuthorizationFailed => Failure::outage(Kafka::DENIED, topic),
-        code => Failure::outage("Kafka does not take events", code),
     }
 }

@@ -14,7 +14,17 @@ use crate::login::LoginModule;
 const FIRST_BACKOFF_MS: u64 = 100;
 /// Event Hubs may hold a request for over 20 s while it throttles, and Microsoft advises this.
 pub const EVENT_HUBS_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+/// Event Hubs drops a connection that is idle for 240 s, and does not say so.
+const EVENT_HUBS_MAX_IDLE_MS: u64 = 180_000;
 const JAVA_PREFIX: &str = "atlas.kafka.";
+const DEFAULT_PORT: &str = "9092";
+
+const PROTOCOL_KEY: &str = "security.protocol";
+const PROTOCOLS: [&str; 4] = ["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"];
+/// A key within so many edits of the protocol's key is taken for a misspelling of it.
+const MAX_MISSPELLING_EDITS: usize = 2;
+/// A key of this length or more is no such misspelling, and is not compared.
+const TOO_LONG_FOR_MISSPELLING: usize = 30;
 
 /// The keys of Java's client that reach librdkafka, each with its name there. Any other is a server's or a consumer's,
 /// names a Java class, or could break a promise (`acks`, `retries`, `delivery.timeout.ms`).
@@ -81,57 +91,23 @@ impl KafkaSettings {
         let named = native(values, "bootstrap.servers").or(values.get(keys::BROKERS));
         let Some(named) = named else { return Ok(None) };
         let mut keys: BTreeMap<String, String> = DEFAULTS.map(|(key, value)| (key.into(), value.into())).into();
-        for (java_key, key) in TRANSLATED {
-            let Some(setting) = values.get_even_if_empty(java_key) else { continue };
-            let value = match (key, setting.last_text()) {
-                ("client.id" | "sasl.kerberos.service.name", text) => text,
-                ("sasl.mechanism", text) => Some(setting.word(text).to_ascii_uppercase())
-                    .filter(|it| it.is_empty() || MECHANISMS.contains(&it.as_str()))
-                    .ok_or_else(|| setting.bad_value(format!("one of {}", MECHANISMS.join(", "))))?,
-                ("ssl.endpoint.identification.algorithm", text) if text.is_empty() => "none".into(),
-                // What Java's client did before 2.6. librdkafka always tries every address.
-                ("client.dns.lookup", text) => {
-                    Some(setting.word(text)).filter(|it| it != "default").unwrap_or_default()
-                }
-                (_, text) => within_range(key, setting.word(text)),
-            };
-            // Java's way to ask for the default.
-            if !value.is_empty() && value != "-1" {
-                keys.insert(key.into(), checked(setting, key, value)?);
-            }
+        add_translated_keys(values, &mut keys)?;
+        if let Some(protocol) = protocol(values)? {
+            keys.insert(PROTOCOL_KEY.into(), protocol);
         }
-        keys.extend(protocol(values)?.map(|protocol| ("security.protocol".into(), protocol)));
-        for (key, setting) in values.under(keys::LIBRDKAFKA.name) {
-            if matches!(key, "acks" | "request.required.acks") && setting.last_text().trim() == "0" {
-                return Err(setting.error("with 0, nothing is acknowledged, and events would be lost unnoticed"));
-            }
-            let key = if key == "sasl.mechanisms" { "sasl.mechanism" } else { key };
-            keys.insert(key.into(), checked(setting, key, setting.last_text())?);
-        }
-        if keys.get("security.protocol").is_some_and(|protocol| protocol.to_ascii_lowercase().starts_with("sasl")) {
+        add_native_keys(values, &mut keys)?;
+        if keys.get(PROTOCOL_KEY).is_some_and(|protocol| protocol.to_ascii_lowercase().starts_with("sasl")) {
+            // This finds faults in the JAAS settings now, though the login is made later.
             LoginModule::read(values)?;
         }
-        // librdkafka does not start with a first backoff above the longest, where Java's client keeps to the first.
-        let number = |key: &str| keys.get(key).and_then(|value| value.trim().parse::<u64>().ok());
-        let longest = number("reconnect.backoff.max.ms").max(number("reconnect.backoff.ms").or(Some(FIRST_BACKOFF_MS)));
-        keys.extend(longest.map(|longest| ("reconnect.backoff.max.ms".into(), longest.to_string())));
+        raise_longest_backoff(&mut keys);
         let brokers = brokers(named)?;
         keys.insert("bootstrap.servers".into(), brokers.clone());
         if is_event_hubs(&brokers) {
-            keys.entry("request.timeout.ms".into()).or_insert(EVENT_HUBS_TIMEOUT.as_millis().to_string());
-            // It drops a connection that is idle for 240 s, and does not say so.
-            for key in ["connections.max.idle.ms", "metadata.max.age.ms"] {
-                keys.entry(key.into()).or_insert("180000".into());
-            }
+            add_event_hubs_defaults(&mut keys);
         }
-        let limit = native(values, "message.max.bytes").or(values.get(keys::MAX_REQUEST_SIZE));
-        let limit = limit.map(|limit| limit.number(0..=i32::MAX as u64)).transpose()?;
-        Ok(Some(Self {
-            keys,
-            max_record_bytes: limit.map_or(usize::MAX, |limit| (limit as usize).max(Encoder::MIN_BYTES)),
-            brokers,
-            values: values.clone(),
-        }))
+        let max_record_bytes = max_record_bytes(values)?;
+        Ok(Some(Self { keys, max_record_bytes, brokers, values: values.clone() }))
     }
 }
 
@@ -139,12 +115,79 @@ pub fn is_event_hubs(brokers: &str) -> bool {
     brokers.to_ascii_lowercase().contains(".servicebus.")
 }
 
+fn add_translated_keys(values: &Values, keys: &mut BTreeMap<String, String>) -> Result<(), Error> {
+    for (java_key, key) in TRANSLATED {
+        let Some(setting) = values.get_even_if_empty(java_key) else { continue };
+        let value = translate(key, setting)?;
+        // An empty value and -1 are Java's ways to ask for the default.
+        if !value.is_empty() && value != "-1" {
+            keys.insert(key.into(), checked(setting, key, value)?);
+        }
+    }
+    Ok(())
+}
+
+/// The value for librdkafka's `key`, from the setting of Java's client. An empty one stands for the default.
+fn translate(key: &str, setting: &Setting) -> Result<String, Error> {
+    let text = setting.last_text();
+    match key {
+        "client.id" | "sasl.kerberos.service.name" => Ok(text),
+        "sasl.mechanism" => {
+            let mechanism = setting.word(text).to_ascii_uppercase();
+            if !mechanism.is_empty() && !MECHANISMS.contains(&mechanism.as_str()) {
+                return Err(setting.bad_value(format!("one of {}", MECHANISMS.join(", "))));
+            }
+            Ok(mechanism)
+        }
+        "ssl.endpoint.identification.algorithm" if text.is_empty() => Ok("none".into()),
+        "client.dns.lookup" => {
+            // `default` is what Java's client did before 2.6. librdkafka always tries every address.
+            let lookup = setting.word(text);
+            Ok(if lookup == "default" { String::new() } else { lookup })
+        }
+        _ => Ok(within_range(key, setting.word(text))),
+    }
+}
+
 /// The nearest number that librdkafka takes for `key`. Anything but a number stays as it is.
 fn within_range(key: &str, value: String) -> String {
-    match (RANGES.iter().find(|(known, ..)| *known == key), value.parse::<u64>()) {
-        (Some((_, least, most)), Ok(number)) => number.clamp(*least, *most).to_string(),
-        _ => value,
+    let Some((_, least, most)) = RANGES.iter().find(|(known, ..)| *known == key) else { return value };
+    let Ok(number) = value.parse::<u64>() else { return value };
+    number.clamp(*least, *most).to_string()
+}
+
+/// Adds the settings that go to librdkafka as they are.
+fn add_native_keys(values: &Values, keys: &mut BTreeMap<String, String>) -> Result<(), Error> {
+    for (key, setting) in values.under(keys::LIBRDKAFKA.name) {
+        if matches!(key, "acks" | "request.required.acks") && setting.last_text().trim() == "0" {
+            return Err(setting.error("with 0, nothing is acknowledged, and events would be lost unnoticed"));
+        }
+        let key = if key == "sasl.mechanisms" { "sasl.mechanism" } else { key };
+        keys.insert(key.into(), checked(setting, key, setting.last_text())?);
     }
+    Ok(())
+}
+
+/// librdkafka does not start with a first backoff above the longest, where Java's client keeps to the first.
+fn raise_longest_backoff(keys: &mut BTreeMap<String, String>) {
+    let number = |key: &str| keys.get(key).and_then(|value| value.trim().parse::<u64>().ok());
+    let first_ms = number("reconnect.backoff.ms").unwrap_or(FIRST_BACKOFF_MS);
+    let longest_ms = number("reconnect.backoff.max.ms").unwrap_or(0).max(first_ms);
+    keys.insert("reconnect.backoff.max.ms".into(), longest_ms.to_string());
+}
+
+fn add_event_hubs_defaults(keys: &mut BTreeMap<String, String>) {
+    keys.entry("request.timeout.ms".into()).or_insert(EVENT_HUBS_TIMEOUT.as_millis().to_string());
+    for key in ["connections.max.idle.ms", "metadata.max.age.ms"] {
+        keys.entry(key.into()).or_insert(EVENT_HUBS_MAX_IDLE_MS.to_string());
+    }
+}
+
+fn max_record_bytes(values: &Values) -> Result<usize, Error> {
+    let setting = native(values, "message.max.bytes").or(values.get(keys::MAX_REQUEST_SIZE));
+    let Some(setting) = setting else { return Ok(usize::MAX) };
+    let bytes = setting.number(0..=i32::MAX as u64)? as usize;
+    Ok(bytes.max(Encoder::MIN_BYTES))
 }
 
 /// A setting that goes to librdkafka as it is.
@@ -154,33 +197,45 @@ fn native<'a>(values: &'a Values, key: &str) -> Option<&'a Setting> {
 
 /// Any doubt about the protocol is an error, since the default is plain text.
 fn protocol(values: &Values) -> Result<Option<String>, Error> {
-    const KEY: &str = "security.protocol";
-    let distance = |key: &str| strsim::damerau_levenshtein(&key.to_ascii_lowercase(), KEY);
-    let near =
-        values.under(JAVA_PREFIX).filter(|(key, _)| key.len() < 30).map(|(key, setting)| (distance(key), setting));
-    let setting = match near.min_by_key(|(distance, _)| *distance) {
-        Some((0, setting)) => setting,
-        Some((1..=2, setting)) => {
-            return Err(setting.error(format!("is not a setting; did you mean atlas.kafka.{KEY}?")));
-        }
-        _ => {
-            let unused = [keys::SSL_TRUSTSTORE_LOCATION, keys::SSL_KEYSTORE_LOCATION, keys::SASL_JAAS_CONFIG]
-                .into_iter()
-                .find_map(|key| values.get(key));
-            if let Some(unused) = unused.filter(|_| native(values, KEY).is_none()) {
-                unused.warn(format!("has no effect without atlas.kafka.{KEY}, so events go in plain text"));
-            }
-            return Ok(None);
-        }
+    let Some(setting) = protocol_setting(values)? else {
+        warn_of_unused_security(values);
+        return Ok(None);
     };
-    // The last is HDP's name.
+    // `PLAINTEXTSASL` is HDP's name for `SASL_PLAINTEXT`.
     let mut given: Vec<_> =
         setting.list().into_iter().map(|text| setting.word(text).replace("plaintextsasl", "sasl_plaintext")).collect();
     given.dedup();
     match &given[..] {
-        [one] if ["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"].contains(&one.as_str()) => Ok(Some(one.clone())),
+        [one] if PROTOCOLS.contains(&one.as_str()) => Ok(Some(one.clone())),
         [_, _, ..] => Err(setting.error("has several values that differ")),
         _ => Err(setting.bad_value("PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")),
+    }
+}
+
+/// It is an error if only a misspelling of the key is set.
+fn protocol_setting(values: &Values) -> Result<Option<&Setting>, Error> {
+    let nearest = values
+        .under(JAVA_PREFIX)
+        .filter(|(key, _)| key.len() < TOO_LONG_FOR_MISSPELLING)
+        .map(|(key, setting)| (strsim::damerau_levenshtein(&key.to_ascii_lowercase(), PROTOCOL_KEY), setting))
+        .min_by_key(|(edits, _)| *edits);
+    match nearest {
+        Some((0, setting)) => Ok(Some(setting)),
+        Some((1..=MAX_MISSPELLING_EDITS, setting)) => {
+            Err(setting.error(format!("is not a setting; did you mean atlas.kafka.{PROTOCOL_KEY}?")))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Call when Java's key for the protocol is not set.
+fn warn_of_unused_security(values: &Values) {
+    if native(values, PROTOCOL_KEY).is_some() {
+        return;
+    }
+    let security_keys = [keys::SSL_TRUSTSTORE_LOCATION, keys::SSL_KEYSTORE_LOCATION, keys::SASL_JAAS_CONFIG];
+    if let Some(unused) = security_keys.into_iter().find_map(|key| values.get(key)) {
+        unused.warn(format!("has no effect without atlas.kafka.{PROTOCOL_KEY}, so events go in plain text"));
     }
 }
 
@@ -207,7 +262,11 @@ fn brokers(setting: &Setting) -> Result<String, Error> {
     for address in listed.split([',', ' ', '\t']).filter(|address| !address.is_empty()) {
         // Java's client ignores a scheme, where librdkafka refuses one that is not the protocol's.
         let address = address.split_once("://").map_or(address, |(_, address)| address);
-        let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, "9092"));
+        let is_ipv6_without_port = address.ends_with(']');
+        let (host, port) = match address.rsplit_once(':') {
+            Some(host_and_port) if !is_ipv6_without_port => host_and_port,
+            _ => (address, DEFAULT_PORT),
+        };
         let is_host = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]%".contains(c));
         if !is_host || port.parse::<u16>().is_err() {
             return Err(setting.bad_value("a list of HOST:PORT"));

@@ -22,48 +22,73 @@ pub enum Delivery {
     Failed(Error),
 }
 
+/// What a probe that is no outage shows of the server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Health {
+    Healthy,
+    /// Only the events themselves can tell whether they would fare better than the probe.
+    Unknown,
+}
+
 pub async fn deliver(client: Client, mode: Mode, topic: String, parts: Vec<String>) -> Delivery {
-    if mode == Mode::Notifications {
-        return client.post_notifications(&topic, parts).await.map_or_else(Delivery::Failed, |()| Delivery::Done);
+    match mode {
+        Mode::Notifications => match client.post_notifications(&topic, parts).await {
+            Ok(()) => Delivery::Done,
+            Err(error) => Delivery::Failed(error),
+        },
+        Mode::EntityApi => apply(client, parts).await,
     }
+}
+
+async fn apply(client: Client, parts: Vec<String>) -> Delivery {
     for part in parts {
-        let message = Decoder::new(usize::MAX).push(part.as_bytes());
-        match message.and_then(|message| message.map(|message| message.json.parse()).transpose()) {
-            Ok(Some(notification)) => {
-                let is_delete = matches!(notification, Notification::Delete(_));
-                match client.apply(notification).await {
-                    Err(error) => return Delivery::Failed(error),
-                    // An upsert of unchanged entities still gives their guids.
-                    Ok(it) if it.mutated_entities.is_empty() && (is_delete || !it.guid_assignments.is_empty()) => {
-                        return Delivery::Unchanged;
-                    }
-                    Ok(_) => {}
-                }
-            }
-            Ok(None) => {}
+        let notification = match notification_in(&part) {
+            Ok(Some(notification)) => notification,
+            Ok(None) => continue,
             Err(error) => return Delivery::Unreadable(error),
+        };
+        let is_delete = matches!(notification, Notification::Delete(_));
+        let response = match client.apply(notification).await {
+            Ok(response) => response,
+            Err(error) => return Delivery::Failed(error),
+        };
+        // An upsert of unchanged entities still gives their guids.
+        if response.mutated_entities.is_empty() && (is_delete || !response.guid_assignments.is_empty()) {
+            return Delivery::Unchanged;
         }
     }
     Delivery::Done
 }
 
+/// `None` if the part is not a whole message.
+fn notification_in(part: &str) -> Result<Option<Notification>, atlas_model::Error> {
+    let Some(message) = Decoder::new(usize::MAX).push(part.as_bytes())? else { return Ok(None) };
+    message.json.parse().map(Some)
+}
+
 /// What a failed delivery means. Only what is surely an event's own fault can make it a dead letter. `None` is a 500,
 /// or a 400 without Atlas's code, which may be the event's fault or the server's.
 pub fn classify(mode: Mode, error: &Error) -> Option<Failure> {
-    Some(match (mode, error.kind(), error.status()) {
-        (_, ErrorKind::Status, Some(500)) if error.retry_after().is_none() => return None,
-        (Mode::Notifications, _, Some(413)) => Failure::TooLarge(error.to_string()),
-        (Mode::EntityApi, _, Some(413 | 414)) | (Mode::EntityApi, ErrorKind::InvalidCall, _) => {
-            Failure::Refused(error.to_string())
-        }
-        (Mode::EntityApi, ErrorKind::Status, Some(400 | 404 | 409)) if is_from_atlas(error) => {
-            Failure::Refused(error.to_string())
-        }
-        (Mode::EntityApi, ErrorKind::Status, Some(403)) if is_denial(error) => Failure::Denied(cause(error)),
-        // It may be a gateway's, or Atlas's for JSON that it cannot map.
-        (Mode::EntityApi, ErrorKind::Status, Some(400 | 409 | 422)) => return None,
-        _ => Failure::Outage(cause(error)),
-    })
+    let is_server_error = error.kind() == ErrorKind::Status && error.status() == Some(500);
+    if is_server_error && error.retry_after().is_none() {
+        return None;
+    }
+    match mode {
+        Mode::Notifications if error.status() == Some(413) => Some(Failure::TooLarge(error.to_string())),
+        Mode::Notifications => Some(Failure::Outage(cause(error))),
+        Mode::EntityApi => classify_for_entity_api(error),
+    }
+}
+
+fn classify_for_entity_api(error: &Error) -> Option<Failure> {
+    match (error.kind(), error.status()) {
+        (_, Some(413 | 414)) | (ErrorKind::InvalidCall, _) => Some(Failure::Refused(error.to_string())),
+        (ErrorKind::Status, Some(400 | 404 | 409)) if is_from_atlas(error) => Some(Failure::Refused(error.to_string())),
+        (ErrorKind::Status, Some(403)) if is_denial(error) => Some(Failure::Denied(cause(error))),
+        // The answer may be a gateway's, or Atlas's for JSON that it cannot map.
+        (ErrorKind::Status, Some(400 | 409 | 422)) => None,
+        _ => Some(Failure::Outage(cause(error))),
+    }
 }
 
 /// A call that changes nothing, to learn whether the server is healthy. `last_code` is that of the last 500.
@@ -71,23 +96,29 @@ pub async fn probe(client: Client, mode: Mode, topic: String, last_code: Option<
     match mode {
         Mode::EntityApi => client.entity(&ObjectId::new("hive_db", "atlas-hook probe")).await.map(drop),
         Mode::Notifications => {
-            let no_op = String::from_utf8_lossy(&Encoder::wrap(NO_OP, &Stamp::default())).into_owned();
-            client.post_notifications(&topic, Some(no_op).filter(|_| last_code.as_deref() == Some(KAFKA_FAILED))).await
+            // Only a request with a message shows whether the server can write to its Kafka again.
+            let has_kafka_failed = last_code.as_deref() == Some(KAFKA_FAILED);
+            let no_op = has_kafka_failed
+                .then(|| String::from_utf8_lossy(&Encoder::wrap(NO_OP, &Stamp::default())).into_owned());
+            client.post_notifications(&topic, no_op).await
         }
     }
 }
 
-/// What a failed probe means: an outage; or that events may be tried, with whether the server is known to be healthy.
-pub fn classify_probe(mode: Mode, error: &Error) -> Result<bool, Failure> {
+/// What a failed probe means: either an outage, or that events may be tried.
+pub fn classify_probe(mode: Mode, error: &Error) -> Result<Health, Failure> {
     match (error.kind(), error.status()) {
         (ErrorKind::Status, Some(404 | 500)) if mode == Mode::Notifications && !is_from_atlas(error) => {
             let advice = format!("it needs Atlas 2.4 or later; for an older one, set {}=true", Mode::EntityApi.key());
             Err(Failure::outage("Atlas's notification endpoint is missing or broken", format!("{advice}. {error}")))
         }
-        // It has looked, and found no such entity, no such type, or no right to read it.
-        (ErrorKind::Status, Some(400 | 403 | 404)) if mode == Mode::EntityApi && is_from_atlas(error) => Ok(true),
-        // Only the events themselves can tell whether they would fare better.
-        (ErrorKind::Status, Some(400 | 403..=405 | 500 | 501)) if error.code() != Some(KAFKA_FAILED) => Ok(false),
+        // Atlas has looked, and found no such entity, no such type, or no right to read it.
+        (ErrorKind::Status, Some(400 | 403 | 404)) if mode == Mode::EntityApi && is_from_atlas(error) => {
+            Ok(Health::Healthy)
+        }
+        (ErrorKind::Status, Some(400 | 403..=405 | 500 | 501)) if error.code() != Some(KAFKA_FAILED) => {
+            Ok(Health::Unknown)
+        }
         _ => Err(Failure::Outage(cause(error))),
     }
 }
@@ -96,7 +127,7 @@ fn is_from_atlas(error: &Error) -> bool {
     error.code().is_some_and(|code| code.starts_with("ATLAS-"))
 }
 
-/// Atlas's, or Microsoft Purview's.
+/// Whether a 403 comes from Atlas or Microsoft Purview itself, and not from a gateway.
 fn is_denial(error: &Error) -> bool {
     is_from_atlas(error) || error.code() == Some("Unauthorized")
 }

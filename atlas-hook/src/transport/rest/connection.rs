@@ -39,7 +39,8 @@ impl Connection {
 
     /// Runs a task for one time slice. `None` means that it has not ended yet.
     pub fn drive<T>(&self, task: &mut JoinHandle<T>) -> Option<Result<T, Failure>> {
-        let ended = self.runtime.as_ref()?.block_on(async { tokio::time::timeout(TIME_SLICE, task).await }).ok()?;
+        let runtime = self.runtime.as_ref()?;
+        let ended = runtime.block_on(async { tokio::time::timeout(TIME_SLICE, task).await }).ok()?;
         Some(ended.map_err(|error| Failure::Client(error.to_string())))
     }
 }
@@ -47,6 +48,8 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         // A plain drop would wait for a name lookup.
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use atlas_spool::Span;
-use calls::Delivery;
+use calls::{Delivery, Health};
 use connection::Connection;
 use serde::Deserialize;
 use server_errors::ServerErrors;
@@ -36,20 +36,31 @@ pub struct Rest {
     topic: String,
     /// The shipper's limit on a part. It is lowered after a 413, so it limits a whole request too.
     part_bytes: usize,
-    unsent: VecDeque<(Span, String)>,
+    unsent: VecDeque<UnsentPart>,
     request: Option<Request>,
     probe: Option<JoinHandle<Result<(), atlas_client::Error>>>,
-    /// The end of the server's `Retry-After`, and the failure that came with it.
-    retry_after: Option<(Instant, Failure)>,
+    retry_after: Option<RetryAfter>,
     server_errors: ServerErrors,
     /// Whether the last health probe succeeded.
     is_server_healthy: bool,
-    /// Its error, if that was no outage, but no sign of health either.
+    /// The last probe's error, if that was no outage, but no sign of health either.
     pub doubt: Option<String>,
     /// After a 500, so many parts go in a request each, to learn which one caused it.
     single_part_requests_left: u64,
     /// The event of the last part that was sent since a reset.
     last_sent: Option<Span>,
+}
+
+struct UnsentPart {
+    span: Span,
+    text: String,
+}
+
+/// A wait that the server has asked for with `Retry-After`.
+struct RetryAfter {
+    until: Instant,
+    /// The failure that came with the header. It is reported again until the wait is over.
+    failure: Failure,
 }
 
 struct Request {
@@ -80,20 +91,33 @@ impl Rest {
     }
 
     fn start_request(&mut self) -> Option<Request> {
-        let (connection, first) = (self.connection.as_ref()?, self.unsent.front()?.0);
-        let is_single = self.settings.mode == Mode::EntityApi || self.single_part_requests_left > 0;
-        let mut bytes = 0;
-        let fitting = self.unsent.iter().take_while(|(_, part)| {
-            bytes += part.len();
-            !is_single && bytes <= self.settings.max_body_bytes.min(self.part_bytes)
-        });
-        let count = fitting.count().max(1);
+        let connection = self.connection.as_ref()?;
+        let first = self.unsent.front()?.span;
+        let count = self.parts_for_next_request();
         let continues_event = self.last_sent == Some(first);
         let client = if continues_event { connection.client.patient() } else { connection.client.clone() };
-        self.last_sent = self.unsent.get(count - 1).map(|(span, _)| *span);
-        let parts = self.unsent.drain(..count).map(|(_, part)| part).collect();
+        self.last_sent = self.unsent.get(count - 1).map(|part| part.span);
+        let parts = self.unsent.drain(..count).map(|part| part.text).collect();
         let call = calls::deliver(client, self.settings.mode, self.topic.clone(), parts);
         Some(Request { task: connection.spawn(call)?, first, parts: count as u64 })
+    }
+
+    /// How many of the unsent parts go in the next request. It is at least one.
+    fn parts_for_next_request(&self) -> usize {
+        if self.settings.mode == Mode::EntityApi || self.single_part_requests_left > 0 {
+            return 1;
+        }
+        let max_bytes = self.settings.max_body_bytes.min(self.part_bytes);
+        let mut bytes = 0;
+        let mut count = 0;
+        for part in &self.unsent {
+            bytes += part.text.len();
+            if bytes > max_bytes {
+                break;
+            }
+            count += 1;
+        }
+        count.max(1)
     }
 
     fn finish_request(&mut self, request: &Request, delivery: Delivery) -> Result<Answers, Failure> {
@@ -113,51 +137,71 @@ impl Rest {
             Delivery::Failed(error) => error,
         };
         if let Some(failure) = calls::classify(self.settings.mode, &error) {
-            return Err(self.note_failure(&error, failure));
+            self.note_failure(&error, &failure);
+            return Err(failure);
         }
         self.single_part_requests_left = self.single_part_requests_left.max(request.parts);
         let was_server_healthy = std::mem::take(&mut self.is_server_healthy);
         Err(self.server_errors.count(request.first, &error, was_server_healthy, self.settings.least_failing_time))
     }
 
-    /// For any failure but a 500.
-    fn note_failure(&mut self, error: &atlas_client::Error, failure: Failure) -> Failure {
+    /// Call for any failure but a 500.
+    fn note_failure(&mut self, error: &atlas_client::Error, failure: &Failure) {
         self.server_errors.start_over();
-        if let (Failure::Outage(_), Some(wait)) = (&failure, error.retry_after()) {
-            self.retry_after = Some((Instant::now() + wait.min(LONGEST_RETRY_AFTER), failure.clone()));
+        if matches!(failure, Failure::Outage(_))
+            && let Some(wait) = error.retry_after()
+        {
+            let until = Instant::now() + wait.min(LONGEST_RETRY_AFTER);
+            self.retry_after = Some(RetryAfter { until, failure: failure.clone() });
         }
-        failure
+    }
+
+    /// Starts a probe, or goes on with the one that is under way. Says whether it has ended, so that events may be tried.
+    fn drive_probe(&mut self) -> Result<bool, Failure> {
+        let Some(connection) = &self.connection else { return Ok(false) };
+        if self.probe.is_none() {
+            let last_code = self.server_errors.code.clone();
+            let call = calls::probe(connection.client.clone(), self.settings.mode, self.topic.clone(), last_code);
+            self.probe = connection.spawn(call);
+        }
+        let Some(probe) = &mut self.probe else { return Ok(false) };
+        let Some(ended) = connection.drive(probe) else { return Ok(false) };
+        self.probe = None;
+        self.is_server_healthy = false;
+        self.doubt = match ended? {
+            Ok(()) => None,
+            Err(error) => match calls::classify_probe(self.settings.mode, &error) {
+                Ok(Health::Healthy) => None,
+                Ok(Health::Unknown) => Some(error.to_string()),
+                Err(failure) => {
+                    self.note_failure(&error, &failure);
+                    return Err(failure);
+                }
+            },
+        };
+        self.is_server_healthy = self.doubt.is_none();
+        Ok(true)
     }
 }
 
 impl Transport for Rest {
     fn connect(&mut self, topic: &str, max_bytes: usize, must_probe: bool) -> Result<bool, Failure> {
-        if let Some((_, failure)) = self.retry_after.as_ref().filter(|(until, _)| Instant::now() < *until) {
-            return Err(failure.clone());
+        if let Some(retry_after) = &self.retry_after
+            && Instant::now() < retry_after.until
+        {
+            return Err(retry_after.failure.clone());
         }
-        self.connection.take_if(|it| must_probe && self.probe.is_none() && it.opened.elapsed() > REREAD_EVERY);
-        let connection = self.connection.take().map_or_else(|| Connection::open(&self.settings), Ok)?;
-        let connection = self.connection.insert(connection);
+        let starts_probe = must_probe && self.probe.is_none();
+        if starts_probe && self.connection.as_ref().is_some_and(|open| open.opened.elapsed() > REREAD_EVERY) {
+            // A new connection reads the credentials again.
+            self.connection = None;
+        }
+        if self.connection.is_none() {
+            self.connection = Some(Connection::open(&self.settings)?);
+        }
         self.topic = topic.into();
         self.part_bytes = max_bytes;
-        if !must_probe {
-            return Ok(true);
-        }
-        let (mode, code) = (self.settings.mode, self.server_errors.code.clone());
-        let start = || connection.spawn(calls::probe(connection.client.clone(), mode, topic.into(), code));
-        self.probe = self.probe.take().or_else(start);
-        let Some(probed) = self.probe.as_mut().and_then(|probe| connection.drive(probe)) else { return Ok(false) };
-        self.probe = None;
-        self.is_server_healthy = false;
-        self.doubt = match probed? {
-            Ok(()) => None,
-            Err(error) => {
-                let is_healthy = calls::classify_probe(mode, &error).map_err(|it| self.note_failure(&error, it))?;
-                (!is_healthy).then(|| error.to_string())
-            }
-        };
-        self.is_server_healthy = self.doubt.is_none();
-        Ok(true)
+        if must_probe { self.drive_probe() } else { Ok(true) }
     }
 
     fn may_pipeline(&self) -> bool {
@@ -165,7 +209,7 @@ impl Transport for Rest {
     }
 
     fn send(&mut self, part: Part) {
-        self.unsent.push_back((part.span, String::from_utf8_lossy(&part.value).into()));
+        self.unsent.push_back(UnsentPart { span: part.span, text: String::from_utf8_lossy(&part.value).into() });
         self.signal.raise();
     }
 
@@ -185,8 +229,12 @@ impl Transport for Rest {
     fn reset(&mut self) {
         self.last_sent = None;
         self.unsent.clear();
-        self.request.take().into_iter().for_each(|request| request.task.abort());
-        self.probe.take().into_iter().for_each(|probe| probe.abort());
+        if let Some(request) = self.request.take() {
+            request.task.abort();
+        }
+        if let Some(probe) = self.probe.take() {
+            probe.abort();
+        }
     }
 
     fn stop_sending(&mut self) -> bool {
@@ -195,7 +243,9 @@ impl Transport for Rest {
     }
 
     fn release_idle_connections(&mut self) {
-        self.connection.take_if(|_| self.last_used.elapsed() > CLOSE_IDLE_AFTER);
+        if self.last_used.elapsed() > CLOSE_IDLE_AFTER {
+            self.connection = None;
+        }
     }
 
     fn saved_state(&self) -> serde_json::Value {

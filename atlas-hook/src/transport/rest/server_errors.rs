@@ -24,14 +24,14 @@ pub struct ServerErrors {
     pub code: Option<String>,
     #[serde(rename = "strikes")]
     attempts: u32,
-    /// When the first of those was, in nanoseconds since 1970.
+    /// When the first of those attempts was, in nanoseconds since 1970.
     since_ns: u64,
     /// How many events were given up on since one was delivered.
     given_up: u32,
 }
 
 impl ServerErrors {
-    /// Counts one more, and says what follows from it. The count starts again unless `was_server_healthy`. The
+    /// Counts one more error, and says what follows from it. The count starts again unless `was_server_healthy`. The
     /// errors must also have lasted for `least_time`, since a server can fail for a while and still pass the probes.
     pub fn count(
         &mut self,
@@ -48,9 +48,12 @@ impl ServerErrors {
         }
         self.event = Some(event_of(span));
         self.code = error.code().map(Into::into);
-        let (attempts, needed) = (self.attempts, ATTEMPTS << self.given_up.min(MAX_DOUBLINGS));
-        let least_time = least_time * (1 << self.given_up.min(MAX_DOUBLINGS));
-        if attempts < needed || Duration::from_nanos(now_ns.saturating_sub(self.since_ns)) < least_time {
+        let attempts = self.attempts;
+        let factor = 2u32.pow(self.given_up.min(MAX_DOUBLINGS));
+        let needed = ATTEMPTS * factor;
+        let least_time = least_time * factor;
+        let failing_for = Duration::from_nanos(now_ns.saturating_sub(self.since_ns));
+        if attempts < needed || failing_for < least_time {
             let detail = format!(
                 "attempt {attempts}. After {needed} attempts and {} s the event becomes a dead letter. See it with \
                  `atlas-hook spool cat | head -1`. {error}",
@@ -62,7 +65,7 @@ impl ServerErrors {
         Failure::Refused(format!("it failed {attempts} times while the server was healthy: {error}"))
     }
 
-    /// Call when the server fails in another way. That time says nothing of the event.
+    /// Call when the server fails in another way. Such a failure says nothing about the event.
     pub fn start_over(&mut self) {
         self.attempts = 0;
         self.since_ns = 0;
