@@ -21,7 +21,7 @@ const SECOND_NS: u64 = 1_000_000_000;
 const REFRESH_AFTER_NS: u64 = 600 * SECOND_NS;
 /// Still older ones are waited for, since a short job may end before a reading in the background does.
 const WAIT_AFTER_NS: u64 = 3600 * SECOND_NS;
-/// For how long after they came the types may fail an event.
+/// Types may fail an event only for this long after they were received.
 const FRESH_FOR: Duration = Duration::from_secs(2);
 /// A stream of bad events costs Atlas no more than one reading of its types in this time.
 const MIN_READ_GAP: Duration = Duration::from_secs(1);
@@ -30,6 +30,8 @@ const MAX_WAIT_SECS: u64 = 3;
 const RETRY_SECS: u64 = 5;
 const RETRY_AFTER_TIMEOUT_SECS: u64 = 60;
 const MAX_WARNINGS: usize = 100;
+/// The longest wait between two checks in `check_and_wait`. The end of a reading cuts it short.
+const POLL_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -45,17 +47,17 @@ pub enum Verdict {
 
 pub struct TypeChecker {
     source: TypeSource,
-    /// Where a copy of the types is kept. With none, this is not a shipper's, and waits for as long as a reading takes.
+    /// Where a copy of the types is kept. With none, the checker is not a shipper's, and waits for as long as a reading takes.
     queue: Option<Queue>,
     /// Raised when a reading ends.
     signal: Arc<Signal>,
     gate: Option<Arc<LoginGate>>,
     types: Option<Types>,
-    /// When this process last got them.
+    /// When this process last received the types from their source.
     received: Option<Instant>,
     /// Names that were found to be no type since then.
     absent: HashSet<String>,
-    /// And those that were found to be hidden, which no reading of all types shows.
+    /// Names of types that exist, though no reading of all types shows them.
     hidden: HashSet<String>,
     reading: Option<Reading>,
     status: CheckStatus,
@@ -64,14 +66,51 @@ pub struct TypeChecker {
 
 struct Reading {
     result: Arc<Mutex<Option<Result<Answer, ReadError>>>>,
-    /// When an event first had to wait for it, and how long earlier shippers had waited by then.
-    waiting: Option<(Instant, u64)>,
+    /// `None` until an event has to wait for this reading.
+    wait: Option<Wait>,
+}
+
+#[derive(Clone, Copy)]
+struct Wait {
+    since: Instant,
+    /// How long earlier shippers had waited by then.
+    earlier_secs: u64,
+}
+
+/// What a reading asks the source.
+struct Request {
+    reads_all_types: bool,
+    /// A type that an event names and the types lack. It may exist all the same, and be hidden.
+    unknown_type: Option<String>,
 }
 
 struct Answer {
     types: Option<Types>,
-    /// A name that the types lack, and whether it is hidden rather than absent.
-    looked_up: Option<(String, bool)>,
+    unknown_type: Option<UnknownType>,
+}
+
+/// What a name that the types lack has turned out to be.
+enum UnknownType {
+    Hidden(String),
+    Absent(String),
+}
+
+impl Request {
+    const ALL_TYPES: Self = Self { reads_all_types: true, unknown_type: None };
+
+    /// This call blocks.
+    fn answer(&self, source: &TypeSource, queue: Option<&Queue>) -> Result<Answer, ReadError> {
+        let types = if self.reads_all_types { Some(source.read(queue)?) } else { None };
+        let is_listed = |name: &str| types.as_ref().is_some_and(|types| types.schema.has(name));
+        let unknown_type = match self.unknown_type.clone() {
+            Some(name) if !is_listed(&name) => {
+                let is_hidden = source.is_hidden(&name)?;
+                Some(if is_hidden { UnknownType::Hidden(name) } else { UnknownType::Absent(name) })
+            }
+            _ => None,
+        };
+        Ok(Answer { types, unknown_type })
+    }
 }
 
 impl TypeChecker {
@@ -118,13 +157,14 @@ impl TypeChecker {
         self.status.failure.clone().unwrap_or_default()
     }
 
-    /// The same as [`check`](Self::check), but it waits where that would say so.
+    /// The same as [`check`](Self::check), but it waits instead of returning [`Verdict::Wait`].
     pub fn check_and_wait(&mut self, json: &Parsed<'_>, accepted_ns: u64) -> Verdict {
         loop {
-            match self.check(json, accepted_ns) {
-                Verdict::Wait => drop(self.signal.wait(Duration::from_millis(100))),
-                verdict => return verdict,
+            let verdict = self.check(json, accepted_ns);
+            if verdict != Verdict::Wait {
+                return verdict;
             }
+            self.signal.wait(POLL_EVERY);
         }
     }
 
@@ -133,76 +173,101 @@ impl TypeChecker {
         if self.types.is_none() && self.reading.is_none() {
             self.types = self.queue.as_ref().and_then(|queue| self.source.read_copy(queue));
         }
-        let Some(types) = &self.types else { return self.wait_for_reading(true, None) };
-        let age_ns = accepted_ns.saturating_sub(types.asked_ns);
+        let Some(types) = &self.types else { return self.wait_for_reading(Request::ALL_TYPES) };
+        let asked_ns = types.asked_ns;
         match types.schema.check(json) {
-            Ok(Passed { rewritten, ignored_attributes }) => {
-                if age_ns > WAIT_AFTER_NS
-                    && self.received.is_none()
-                    && self.wait_for_reading(true, None) == Verdict::Wait
-                {
-                    return Verdict::Wait;
-                }
-                if age_ns > REFRESH_AFTER_NS && SystemClock.now_ns().abs_diff(self.status.tried_ns) > REFRESH_AFTER_NS {
-                    self.start_reading(true, None);
-                }
-                ignored_attributes.into_iter().for_each(|warning| self.warn_once(warning));
-                Verdict::Passed(rewritten)
-            }
-            Err(Fault { error, unknown_type }) => {
-                // A time in the future is from before the clock stepped back.
-                let is_fresh = (types.asked_ns >= accepted_ns || accepted_ns > SystemClock.now_ns())
-                    && self.received.is_some_and(|received| received.elapsed() < FRESH_FOR);
-                let advice =
-                    unknown_type.as_ref().and_then(|_| self.source.advice_on_unknown_type()).unwrap_or_default();
-                let doubtful = unknown_type.filter(|name| !is_fresh || !self.absent.contains(name));
-                match is_fresh && doubtful.is_none() {
-                    true => Verdict::Failed(format!("{error}{advice}")),
-                    false => self.wait_for_reading(!is_fresh, doubtful),
-                }
-            }
+            Ok(passed) => self.judge_pass(passed, accepted_ns.saturating_sub(asked_ns)),
+            Err(fault) => self.judge_fault(fault, self.are_fresh(asked_ns, accepted_ns)),
         }
     }
 
-    fn wait_for_reading(&mut self, reads_all: bool, doubtful: Option<String>) -> Verdict {
+    /// `age_ns` is how old the types were when the event was accepted.
+    fn judge_pass(&mut self, passed: Passed, age_ns: u64) -> Verdict {
+        let is_stale_copy = age_ns > WAIT_AFTER_NS && self.received.is_none();
+        if is_stale_copy {
+            let verdict = self.wait_for_reading(Request::ALL_TYPES);
+            if verdict == Verdict::Wait {
+                return verdict;
+            }
+        }
+        if age_ns > REFRESH_AFTER_NS && SystemClock.now_ns().abs_diff(self.status.tried_ns) > REFRESH_AFTER_NS {
+            self.start_reading(Request::ALL_TYPES);
+        }
+        for warning in passed.ignored_attributes {
+            self.warn_once(warning);
+        }
+        Verdict::Passed(passed.rewritten)
+    }
+
+    /// Whether the types, which were asked for at `asked_ns`, may fail an event.
+    fn are_fresh(&self, asked_ns: u64, accepted_ns: u64) -> bool {
+        // A time in the future is from before the clock stepped back.
+        let are_newer_than_event = asked_ns >= accepted_ns || accepted_ns > SystemClock.now_ns();
+        are_newer_than_event && self.received.is_some_and(|received| received.elapsed() < FRESH_FOR)
+    }
+
+    fn judge_fault(&mut self, fault: Fault, are_types_fresh: bool) -> Verdict {
+        let Fault { error, unknown_type } = fault;
+        if !are_types_fresh {
+            return self.wait_for_reading(Request { reads_all_types: true, unknown_type });
+        }
+        let Some(name) = unknown_type else { return Verdict::Failed(error.to_string()) };
+        if !self.absent.contains(&name) {
+            return self.wait_for_reading(Request { reads_all_types: false, unknown_type: Some(name) });
+        }
+        let advice = self.source.advice_on_unknown_type().unwrap_or_default();
+        Verdict::Failed(format!("{error}{advice}"))
+    }
+
+    fn wait_for_reading(&mut self, request: Request) -> Verdict {
         let is_too_soon =
-            self.queue.is_some() && self.received.is_some_and(|received| received.elapsed() < MIN_READ_GAP);
-        if reads_all && is_too_soon && self.status.failure.is_none() {
+            self.is_for_shipper() && self.received.is_some_and(|received| received.elapsed() < MIN_READ_GAP);
+        if request.reads_all_types && is_too_soon && self.status.failure.is_none() {
             return Verdict::Wait;
         }
-        self.start_reading(reads_all, doubtful);
-        let is_due = self.is_due();
-        let Some(reading) = self.reading.as_mut().filter(|_| is_due) else { return Verdict::Unchecked };
-        let (since, waited_before) = *reading.waiting.get_or_insert((Instant::now(), self.status.waited_secs));
-        self.status.waited_secs = waited_before + since.elapsed().as_secs();
-        if self.queue.is_none() || self.status.waited_secs < MAX_WAIT_SECS {
+        self.start_reading(request);
+        if !self.is_due() {
+            return Verdict::Unchecked;
+        }
+        let has_time_limit = self.is_for_shipper();
+        let Some(reading) = &mut self.reading else { return Verdict::Unchecked };
+        let wait = *reading.wait.get_or_insert(Wait { since: Instant::now(), earlier_secs: self.status.waited_secs });
+        self.status.waited_secs = wait.earlier_secs + wait.since.elapsed().as_secs();
+        if !has_time_limit || self.status.waited_secs < MAX_WAIT_SECS {
             return Verdict::Wait;
         }
-        reading.waiting = None;
-        self.fail(self.source.error(format!("no answer in {MAX_WAIT_SECS} s")).why, RETRY_AFTER_TIMEOUT_SECS);
+        reading.wait = None;
+        let error = self.source.error(format!("no answer in {MAX_WAIT_SECS} s"));
+        self.fail(error.why, RETRY_AFTER_TIMEOUT_SECS);
         Verdict::Unchecked
     }
 
+    fn is_for_shipper(&self) -> bool {
+        self.queue.is_some()
+    }
+
+    /// Whether the wait after the last failure is over.
     fn is_due(&self) -> bool {
         SystemClock.now_ns() >= self.status.retry_ns
     }
 
-    /// Unless one is under way, or the last one failed a short time ago.
-    fn start_reading(&mut self, reads_all: bool, doubtful: Option<String>) {
+    /// Does nothing if a reading is under way, or if the last one failed a short time ago.
+    fn start_reading(&mut self, request: Request) {
         if self.reading.is_some() || !self.is_due() {
             return;
         }
-        let (source, queue, signal) = (self.source.clone(), self.queue.clone(), self.signal.clone());
-        let reading = Reading { result: Arc::default(), waiting: None };
-        let (result, gate) = (reading.result.clone(), self.gate.clone());
-        let read = move || {
-            let types = reads_all.then(|| source.read(queue.as_ref())).transpose()?;
-            let name = doubtful.clone().filter(|name| types.as_ref().is_none_or(|types| !types.schema.has(name)));
-            let looked_up = name.map(|name| source.is_hidden(&name).map(|is_hidden| (name, is_hidden))).transpose()?;
-            Ok(Answer { types, looked_up })
-        };
+        let reading = Reading { result: Arc::default(), wait: None };
+        let result = reading.result.clone();
+        let source = self.source.clone();
+        let queue = self.queue.clone();
+        let signal = self.signal.clone();
+        let gate = self.gate.clone();
         let spawned = Worker::spawn("atlas-types", self.signal.clone(), move || {
-            let answer = gate.as_ref().map_or_else(&read, |gate| gate.pass(&read));
+            let read = || request.answer(&source, queue.as_ref());
+            let answer = match &gate {
+                Some(gate) => gate.pass(read),
+                None => read(),
+            };
             *lock(&result) = Some(answer);
             signal.raise();
         });
@@ -215,38 +280,48 @@ impl TypeChecker {
         }
     }
 
+    /// Takes in the result of the reading, if that has ended.
     fn take_answer(&mut self) {
-        let Some(answer) = self.reading.as_ref().and_then(|reading| lock(&reading.result).take()) else { return };
+        let Some(reading) = &self.reading else { return };
+        let Some(result) = lock(&reading.result).take() else { return };
         self.reading = None;
-        let Answer { types, looked_up } = match answer {
-            Ok(answer) => answer,
-            Err(ReadError { why, is_login_refused }) => {
-                return self.fail(why, if is_login_refused { RETRY_AFTER_REFUSED_LOGIN_SECS } else { RETRY_SECS });
-            }
-        };
-        if self.status.failure.is_some() && self.queue.is_some() {
+        match result {
+            Ok(answer) => self.use_answer(answer),
+            Err(error) if error.is_login_refused => self.fail(error.why, RETRY_AFTER_REFUSED_LOGIN_SECS),
+            Err(error) => self.fail(error.why, RETRY_SECS),
+        }
+    }
+
+    fn use_answer(&mut self, answer: Answer) {
+        if self.status.failure.is_some() && self.is_for_shipper() {
             tracing::info!("events are checked against the types {} again", self.source);
         }
         self.status =
             CheckStatus { source: self.source.to_string(), tried_ns: self.status.tried_ns, ..CheckStatus::default() };
-        if let Some(mut types) = types {
-            self.hidden.iter().for_each(|name| types.schema.add_hidden(name));
+        if let Some(mut types) = answer.types {
+            for name in &self.hidden {
+                types.schema.add_hidden(name);
+            }
             self.types = Some(types);
             self.received = Some(Instant::now());
             self.absent.clear();
         }
-        match (looked_up, &mut self.types) {
-            (Some((name, true)), Some(types)) => {
-                types.schema.add_hidden(&name);
-                self.hidden.insert(name);
+        match answer.unknown_type {
+            Some(UnknownType::Hidden(name)) => {
+                if let Some(types) = &mut self.types {
+                    types.schema.add_hidden(&name);
+                    self.hidden.insert(name);
+                }
             }
-            (Some((name, false)), _) => drop(self.absent.insert(name)),
-            _ => {}
+            Some(UnknownType::Absent(name)) => {
+                self.absent.insert(name);
+            }
+            None => {}
         }
     }
 
     fn fail(&mut self, why: String, retry_secs: u64) {
-        if self.status.failure.is_none() && self.queue.is_some() {
+        if self.status.failure.is_none() && self.is_for_shipper() {
             tracing::warn!("events are sent unchecked: {why}");
         }
         self.status.failure = Some(why);

@@ -16,29 +16,40 @@ enum State {
     #[default]
     Untried,
     Works,
-    Refused(Instant, ReadError),
+    Refused {
+        at: Instant,
+        error: ReadError,
+    },
 }
 
 impl LoginGate {
     /// Until the login is known to work, one caller at a time tries it.
     pub fn pass<T>(&self, read: impl FnOnce() -> Result<T, ReadError>) -> Result<T, ReadError> {
-        let state = lock(&self.0);
-        let turn = match &*state {
-            State::Refused(at, error) if at.elapsed() < Duration::from_secs(RETRY_AFTER_REFUSED_LOGIN_SECS) => {
-                return Err(error.clone());
-            }
-            State::Works => {
-                drop(state);
-                None
-            }
-            _ => Some(state),
-        };
+        let mut state = lock(&self.0);
+        if let State::Refused { at, error } = &*state
+            && at.elapsed() < Duration::from_secs(RETRY_AFTER_REFUSED_LOGIN_SECS)
+        {
+            return Err(error.clone());
+        }
+        if matches!(*state, State::Works) {
+            drop(state);
+            let answer = read();
+            *lock(&self.0) = State::after(&answer);
+            return answer;
+        }
+        // The lock stays held, so that other callers wait for the outcome of this try.
         let answer = read();
-        *turn.unwrap_or_else(|| lock(&self.0)) = match &answer {
-            Ok(_) => State::Works,
-            Err(error) if error.is_login_refused => State::Refused(Instant::now(), error.clone()),
-            Err(_) => State::Untried,
-        };
+        *state = State::after(&answer);
         answer
+    }
+}
+
+impl State {
+    fn after<T>(answer: &Result<T, ReadError>) -> Self {
+        match answer {
+            Ok(_) => Self::Works,
+            Err(error) if error.is_login_refused => Self::Refused { at: Instant::now(), error: error.clone() },
+            Err(_) => Self::Untried,
+        }
     }
 }

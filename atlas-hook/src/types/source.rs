@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use atlas_client::{Client, ErrorKind as ClientErrorKind};
@@ -17,6 +17,7 @@ use crate::transport::rest;
 const MAX_BYTES: u64 = 64 << 20;
 const COPY_FILE: &str = "types";
 const COPY_VERSION: u32 = 1;
+const MAX_TYPE_NAME_BYTES: usize = 1000;
 
 #[derive(Debug, Clone)]
 pub enum TypeSource {
@@ -64,60 +65,68 @@ impl TypeSource {
     /// Reads the types as they are now. What a server gives is also kept in `queue`.
     pub fn read(&self, queue: Option<&Queue>) -> Result<Types, ReadError> {
         let asked_ns = SystemClock.now_ns();
-        let (json, client) = match self {
-            Self::File(path) => {
-                let mut json = Vec::new();
-                let read = std::fs::File::open(path)
-                    .and_then(|file| Utf8::new(file).take(MAX_BYTES + 1).read_to_end(&mut json));
-                match read.map_err(|error| self.error(error))? as u64 {
-                    ..=MAX_BYTES => (json, None),
-                    _ => return Err(self.error(format!("it is over the limit of {MAX_BYTES} bytes"))),
-                }
-            }
-            Self::Server { values, .. } => {
-                let client = self.client(values)?;
-                let reply = client.request("GET", "v2/types/typedefs", None).wait();
-                (reply.map_err(|error| self.call_error(&error))?.body, Some(client))
-            }
+        let (address, values) = match self {
+            Self::File(path) => return Ok(Types { schema: self.read_file(path)?, asked_ns }),
+            Self::Server { address, values } => (address, values),
         };
-        let mut schema = Schema::parse(&json).map_err(|error| match error.line_in(&json) {
-            Some(line) if client.is_none() => self.error(format!("line {line}: {error}")),
-            _ => self.error(error),
-        })?;
+        let client = self.client(values)?;
+        let reply = client.request("GET", "v2/types/typedefs", None).wait().map_err(|error| self.call_error(&error))?;
+        let mut schema = Schema::parse(&reply.body).map_err(|error| self.error(error))?;
+        let mut hidden = Vec::new();
         // Paths are only given a substitute type if their own is surely absent.
-        let is_hidden =
-            client.filter(|_| !schema.has(GCS_BUCKET)).map_or(Ok(false), |client| self.exists(&client, GCS_BUCKET))?;
-        let hidden = Vec::from_iter(is_hidden.then(|| GCS_BUCKET.to_owned()));
-        hidden.iter().for_each(|name| schema.add_hidden(name));
-        if let (Self::Server { address, .. }, Some(queue)) = (self, queue) {
+        if !schema.has(GCS_BUCKET) && self.exists(&client, GCS_BUCKET)? {
+            schema.add_hidden(GCS_BUCKET);
+            hidden.push(GCS_BUCKET.to_owned());
+        }
+        if let Some(queue) = queue {
             let head = CopyHead { version: COPY_VERSION, address: address.clone(), asked_ns, hidden };
+            let lines = [serde_json::to_vec(&head).unwrap_or_default(), reply.body];
             // Without a copy, the next shipper asks again.
-            let _ = queue.write_state(COPY_FILE, &[serde_json::to_vec(&head).unwrap_or_default(), json].join(&b'\n'));
+            let _ = queue.write_state(COPY_FILE, &lines.join(&b'\n'));
         }
         Ok(Types { schema, asked_ns })
+    }
+
+    fn read_file(&self, path: &Path) -> Result<Schema, ReadError> {
+        let file = std::fs::File::open(path).map_err(|error| self.error(error))?;
+        let mut json = Vec::new();
+        Utf8::new(file).take(MAX_BYTES + 1).read_to_end(&mut json).map_err(|error| self.error(error))?;
+        if json.len() as u64 > MAX_BYTES {
+            return Err(self.error(format!("it is over the limit of {MAX_BYTES} bytes")));
+        }
+        Schema::parse(&json).map_err(|error| match error.line_in(&json) {
+            Some(line) => self.error(format!("line {line}: {error}")),
+            None => self.error(error),
+        })
     }
 
     /// What an earlier shipper read from the same server.
     pub fn read_copy(&self, queue: &Queue) -> Option<Types> {
         let Self::Server { address, .. } = self else { return None };
         let bytes = queue.read_state(COPY_FILE, MAX_BYTES).ok()??;
-        let (head, json) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')?);
-        let head = serde_json::from_slice::<CopyHead>(head)
-            .ok()
-            .filter(|it| it.version == COPY_VERSION && it.address == *address)?;
-        Some(Types { schema: parse(json, &head.hidden).ok()?, asked_ns: head.asked_ns })
+        let head_end = bytes.iter().position(|byte| *byte == b'\n')?;
+        let (head, json) = bytes.split_at(head_end);
+        let head: CopyHead = serde_json::from_slice(head).ok()?;
+        if head.version != COPY_VERSION || head.address != *address {
+            return None;
+        }
+        let mut schema = Schema::parse(json).ok()?;
+        for name in &head.hidden {
+            schema.add_hidden(name);
+        }
+        Some(Types { schema, asked_ns: head.asked_ns })
     }
 
     /// For a type that the list lacks: whether it exists all the same.
     pub fn is_hidden(&self, name: &str) -> Result<bool, ReadError> {
         match self {
-            // No type can have any other name, and a URL with one may be refused for its own sake.
+            // A name that no type can have is not asked for, since the server may refuse a URL that holds it.
             Self::Server { values, .. } if is_type_name(name) => self.exists(&self.client(values)?, name),
             _ => Ok(false),
         }
     }
 
-    /// A file does not follow the server.
+    /// Only a file gets advice, since it may be older than the server's types.
     pub fn advice_on_unknown_type(&self) -> Option<String> {
         matches!(self, Self::File(_)).then(|| format!(" (by the types {self}; if it is new, export them again)"))
     }
@@ -157,14 +166,8 @@ impl fmt::Display for TypeSource {
     }
 }
 
-fn parse(json: &[u8], hidden: &[String]) -> Result<Schema, atlas_model::Error> {
-    let mut schema = Schema::parse(json)?;
-    hidden.iter().for_each(|name| schema.add_hidden(name));
-    Ok(schema)
-}
-
 fn is_type_name(name: &str) -> bool {
-    name.len() <= 1000
+    name.len() <= MAX_TYPE_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_ .".contains(c))
 }
