@@ -9,6 +9,7 @@ use atlas_model::engines::openlineage::Section;
 use atlas_spool::{Error, without_forks};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
+use sha2::{Digest, Sha256};
 
 const VERSION: u32 = 3;
 // Without `fullfsync`, a sync on macOS leaves the data in the drive's cache. Other systems ignore it.
@@ -36,8 +37,12 @@ const FORGET: &str = "DELETE FROM entries WHERE rowid IN (
         FROM entries WHERE section = ?1 WINDOW newest AS (ORDER BY written DESC, rowid DESC))
     WHERE entries > ?2 OR bytes > ?3)";
 
-/// An entry's section, and the start of the SHA-256 of its key.
-pub type Key = (Section, [u8; 16]);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub section: Section,
+    /// The start of the SHA-256 of the entry's name.
+    pub hash: [u8; 16],
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Usage {
@@ -52,44 +57,54 @@ pub struct Database {
     path: PathBuf,
 }
 
+impl Key {
+    pub fn new(section: Section, name: &str) -> Self {
+        Self { section, hash: Sha256::digest(name).first_chunk().copied().unwrap_or_default() }
+    }
+}
+
 impl Database {
     /// With no path, it is in memory.
     pub fn open(path: Option<&Path>) -> Result<Self, Error> {
         let path = path.unwrap_or(Path::new(":memory:"));
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let opened = without_forks(|| Connection::open_with_flags_and_vfs(path, flags, c"unix-none"));
-        let database = Self { connection: Some(opened.map_err(|error| failure(path, &error))?), path: path.into() };
+        let connection = opened.map_err(|error| failure(path, &error))?;
+        let database = Self { connection: Some(connection), path: path.into() };
         let version = database.call(|connection| {
-            // By the time it is closed, another process may have changed the files.
+            // There must be no checkpoint at the close, since by then another process may have changed the files.
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             connection.execute_batch(SETTINGS)?;
             connection.pragma_query_value(None, "user_version", |row| row.get(0))
         })?;
         match version {
-            0 => database.run(SCHEMA).map(|()| database),
+            0 => {
+                database.run(SCHEMA)?;
+                Ok(database)
+            }
             VERSION => Ok(database),
             _ => Err(Error::NewerFormat { path: path.into(), version, supported: VERSION }),
         }
     }
 
-    pub fn get(&self, (section, key): &Key) -> Result<Option<Vec<u8>>, Error> {
+    pub fn get(&self, key: &Key) -> Result<Option<Vec<u8>>, Error> {
         self.call(|connection| {
             let mut select = connection.prepare_cached("SELECT value FROM entries WHERE section = ?1 AND key = ?2")?;
-            select.query_row(params![number(*section), key], |row| row.get(0)).optional()
+            select.query_row(params![number(key.section), key.hash], |row| row.get(0)).optional()
         })
     }
 
     /// `None` removes the entry.
-    pub fn set(&self, (section, key): &Key, value: Option<&[u8]>, time_ns: u64) -> Result<(), Error> {
-        let section = number(*section);
-        let changed = self.call(|connection| match value {
-            Some(value) => connection.prepare_cached(SET)?.execute(params![section, key, time_ns as i64, value]),
+    pub fn set(&self, key: &Key, value: Option<&[u8]>, time_ns: u64) -> Result<(), Error> {
+        let section = number(key.section);
+        self.call(|connection| match value {
+            Some(value) => connection.prepare_cached(SET)?.execute(params![section, key.hash, time_ns as i64, value]),
             None => {
                 let mut delete = connection.prepare_cached("DELETE FROM entries WHERE section = ?1 AND key = ?2")?;
-                delete.execute(params![section, key])
+                delete.execute(params![section, key.hash])
             }
-        });
-        changed.map(drop)
+        })?;
+        Ok(())
     }
 
     pub fn usage(&self, section: Section) -> Result<Usage, Error> {
@@ -101,8 +116,9 @@ impl Database {
 
     /// Keeps only the newest entries that fit, and says how many went. It reads the whole section.
     pub fn shrink_to(&self, section: Section, room: Usage) -> Result<u64, Error> {
-        self.call(|connection| connection.execute(FORGET, params![number(section), room.entries, room.bytes]))
-            .map(|removed| removed as u64)
+        let removed =
+            self.call(|connection| connection.execute(FORGET, params![number(section), room.entries, room.bytes]))?;
+        Ok(removed as u64)
     }
 
     /// Starts a transaction, after ending any that has failed.
@@ -134,7 +150,10 @@ impl Database {
     }
 
     fn call<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
-        let result = without_forks(|| self.connection.as_ref().map_or(Err(rusqlite::Error::InvalidQuery), work));
+        let result = without_forks(|| match &self.connection {
+            Some(connection) => work(connection),
+            None => Err(rusqlite::Error::InvalidQuery),
+        });
         result.map_err(|error| failure(&self.path, &error))
     }
 }
@@ -145,7 +164,7 @@ impl Drop for Database {
     }
 }
 
-/// These are stored.
+/// These numbers are a stored format.
 fn number(section: Section) -> u8 {
     match section {
         Section::OpenRuns => 0,

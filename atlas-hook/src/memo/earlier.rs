@@ -7,9 +7,8 @@ use std::path::Path;
 use atlas_model::engines::openlineage::{Section, migrate};
 use atlas_spool::{Clock, Error, SystemClock};
 
-use super::database::Database;
+use super::database::{Database, Key};
 use super::note::Note;
-use super::transaction::key_of;
 
 /// All of version 1: a line of counts, and a line with the rest.
 const FILE: &str = "memo";
@@ -17,36 +16,48 @@ const FILE: &str = "memo";
 const FOLDERS: [(Section, &str); 3] =
     [(Section::OpenRuns, "memo.open"), (Section::EndedRuns, "memo.ended"), (Section::Facts, "memo.facts")];
 const COUNTS_FOLDER: &str = "memo.head";
+/// A line of version 2 starts with a CRC in 8 hex digits, and a space.
+const CRC_PREFIX_BYTES: usize = 9;
+
+/// One line of a file of version 2.
+struct Line<'a> {
+    time_ns: u64,
+    json: &'a [u8],
+}
 
 pub fn counts(queue_dir: &Path) -> Note {
-    let first = std::fs::read(queue_dir.join(FILE)).unwrap_or_default();
-    let mut counts = Note::parse(first.split(|byte| *byte == b'\n').next().unwrap_or_default());
-    let second = std::fs::read(queue_dir.join(COUNTS_FOLDER).join("counts")).unwrap_or_default();
-    counts.add(last_value(&second).map(|(_, json)| Note::parse(json)).unwrap_or_default());
+    let version_1 = std::fs::read(queue_dir.join(FILE)).unwrap_or_default();
+    let first_line = version_1.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let mut counts = Note::parse(first_line);
+    let version_2 = std::fs::read(queue_dir.join(COUNTS_FOLDER).join("counts")).unwrap_or_default();
+    counts.add(last_whole_line(&version_2).map(|line| Note::parse(line.json)).unwrap_or_default());
     counts
 }
 
-/// Returns their counts. The files are deleted only when all of them is durable in the database.
+/// Returns the counts of the earlier memos. Their files are deleted only when all entries are durable in the database.
 pub fn migrate(queue_dir: &Path, database: &Database) -> Result<Note, Error> {
-    let is_there = |name: &str| std::fs::metadata(queue_dir.join(name)).is_ok_and(|file| file.is_dir() || name == FILE);
-    let folders = FOLDERS.map(|(_, folder)| folder).into_iter().chain([COUNTS_FOLDER]);
-    let folders: Vec<_> = folders.filter(|folder| is_there(folder)).collect();
-    if folders.is_empty() && !is_there(FILE) {
+    let file = queue_dir.join(FILE);
+    let all_folders = FOLDERS.map(|(_, folder)| folder).into_iter().chain([COUNTS_FOLDER]);
+    let folders: Vec<_> = all_folders.filter(|folder| queue_dir.join(folder).is_dir()).collect();
+    if folders.is_empty() && !file.exists() {
         return Ok(Note::default());
     }
     let counts = counts(queue_dir);
     database.begin()?;
-    import_version_1(&queue_dir.join(FILE), database)?;
-    for (section, folder) in FOLDERS.into_iter().filter(|(_, folder)| folders.contains(folder)) {
-        import_version_2(section, &queue_dir.join(folder), database)?;
+    import_version_1(&file, database)?;
+    for (section, folder) in FOLDERS {
+        if folders.contains(&folder) {
+            import_version_2(section, &queue_dir.join(folder), database)?;
+        }
     }
     database.commit()?;
     database.checkpoint()?;
-    for folder in folders.into_iter().map(|folder| queue_dir.join(folder)) {
-        std::fs::remove_dir_all(&folder).map_err(failure("delete", &folder))?;
+    for folder in folders {
+        let path = queue_dir.join(folder);
+        std::fs::remove_dir_all(&path).map_err(failure("delete", &path))?;
     }
-    if is_there(FILE) {
-        std::fs::remove_file(queue_dir.join(FILE)).map_err(failure("delete", &queue_dir.join(FILE)))?;
+    if file.exists() {
+        std::fs::remove_file(&file).map_err(failure("delete", &file))?;
     }
     Ok(counts)
 }
@@ -56,14 +67,18 @@ fn import_version_1(file: &Path, database: &Database) -> Result<(), Error> {
         Err(error) if error.kind() == NotFound => return Ok(()),
         content => content.map_err(failure("read", file))?,
     };
-    let mut entries = BTreeMap::new();
-    let line = content.split(|byte| *byte == b'\n').nth(1).unwrap_or_default();
     // Version 2 left the file empty.
-    if !content.is_empty() && !migrate::import_version_1(line, &mut entries) {
+    if content.is_empty() {
+        return Ok(());
+    }
+    let line = content.split(|byte| *byte == b'\n').nth(1).unwrap_or_default();
+    let mut entries = BTreeMap::new();
+    let is_intact = migrate::import_version_1(line, &mut entries);
+    if !is_intact {
         tracing::warn!("{} is damaged, so OpenLineage runs that are under way start afresh", file.display());
     }
     for ((section, key), value) in entries {
-        database.set(&key_of(section, &key), value.as_deref(), SystemClock.now_ns())?;
+        database.set(&Key::new(section, &key), value.as_deref(), SystemClock.now_ns())?;
     }
     Ok(())
 }
@@ -73,24 +88,29 @@ fn import_version_2(section: Section, folder: &Path, database: &Database) -> Res
         let file = file.map_err(failure("list", folder))?;
         let Ok(hash) = u128::from_str_radix(&file.file_name().to_string_lossy(), 16) else { continue };
         let content = std::fs::read(file.path()).map_err(failure("read", &file.path()))?;
-        let Some((time_ns, json)) = last_value(&content) else { continue };
+        let Some(Line { time_ns, json }) = last_whole_line(&content) else { continue };
         if let Some((section, value)) = migrate::entry_of_version_2(section, json) {
-            database.set(&(section, hash.to_be_bytes()), Some(&value), time_ns)?;
+            database.set(&Key { section, hash: hash.to_be_bytes() }, Some(&value), time_ns)?;
         }
     }
     Ok(())
 }
 
-/// Each line is `CRC TIME VALUE`, and the last whole one counts.
-fn last_value(content: &[u8]) -> Option<(u64, &[u8])> {
+/// In a file of version 2, the last whole line counts.
+fn last_whole_line(content: &[u8]) -> Option<Line<'_>> {
     let end = content.iter().rposition(|byte| *byte == b'\n')?;
-    content[..end].rsplit(|byte| *byte == b'\n').find_map(|line| {
-        let (crc, checked) = line.split_at_checked(9)?;
-        let space = checked.iter().position(|byte| *byte == b' ')?;
-        let time_ns = str::from_utf8(&checked[..space]).ok()?.parse().ok()?;
-        let is_whole = crc == format!("{:08x} ", crc32fast::hash(checked)).as_bytes();
-        is_whole.then(|| (time_ns, &checked[space + 1..]))
-    })
+    content[..end].rsplit(|byte| *byte == b'\n').find_map(parse_line)
+}
+
+/// A line is `CRC TIME VALUE`. `None` if it is torn or damaged.
+fn parse_line(line: &[u8]) -> Option<Line<'_>> {
+    let (crc, checked) = line.split_at_checked(CRC_PREFIX_BYTES)?;
+    if crc != format!("{:08x} ", crc32fast::hash(checked)).as_bytes() {
+        return None;
+    }
+    let space = checked.iter().position(|byte| *byte == b' ')?;
+    let time_ns = str::from_utf8(&checked[..space]).ok()?.parse().ok()?;
+    Some(Line { time_ns, json: &checked[space + 1..] })
 }
 
 fn failure(action: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> Error + use<> {

@@ -18,9 +18,16 @@ pub use transaction::Transaction;
 pub struct Memo {
     queue: Queue,
     is_on_disk: bool,
-    /// Kept open between batches, with the mark that it left in the note. Another mark there means that another process
-    /// has used the memo since, and that what is cached is stale.
-    idle: Mutex<Option<(Database, u64)>>,
+    idle: Mutex<Option<IdleDatabase>>,
+}
+
+/// The database, kept open between batches.
+#[derive(Debug)]
+struct IdleDatabase {
+    database: Database,
+    /// The mark that this process left in the note. Another mark there means that another process has used the memo
+    /// since, and that what is cached is stale.
+    mark: u64,
 }
 
 impl Memo {
@@ -29,7 +36,7 @@ impl Memo {
         Self { queue: queue.clone(), is_on_disk, idle: Mutex::default() }
     }
 
-    /// One that belongs to no spool.
+    /// A memo that belongs to no spool.
     pub fn scratch() -> Self {
         Self::of(&Queue::new("/scratch", Options::new(MemoryDisk::default())), false)
     }

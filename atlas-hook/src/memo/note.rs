@@ -8,7 +8,7 @@ const MAX_PLACES: usize = 100;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Note {
-    /// Of the connection that used the memo last.
+    /// Identifies the connection that used the memo last.
     pub(super) mark: u64,
     /// Datasets that became generic ones, for want of a rule.
     pub unknown_datasets: u64,
@@ -19,7 +19,7 @@ pub struct Note {
 }
 
 impl Note {
-    /// With the counts of a memo that is not migrated yet.
+    /// The queue's note, with the counts of any memo that is not migrated yet added.
     pub fn of(queue: &Queue) -> Self {
         let mut note = Self::parse(&queue.memo_note().unwrap_or_default());
         note.add(super::earlier::counts(queue.dir()));

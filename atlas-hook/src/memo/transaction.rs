@@ -6,10 +6,9 @@ use atlas_model::Notification;
 use atlas_model::build::Context;
 use atlas_model::engines::openlineage::{Aliases, Event, Section, Store};
 use atlas_spool::{Clock, Error as SpoolError, MemoLock, SyncMode, SystemClock};
-use sha2::{Digest, Sha256};
 
 use super::database::{Database, Key, Usage};
-use super::{Memo, Note, earlier};
+use super::{IdleDatabase, Memo, Note, earlier};
 use crate::Error;
 use crate::signal::lock;
 
@@ -23,6 +22,8 @@ const LIMITS: [(Section, Usage); 3] = [
 const QUOTA_FOR_FULL_LIMITS: u64 = 2400 << 20;
 /// A process reads the whole log when another has written to it.
 const MAX_LOG_BYTES: u64 = 2 << 20;
+/// The log is also kept below the queue's quota divided by this.
+const LOG_QUOTA_DIVISOR: u64 = 16;
 /// So many warnings of one event are logged.
 const MAX_WARNINGS: usize = 10;
 
@@ -30,12 +31,17 @@ pub struct Transaction<'m> {
     memo: &'m Memo,
     database: Database,
     note: Note,
-    /// Whether the note has changed.
-    has_news: bool,
+    has_note_changed: bool,
     changes: BTreeMap<Key, Option<Vec<u8>>>,
     /// The first failure to read.
     error: Option<SpoolError>,
     lock: MemoLock,
+}
+
+/// How many entries a section has lost to its limits.
+struct Forgotten {
+    section: Section,
+    count: u64,
 }
 
 impl Memo {
@@ -45,15 +51,16 @@ impl Memo {
         let mut note = Note::parse(&held.note()?);
         let idle = lock(&self.idle).take();
         let database = match idle {
-            Some((database, mark)) if mark == note.mark => database,
+            Some(IdleDatabase { database, mark }) if mark == note.mark => database,
             _ => self.queue.with_eviction(|| self.open(&held, &mut note))?,
         };
         let changes = BTreeMap::new();
-        Ok(Transaction { memo: self, database, note, has_news: false, changes, error: None, lock: held })
+        Ok(Transaction { memo: self, database, note, has_note_changed: false, changes, error: None, lock: held })
     }
 
     fn open(&self, held: &MemoLock, note: &mut Note) -> Result<Database, SpoolError> {
-        // Before anything is written, so that other processes drop what they have cached even if this one is killed.
+        // The mark changes before anything is written, so that other processes drop what they have cached even if
+        // this one is killed.
         note.mark = held.new_mark()?;
         held.set_note(&note.to_json())?;
         if !self.is_on_disk {
@@ -79,8 +86,14 @@ impl Memo {
 impl Transaction<'_> {
     pub fn map(&mut self, event: &Event, aliases: &Aliases, context: &Context) -> Result<Vec<Notification>, Error> {
         let mapped = event.map(self, aliases, context)?;
-        mapped.warnings.iter().take(MAX_WARNINGS).for_each(|warning| tracing::warn!("{warning}"));
-        self.add_news(Note { unknown_datasets: mapped.unknown_datasets, places: mapped.new_places, ..Note::default() });
+        for warning in mapped.warnings.iter().take(MAX_WARNINGS) {
+            tracing::warn!("{warning}");
+        }
+        self.add_to_note(Note {
+            unknown_datasets: mapped.unknown_datasets,
+            places: mapped.new_places,
+            ..Note::default()
+        });
         Ok(mapped.notifications)
     }
 
@@ -94,7 +107,7 @@ impl Transaction<'_> {
             // The sender's next try finds an empty memo.
             self.lock.remove_files()?;
         }
-        for (section, count) in written? {
+        for Forgotten { section, count } in written? {
             self.report_forgotten(section, count);
         }
         Ok(())
@@ -110,12 +123,12 @@ impl Transaction<'_> {
     /// Keeps the database open for the next batch.
     pub fn roll_back(self) {
         if self.database.roll_back().is_ok() {
-            *lock(&self.memo.idle) = Some((self.database, self.note.mark));
+            *lock(&self.memo.idle) = Some(IdleDatabase { database: self.database, mark: self.note.mark });
         }
     }
 
-    /// On a full disk, the archive and then the memo's own log give their room.
-    fn write_even_if_full(&self) -> Result<Vec<(Section, u64)>, SpoolError> {
+    /// On a full disk, room is made by evicting from the archive, and then by emptying the memo's own log.
+    fn write_even_if_full(&self) -> Result<Vec<Forgotten>, SpoolError> {
         match self.memo.queue.with_eviction(|| self.write()) {
             Err(error) if error.is_full() => {
                 self.database.roll_back()?;
@@ -126,8 +139,8 @@ impl Transaction<'_> {
         }
     }
 
-    /// Returns how many entries each section has lost to its limits.
-    fn write(&self) -> Result<Vec<(Section, u64)>, SpoolError> {
+    /// Writes the changes, and shrinks each section that is over its limits.
+    fn write(&self) -> Result<Vec<Forgotten>, SpoolError> {
         self.database.begin()?;
         let now_ns = SystemClock.now_ns();
         for (key, value) in &self.changes {
@@ -139,8 +152,9 @@ impl Transaction<'_> {
             let max_bytes = limit.bytes * quota / QUOTA_FOR_FULL_LIMITS;
             let usage = self.database.usage(section)?;
             if usage.entries > limit.entries || usage.bytes > max_bytes {
-                let room = Usage { entries: limit.entries / 6 * 5, bytes: max_bytes / 6 * 5 };
-                forgotten.push((section, self.database.shrink_to(section, room)?));
+                let room = Usage { entries: with_a_sixth_free(limit.entries), bytes: with_a_sixth_free(max_bytes) };
+                let count = self.database.shrink_to(section, room)?;
+                forgotten.push(Forgotten { section, count });
             }
         }
         self.database.prepare()?;
@@ -150,15 +164,16 @@ impl Transaction<'_> {
     fn finish(self) -> Result<(), SpoolError> {
         let queue = &self.memo.queue;
         self.database.commit()?;
-        if self.has_news {
+        if self.has_note_changed {
             self.lock.set_note(&self.note.to_json())?;
         }
-        if queue.memo_log_bytes()? > MAX_LOG_BYTES.min(queue.options().max_bytes / 16) {
+        let max_log_bytes = MAX_LOG_BYTES.min(queue.options().max_bytes / LOG_QUOTA_DIVISOR);
+        if queue.memo_log_bytes()? > max_log_bytes {
             queue.with_eviction(|| self.database.checkpoint())?;
         } else if queue.options().sync == SyncMode::Always {
             queue.sync_memo()?;
         }
-        *lock(&self.memo.idle) = Some((self.database, self.note.mark));
+        *lock(&self.memo.idle) = Some(IdleDatabase { database: self.database, mark: self.note.mark });
         Ok(())
     }
 
@@ -170,36 +185,41 @@ impl Transaction<'_> {
                     "the memo in {dir} is full, so {count} OpenLineage runs that have not ended are forgotten; of \
                      each, only what its later events say will be sent"
                 );
-                self.add_news(Note { forgotten_runs: count, ..Note::default() });
+                self.add_to_note(Note { forgotten_runs: count, ..Note::default() });
             }
             Section::Facts => tracing::warn!("the memo in {dir} is full, and has forgotten {count} tables and jobs"),
             Section::EndedRuns | Section::Kept => {}
         }
     }
 
-    fn add_news(&mut self, news: Note) {
-        self.has_news |= news != Note::default();
-        self.note.add(news);
+    fn add_to_note(&mut self, more: Note) {
+        if more != Note::default() {
+            self.has_note_changed = true;
+        }
+        self.note.add(more);
     }
 }
 
 impl Store for Transaction<'_> {
     fn get(&mut self, section: Section, key: &str) -> Option<Vec<u8>> {
-        let key = key_of(section, key);
+        let key = Key::new(section, key);
         if let Some(changed) = self.changes.get(&key) {
             return changed.clone();
         }
-        self.database.get(&key).unwrap_or_else(|error| {
-            self.error.get_or_insert(error);
-            None
-        })
+        match self.database.get(&key) {
+            Ok(value) => value,
+            Err(error) => {
+                self.error.get_or_insert(error);
+                None
+            }
+        }
     }
 
     fn set(&mut self, section: Section, key: &str, value: Option<Vec<u8>>) {
-        self.changes.insert(key_of(section, key), value);
+        self.changes.insert(Key::new(section, key), value);
     }
 }
 
-pub fn key_of(section: Section, key: &str) -> Key {
-    (section, Sha256::digest(key).first_chunk().copied().unwrap_or_default())
+fn with_a_sixth_free(limit: u64) -> u64 {
+    limit / 6 * 5
 }
