@@ -5,6 +5,7 @@
 //! producer is kept and its records are purged. Its next record then either continues the sequence that the broker has,
 //! or skips some, on which librdkafka raises the producer's epoch. Both make the broker refuse the late request.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -174,11 +175,7 @@ impl Kafka {
     }
 
     fn is_idempotent(&self) -> bool {
-        let is_unset_or = |key: &str, values: &[&str]| {
-            self.settings.keys.get(key).is_none_or(|value| values.contains(&value.as_str()))
-        };
-        let is_acked_by_all = ["acks", "request.required.acks"].iter().all(|key| is_unset_or(key, &["all", "-1"]));
-        !self.is_idempotence_denied && is_acked_by_all && is_unset_or("enable.idempotence", &["true"])
+        !self.is_idempotence_denied && allows_idempotence(&self.settings.keys)
     }
 
     fn note_acknowledgement(&mut self) {
@@ -291,7 +288,9 @@ impl Kafka {
         }
         let has_not_reconnected = reports.connection_error.is_some() && quiet_for > RECONNECT_GRACE;
         if reports.are_all_brokers_down || has_not_reconnected {
-            return Some(self.fatal_failure().unwrap_or(self.connection_failure(reports.connection_error.clone())));
+            return Some(
+                self.fatal_failure().unwrap_or_else(|| self.connection_failure(reports.connection_error.clone())),
+            );
         }
         None
     }
@@ -406,5 +405,26 @@ impl Transport for Kafka {
 
     fn has_request_to_fence(&self) -> bool {
         self.has_request_to_fence
+    }
+}
+
+/// librdkafka takes these values in any letter case.
+fn allows_idempotence(keys: &BTreeMap<String, String>) -> bool {
+    let is_unset_or = |key: &str, values: &[&str]| {
+        keys.get(key).is_none_or(|given| values.iter().any(|value| given.eq_ignore_ascii_case(value)))
+    };
+    let is_acked_by_all = ["acks", "request.required.acks"].iter().all(|key| is_unset_or(key, &["all", "-1"]));
+    is_acked_by_all && is_unset_or("enable.idempotence", &["true", "t", "1"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idempotence_stays_on_however_it_is_spelt() {
+        let allows = |key: &str, value: &str| allows_idempotence(&[(key.into(), value.into())].into());
+        assert!(allows("enable.idempotence", "TRUE") && allows("enable.idempotence", "1") && allows("acks", "ALL"));
+        assert!(!allows("enable.idempotence", "false") && !allows("acks", "1"));
     }
 }
