@@ -74,18 +74,18 @@ impl Question<'_> {
         sure_differences(self.sent, entity, self.known).is_empty()
     }
 
+    /// Whether the audits add up to the entity as it is.
     /// A server can be set to leave attributes out of its audits, and it leaves all out of a large one.
     fn is_faithful(&self, last_state: &Entity, entity: &Entity) -> bool {
         let mut present = Entity::default();
         present.attributes = entity.attributes.clone();
-        present
-            .attributes
-            .retain(|name, value| *value != Value::Null && (name == NAME || self.sent.attributes.contains_key(name)));
+        let is_in_question = |name: &String| name == NAME || self.sent.attributes.contains_key(name);
+        present.attributes.retain(|name, value| *value != Value::Null && is_in_question(name));
         sure_differences(&present, last_state, self.known).is_empty()
     }
 }
 
-/// All is null, but for a name that no audit has changed.
+/// The entity before its first audit. Every attribute is null, but for a name that no audit has changed.
 fn state_before(entity: &Entity, audits: &Audits) -> Entity {
     let mut state = Entity::new(&entity.type_name);
     state.attributes = entity.attributes.keys().map(|name| (name.clone(), Value::Null)).collect();
@@ -96,9 +96,8 @@ fn state_before(entity: &Entity, audits: &Audits) -> Entity {
 }
 
 fn sure_differences(wanted: &Entity, stored: &Entity, known: Known<'_>) -> Vec<Aspect> {
-    let all = difference(wanted, stored, known).into_iter();
-    let of_attributes = all.filter(|it| it.certainty == Certainty::Sure && matches!(it.aspect, Aspect::Attribute(_)));
-    of_attributes.map(|it| it.aspect).collect()
+    let sure = difference(wanted, stored, known).into_iter().filter(|found| found.certainty == Certainty::Sure);
+    sure.map(|found| found.aspect).filter(|aspect| matches!(aspect, Aspect::Attribute(_))).collect()
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use atlas_model::{Entity, Value};
 
 use crate::catalog::{Stored, is_shell};
 
-/// One of them.
+/// One way in which a stored entity is not as an event expects.
 #[derive(Debug, Clone)]
 pub struct Mismatch {
     pub expectation: Rc<Expectation>,
@@ -43,13 +43,16 @@ impl Mismatch {
                 existence("that it exists", "only a shell, which a reference made")
             }
             (Expectation::Written(written), Stored::Entity(entity)) => {
-                let describe = |Difference { aspect, certainty }| {
+                let mut mismatches = Vec::new();
+                for found in difference(&written.entity, entity, known) {
+                    let Some(Difference { aspect, certainty }) = unexpected_part(found, written, entity) else {
+                        continue;
+                    };
                     let [expected, found] = aspect.describe(&written.entity, entity);
                     let mismatch = Self::new(expectation, Kind::Of(aspect), &expected, &found);
-                    Self { is_doubtful: certainty == Certainty::Doubtful, ..mismatch }
-                };
-                let all = difference(&written.entity, entity, known).into_iter();
-                all.filter_map(|found| of_consequence(found, written, entity)).map(describe).collect()
+                    mismatches.push(Self { is_doubtful: certainty == Certainty::Doubtful, ..mismatch });
+                }
+                mismatches
             }
             (Expectation::Deleted(_), Stored::Entity(entity)) if !is_shell(entity) => {
                 existence("that it is deleted", "it is active")
@@ -78,11 +81,15 @@ impl Mismatch {
 }
 
 /// `None` if an event that was applied leaves this difference too.
-fn of_consequence(mut found: Difference, written: &Written, stored: &Entity) -> Option<Difference> {
+fn unexpected_part(mut found: Difference, written: &Written, stored: &Entity) -> Option<Difference> {
+    if found.certainty == Certainty::Converted {
+        return None;
+    }
     let is_expected = match &mut found.aspect {
-        _ if found.certainty == Certainty::Converted => true,
         Aspect::Attribute(name) => match written.entity.hint(name) {
-            Some(Hint::Guess) => stored.attributes.get(name).and_then(Value::as_str).is_some_and(|it| !it.is_empty()),
+            Some(Hint::Guess) => {
+                stored.attributes.get(name).and_then(Value::as_str).is_some_and(|text| !text.is_empty())
+            }
             // It is sent only if the shipper could see the catalog.
             Some(Hint::Reader) => true,
             _ => false,
@@ -91,7 +98,8 @@ fn of_consequence(mut found: Difference, written: &Written, stored: &Entity) -> 
         Aspect::Links(_) if stored.relationship_attributes.is_empty() && !written.has_links_to_read() => true,
         Aspect::Links(change) => {
             let only_adds = written.entity.hint(&change.attribute) == Some(Hint::Adds);
-            let is_of_the_event = |name: &str| written.linked_from.binary_search_by(|it| it.as_str().cmp(name)).is_ok();
+            let is_of_the_event =
+                |name: &str| written.linked_from.binary_search_by(|linked| linked.as_str().cmp(name)).is_ok();
             change.surplus.retain(|target| !only_adds && !is_of_the_event(target.key()));
             change.targets().next().is_none()
         }
@@ -101,7 +109,7 @@ fn of_consequence(mut found: Difference, written: &Written, stored: &Entity) -> 
     (!is_expected).then_some(found)
 }
 
-/// Beside any others.
+/// Whether the entity has the custom attributes that the event gives. It may have others too.
 pub fn has_custom_attributes(entity: &Entity, written: &Written) -> bool {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let stored = |key| entity.custom_attributes.as_ref()?.get(key).map(text);

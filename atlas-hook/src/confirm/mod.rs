@@ -6,16 +6,23 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `confirmer`, `finding` | What a caller holds, and what it is told |
 //! | `pass` | The order of those steps |
 //! | `snapshot`, `mismatch` | Reading what some events are about, and how that differs from them |
 //! | `suspects` | The later events that explain a difference |
-//! | `evidence`, `history` | What audits and searches tell of the rest |
+//! | `evidence`, `links` | What audits and searches tell of the rest |
+//! | `holders`, `history` | The entities that have had a name, and what each has gone through |
 
+mod confirmer;
 mod evidence;
+mod finding;
 mod history;
+mod holders;
+mod links;
 mod mismatch;
 mod pass;
 mod snapshot;
 mod suspects;
 
-pub use pass::{Confirmer, Finding};
+pub use confirmer::Confirmer;
+pub use finding::Finding;

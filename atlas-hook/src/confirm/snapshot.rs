@@ -22,18 +22,23 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(catalog: &mut Catalog, expectations: &[&Rc<Expectation>]) -> Result<Self, Error> {
-        let written = || expectations.iter().filter_map(|it| as_written(it));
+        let writes = || expectations.iter().filter_map(|expectation| as_written(expectation));
         let mut snapshot = Self::default();
         // A table comes with its columns for little more than with its links.
-        let owners: HashSet<_> = written().filter_map(|it| it.owners.first()).collect();
-        let listing = written().filter(|it| it.lists_children() && owners.contains(&it.target));
-        snapshot.add(catalog, listing.map(|it| &it.target), Depth::Whole)?;
-        snapshot.add(catalog, written().filter(|it| it.has_links_to_read()).map(|it| &it.target), Depth::Links)?;
-        snapshot.add(catalog, expectations.iter().map(|it| it.target()), Depth::Bare)?;
+        let owners: HashSet<_> = writes().filter_map(|write| write.owners.first()).collect();
+        let with_children = writes().filter(|write| write.lists_children() && owners.contains(&write.target));
+        snapshot.add(catalog, with_children.map(|write| &write.target), Depth::Whole)?;
+        let with_links = writes().filter(|write| write.has_links_to_read());
+        snapshot.add(catalog, with_links.map(|write| &write.target), Depth::Links)?;
+        snapshot.add(catalog, expectations.iter().map(|expectation| expectation.target()), Depth::Bare)?;
 
-        let mismatches: Vec<_> = expectations.iter().flat_map(|it| snapshot.compare(it)).collect();
+        let mismatches: Vec<_> = expectations.iter().flat_map(|expectation| snapshot.compare(expectation)).collect();
         snapshot.add(catalog, mismatches.iter().flat_map(targets_that_may_be_unnamed), Depth::Bare)?;
-        if expectations.iter().flat_map(|it| snapshot.compare(it)).any(|it| it.is_doubtful) {
+        let has_doubts = expectations
+            .iter()
+            .flat_map(|expectation| snapshot.compare(expectation))
+            .any(|mismatch| mismatch.is_doubtful);
+        if has_doubts {
             snapshot.schema = catalog.schema()?;
         }
         Ok(snapshot)
@@ -73,20 +78,19 @@ impl Snapshot {
     ) -> Result<Option<Mismatch>, Error> {
         let Expectation::Renamed { from, to } = &**expectation else { return Ok(None) };
         let has_old_name = self.get(from).entity().is_some_and(|entity| !is_shell(entity));
-        let Some(entity) = self.get(to).entity().filter(|_| !has_old_name) else { return Ok(None) };
+        if has_old_name {
+            return Ok(None);
+        }
+        let Some(entity) = self.get(to).entity() else { return Ok(None) };
         let audits = catalog.latest_audits(entity)?;
-        let was_made_so =
+        let was_created_with_new_name =
             audits.writes().any(|(audit, made)| audit.is_creation() && made.qualified_name() == Some(to.key()));
-        if !was_made_so || audits.names().any(|name| name == from.key()) {
+        if !was_created_with_new_name || audits.names().any(|name| name == from.key()) {
             return Ok(None);
         }
         let expected = format!("that it is renamed to {}", to.key());
-        Ok(Some(Mismatch::new(
-            expectation,
-            Kind::NeverRenamed,
-            &expected,
-            "Atlas lacked it, and has a new one of that name",
-        )))
+        let found = "Atlas lacked it, and has a new one of that name";
+        Ok(Some(Mismatch::new(expectation, Kind::NeverRenamed, &expected, found)))
     }
 }
 
@@ -97,7 +101,7 @@ fn as_written(expectation: &Expectation) -> Option<&Written> {
 /// Where a link has no name, only the guids of the wanted targets can show whether it leads to one of them.
 fn targets_that_may_be_unnamed(mismatch: &Mismatch) -> &[Target] {
     match &mismatch.kind {
-        Kind::Of(Aspect::Links(change)) if change.surplus.iter().any(|it| matches!(it, Target::Guid(_))) => {
+        Kind::Of(Aspect::Links(change)) if change.surplus.iter().any(|target| matches!(target, Target::Guid(_))) => {
             &change.lacking
         }
         _ => &[],

@@ -24,18 +24,26 @@ pub struct Unexplained {
 #[derive(Default)]
 pub struct Suspects {
     pub list: Vec<Suspect>,
-    /// The places of the mismatches that an event about this name could explain.
-    by_name: HashMap<String, Vec<(usize, usize)>>,
+    /// The mismatches that an event about this name could explain.
+    by_name: HashMap<String, Vec<MismatchIndex>>,
     unexplained: usize,
     /// Roughly, of the JSON that they hold on to.
     pub bytes: usize,
+}
+
+struct MismatchIndex {
+    /// In [`Suspects::list`].
+    suspect: usize,
+    /// In [`Suspect::open`].
+    mismatch: usize,
 }
 
 impl Suspects {
     pub fn add(&mut self, delivery: Delivery, is_handled: bool, mismatches: Vec<Mismatch>, bytes: usize) {
         for (number, mismatch) in mismatches.iter().enumerate() {
             for target in targets_involved(mismatch) {
-                self.by_name.entry(target.key().into()).or_default().push((self.list.len(), number));
+                let index = MismatchIndex { suspect: self.list.len(), mismatch: number };
+                self.by_name.entry(target.key().into()).or_default().push(index);
             }
         }
         self.unexplained += mismatches.len();
@@ -57,48 +65,59 @@ impl Suspects {
             _ => {}
         }
         for name in names {
-            let Some(places) = self.by_name.get_mut(name) else { continue };
-            places.retain(|(suspect, number)| {
-                let suspect = &mut self.list[*suspect];
-                let slot = &mut suspect.open[*number];
+            let Some(indexes) = self.by_name.get_mut(name) else { continue };
+            // Only the indexes of mismatches that are still unexplained stay.
+            indexes.retain(|at| {
+                let suspect = &mut self.list[at.suspect];
+                let slot = &mut suspect.open[at.mismatch];
                 let Some(open) = slot else { return false };
                 if suspect.delivery.index >= index {
                     return true;
                 }
-                open.note_overwritten_by(later);
-                if !is_explained_by(&open.mismatch, later) && !open.explain_links_with(later) {
-                    return true;
+                let is_explained = open.explain_with(later);
+                if is_explained {
+                    *slot = None;
+                    self.unexplained -= 1;
                 }
-                *slot = None;
-                self.unexplained -= 1;
-                false
+                !is_explained
             });
         }
     }
 }
 
 impl Unexplained {
+    /// Takes in a later event's expectation. Says whether nothing is left to explain.
+    fn explain_with(&mut self, later: &Expectation) -> bool {
+        self.note_overwritten_by(later);
+        if is_explained_by(&self.mismatch, later) {
+            return true;
+        }
+        self.explain_links_with(later)
+    }
+
     /// Takes out the links that `later` has changed at their far ends. Says whether none is left.
     fn explain_links_with(&mut self, later: &Expectation) -> bool {
         let Mismatch { expectation, kind: Kind::Of(Aspect::Links(change)), expected, found, .. } = &mut self.mismatch
         else {
             return false;
         };
-        let is_its = |target: &Target| target.key() == later.target().key();
+        let is_later_target = |target: &Target| target.key() == later.target().key();
         match later {
-            Expectation::Deleted(_) => change.lacking.retain(|target| !is_its(target)),
+            Expectation::Deleted(_) => change.lacking.retain(|target| !is_later_target(target)),
             Expectation::Renamed { to, .. } => {
                 // The link may have come without a name.
                 let unnamed = change.surplus.iter().position(|target| matches!(target, Target::Guid(_)));
-                if let Some(place) = unnamed.filter(|_| change.lacking.iter().any(is_its)) {
+                if let Some(place) = unnamed
+                    && change.lacking.iter().any(is_later_target)
+                {
                     change.surplus.remove(place);
                 }
-                change.lacking.retain(|target| !is_its(target));
+                change.lacking.retain(|target| !is_later_target(target));
                 change.surplus.retain(|target| target.key() != to.key());
             }
             Expectation::Written(written) => {
                 let adds_itself = written.links_to(expectation.target());
-                change.surplus.retain(|target| !(adds_itself && is_its(target)));
+                change.surplus.retain(|target| !(adds_itself && is_later_target(target)));
                 // The far end may allow only one such link.
                 for (_, name) in single_links(written).filter(|(link, _)| *link == change.attribute) {
                     change.lacking.retain(|target| target.key() != name);
@@ -111,9 +130,8 @@ impl Unexplained {
     }
 
     fn note_overwritten_by(&mut self, later: &Expectation) {
-        let (Expectation::Written(own), Expectation::Written(later)) = (&*self.mismatch.expectation, later) else {
-            return;
-        };
+        let Expectation::Written(own) = &*self.mismatch.expectation else { return };
+        let Expectation::Written(later) = later else { return };
         if own.target == later.target {
             let changed = later.entity.attributes.keys().filter(|name| changes_attribute(own, later, name));
             self.overwritten.extend(changed.cloned());
