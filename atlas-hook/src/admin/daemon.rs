@@ -28,6 +28,8 @@ const TURN: Duration = Duration::from_secs(10);
 const DESCRIPTORS_PER_SHIPPER: u64 = 16;
 /// Each has five threads or so.
 const MAX_SHIPPERS: u64 = 64;
+/// The usual limit, for when the real one cannot be read.
+const DEFAULT_DESCRIPTOR_LIMIT: u64 = 1024;
 
 pub struct Daemon {
     settings: Arc<Settings>,
@@ -56,7 +58,7 @@ struct QueueState {
 
 /// How many files and sockets this process may have open.
 pub fn descriptor_limit() -> u64 {
-    getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft)
+    getrlimit(Resource::RLIMIT_NOFILE).map_or(DEFAULT_DESCRIPTOR_LIMIT, |(soft, _)| soft)
 }
 
 impl Daemon {
@@ -87,36 +89,50 @@ impl Daemon {
     /// Starts shippers for the queues that need one, and stops those that are no longer needed.
     pub fn scan(&mut self) -> Option<Queues> {
         let mut warnings = BTreeSet::new();
-        let queues = Queues::find(&self.settings).map_err(|error| warnings.insert(error.to_string())).ok();
-        if let Some(queues) = &queues {
-            warnings.extend(queues.errors.iter().cloned());
-            warnings.extend(queues.private.iter().map(|dir| {
-                format!("{} is private, and so not shipped; its hooks need atlas.hook.spool.group", dir.display())
-            }));
-            if queues.errors.is_empty() {
-                self.queues.retain(|name, _| queues.readable.binary_search_by(|found| found.name.cmp(name)).is_ok());
-            }
-            let waiting = self.find_waiting(&queues.readable);
-            self.stop_unneeded(&queues.readable, waiting.len());
-            for found in waiting.into_iter().take(self.free_places()) {
-                warnings.extend(self.start(found).err().map(|error| format!("cannot ship {}: {error}", found.name)));
+        let queues = Queues::find(&self.settings);
+        match &queues {
+            Ok(queues) => self.assign_shippers(queues, &mut warnings),
+            Err(error) => {
+                warnings.insert(error.to_string());
             }
         }
-        warnings.difference(&self.warnings).for_each(|warning| tracing::warn!("{warning}"));
+        for warning in warnings.difference(&self.warnings) {
+            tracing::warn!("{warning}");
+        }
         self.warnings = warnings;
-        queues
+        queues.ok()
+    }
+
+    fn assign_shippers(&mut self, queues: &Queues, warnings: &mut BTreeSet<String>) {
+        warnings.extend(queues.errors.iter().cloned());
+        for dir in &queues.private {
+            let dir = dir.display();
+            warnings.insert(format!("{dir} is private, and so not shipped; its hooks need atlas.hook.spool.group"));
+        }
+        if queues.errors.is_empty() {
+            self.queues.retain(|name, _| queues.readable.binary_search_by(|found| found.name.cmp(name)).is_ok());
+        }
+        let waiting = self.find_waiting(&queues.readable);
+        self.stop_unneeded(&queues.readable, waiting.len());
+        for found in waiting.into_iter().take(self.free_places()) {
+            if let Err(error) = self.start(found) {
+                warnings.insert(format!("cannot ship {}: {error}", found.name));
+            }
+        }
     }
 
     /// The queues that have files and no shipper, the one that has waited longest first.
     fn find_waiting<'q>(&mut self, queues: &'q [NamedQueue]) -> Vec<&'q NamedQueue> {
-        let (now_ns, mut waiting) = (SystemClock.now_ns(), Vec::new());
+        let now_ns = SystemClock.now_ns();
+        let mut waiting = Vec::new();
         for found in queues {
+            let has_work = found.queue.has_files_to_consume().unwrap_or(true) || self.has_tags_to_add(found);
             let state = self.queues.entry(found.name.clone()).or_default();
-            if found.queue.has_files_to_consume().unwrap_or(true)
-                || (self.adds_tags && TagNote::count(&found.queue) > 0)
-            {
+            if has_work {
                 state.empty_since = None;
-                waiting.extend(state.shipper.is_none().then_some((state.started, found)));
+                if state.shipper.is_none() {
+                    waiting.push((state.started, found));
+                }
             } else {
                 state.empty_since.get_or_insert_with(Instant::now);
                 state.seen_empty_ns = Some(now_ns);
@@ -126,18 +142,24 @@ impl Daemon {
         waiting.into_iter().map(|(_, found)| found).collect()
     }
 
+    fn has_tags_to_add(&self, found: &NamedQueue) -> bool {
+        self.adds_tags && TagNote::count(&found.queue) > 0
+    }
+
     fn stop_unneeded(&mut self, queues: &[NamedQueue], waiting: usize) {
         let is_contended = waiting > self.free_places() + self.stopping.len();
         for found in queues {
-            let Some(state) = self.queues.get_mut(&found.name).filter(|state| state.shipper.is_some()) else {
+            let Some(state) = self.queues.get_mut(&found.name) else { continue };
+            if state.shipper.is_none() {
                 continue;
-            };
-            let has_lasted = |since: Option<Instant>, time| since.is_some_and(|since| since.elapsed() >= time);
+            }
+            let is_idle = state.empty_since.is_some_and(|since| since.elapsed() >= STOP_IDLE_AFTER);
+            let has_had_its_turn = state.started.is_some_and(|started| started.elapsed() >= TURN);
             let is_done = || !found.queue.is_large() && found.queue.status().is_ok_and(|status| status.pending == 0);
-            if has_lasted(state.empty_since, STOP_IDLE_AFTER)
-                || (is_contended && (has_lasted(state.started, TURN) || is_done()))
-            {
-                self.stopping.extend(state.shipper.take().inspect(|shipper| shipper.stop(Duration::ZERO)));
+            let must_stop = is_idle || (is_contended && (has_had_its_turn || is_done()));
+            if must_stop && let Some(shipper) = state.shipper.take() {
+                shipper.stop(Duration::ZERO);
+                self.stopping.push(shipper);
             }
         }
     }
@@ -162,37 +184,22 @@ impl Daemon {
         // Counting the events of a large queue at each call would cost more than delivering them.
         let is_empty =
             |found: &NamedQueue| !found.queue.is_large() && !is_unfinished(&QueueStatus::of(found, &self.settings));
-        let has_tags = |found: &NamedQueue| self.adds_tags && TagNote::count(&found.queue) > 0;
-        queues.errors.is_empty() && queues.readable.iter().all(is_empty) && !queues.readable.iter().any(has_tags)
+        queues.errors.is_empty()
+            && queues.readable.iter().all(is_empty)
+            && !queues.readable.iter().any(|found| self.has_tags_to_add(found))
     }
 
     /// Stops the shippers, logs what is left, and says whether every queue was seen, and is empty.
     pub fn stop(mut self) -> Result<bool, Error> {
         self.signal.stop();
-        let statuses = |queues: &Queues| {
-            queues.readable.iter().map(|queue| QueueStatus::of(queue, &self.settings)).collect::<Vec<_>>()
-        };
         // While the shippers still hold their queues, or the reason would be that they are gone.
-        let before = statuses(&Queues::find(&self.settings).unwrap_or_default());
-        let mut reasons: BTreeMap<_, _> = before.into_iter().map(|status| (status.queue, status.not_moving)).collect();
-        self.stopping.extend(self.queues.values_mut().filter_map(|state| state.shipper.take()));
-        let start = Instant::now();
-        self.stopping.iter().for_each(|shipper| shipper.stop(Duration::ZERO));
-        self.stopping.iter().for_each(|shipper| shipper.stop(HANDOVER.saturating_sub(start.elapsed())));
+        let before = self.statuses(&Queues::find(&self.settings).unwrap_or_default());
+        let reasons = before.into_iter().filter_map(|status| Some((status.queue, status.not_moving?))).collect();
+        self.stop_shippers();
 
         let queues = Queues::find(&self.settings)?;
-        let after = statuses(&queues);
-        for status in after.iter().filter(|status| is_unfinished(status)) {
-            let why = reasons.remove(&status.queue).flatten().map(|why| format!(": {why}")).unwrap_or_default();
-            tracing::warn!("{} waiting in the queue {}{why}", count(status.counts.pending, "event"), status.queue);
-        }
-        if let dead @ 1.. = after.iter().map(|status| status.counts.dead_letters).sum() {
-            tracing::warn!("{} left; `atlas-hook spool cat --dead` shows why", count(dead, "dead letter"));
-        }
-        queues.errors.iter().for_each(|error| tracing::warn!("events may wait: {error}"));
-        if !queues.private.is_empty() {
-            tracing::warn!("events may wait in {}", count(queues.private.len() as u64, "private folder"));
-        }
+        let after = self.statuses(&queues);
+        warn_of_events_left(&queues, &after, &reasons);
         let tags: u64 = after.iter().map(|status| status.counts.tags_waiting).sum();
         if tags > 0 {
             let why = if self.adds_tags { "" } else { ", for want of a REST login" };
@@ -200,11 +207,48 @@ impl Daemon {
         }
         let stranded = warn_of_stranded(&self.settings);
         let is_all_seen = queues.errors.is_empty() && queues.private.is_empty() && stranded == 0;
-        let is_empty = is_all_seen && !after.iter().any(is_unfinished) && !(self.adds_tags && tags > 0);
+        let has_tags_to_add = self.adds_tags && tags > 0;
+        let is_empty = is_all_seen && !after.iter().any(is_unfinished) && !has_tags_to_add;
         if is_empty {
             tracing::info!("nothing waits in {}", count(after.len() as u64, "queue"));
         }
         Ok(is_empty)
+    }
+
+    fn statuses(&self, queues: &Queues) -> Vec<QueueStatus> {
+        queues.readable.iter().map(|queue| QueueStatus::of(queue, &self.settings)).collect()
+    }
+
+    fn stop_shippers(&mut self) {
+        for state in self.queues.values_mut() {
+            self.stopping.extend(state.shipper.take());
+        }
+        let start = Instant::now();
+        // All are told before any is waited for, so that they end side by side.
+        for shipper in &self.stopping {
+            shipper.stop(Duration::ZERO);
+        }
+        for shipper in &self.stopping {
+            shipper.stop(HANDOVER.saturating_sub(start.elapsed()));
+        }
+    }
+}
+
+/// `reasons` says, by queue, why its events did not move.
+fn warn_of_events_left(queues: &Queues, statuses: &[QueueStatus], reasons: &BTreeMap<String, String>) {
+    for status in statuses.iter().filter(|status| is_unfinished(status)) {
+        let why = reasons.get(&status.queue).map(|why| format!(": {why}")).unwrap_or_default();
+        tracing::warn!("{} waiting in the queue {}{why}", count(status.counts.pending, "event"), status.queue);
+    }
+    let dead_letters: u64 = statuses.iter().map(|status| status.counts.dead_letters).sum();
+    if dead_letters > 0 {
+        tracing::warn!("{} left; `atlas-hook spool cat --dead` shows why", count(dead_letters, "dead letter"));
+    }
+    for error in &queues.errors {
+        tracing::warn!("events may wait: {error}");
+    }
+    if !queues.private.is_empty() {
+        tracing::warn!("events may wait in {}", count(queues.private.len() as u64, "private folder"));
     }
 }
 
@@ -225,14 +269,21 @@ pub fn warn_of_stranded(settings: &Settings) -> usize {
 #[cfg(feature = "kafka")]
 fn keep_ticket_valid(settings: &Settings, signal: Arc<Signal>) -> Result<(), Error> {
     let Some(crate::transport::Destination::Kafka(kafka)) = settings.destination.clone() else { return Ok(()) };
-    let renew = crate::signal::Worker::spawn("atlas-ticket", signal.clone(), move || {
-        while let Some(gap) =
-            kafka.login().map_or(Some(TURN), |login| login.renew_ticket()).filter(|_| !signal.is_stopped())
-        {
+    crate::signal::Worker::spawn("atlas-ticket", signal.clone(), move || {
+        loop {
+            let gap = match kafka.login() {
+                Ok(login) => login.renew_ticket(),
+                // Its files may be mended in a while.
+                Err(_) => Some(TURN),
+            };
+            let Some(gap) = gap else { return };
+            if signal.is_stopped() {
+                return;
+            }
             signal.sleep(gap);
         }
-    });
-    renew.map(drop)
+    })?;
+    Ok(())
 }
 
 fn is_unfinished(status: &QueueStatus) -> bool {

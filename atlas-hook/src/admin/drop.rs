@@ -14,7 +14,8 @@ pub fn drop_events(
     progress: &dyn Progress,
 ) -> Result<u64, Error> {
     let queue = if area == Area::DeadLetters { found.queue.dead_letters() } else { found.queue.clone() };
-    let (mut dropper, mut dropped) = (queue.dropper(), 0);
+    let mut dropper = queue.dropper();
+    let mut dropped = 0;
     filter.for_each(found, area, progress, |selected| {
         dropped += 1;
         if !is_dry_run {

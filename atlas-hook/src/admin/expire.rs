@@ -3,10 +3,9 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use atlas_client::Client;
 use atlas_model::catalog::{Filter, SearchParameters};
 use atlas_model::plan::{Known, StoredLink, has_own_tag};
-use atlas_model::{Entity, EntityWithReferred, ObjectId};
+use atlas_model::{Entity, EntityWithReferred, ObjectId, Value};
 use serde::Serialize;
 
 use super::progress::Progress;
@@ -54,10 +53,12 @@ impl Expiry {
         if let Err(error) = catalog.call(|client| client.type_def(type_name, None))? {
             return Err(Error::settings(format!("cannot read the type {type_name:?}: {}", error.message())));
         }
-        let mut search = SearchParameters::of_type(type_name);
-        search = search.with_filter(Filter::new(if purges { CREATED } else { MODIFIED }, "lte", before_ms - 1));
+        let time_attribute = if purges { CREATED } else { MODIFIED };
+        let is_old = Filter::new(time_attribute, "lte", before_ms - 1);
+        let mut search = SearchParameters::of_type(type_name).with_filter(is_old);
         search.exclude_deleted_entities = Some(!purges);
-        let (mut active, mut deleted) = (Vec::new(), Vec::new());
+        let mut active = Vec::new();
+        let mut deleted = Vec::new();
         catalog.list(&search, |hit| {
             progress.advance(1);
             if hit.is_deleted {
@@ -78,16 +79,20 @@ impl Expiry {
         on_expired: &mut dyn FnMut(&str),
     ) -> Result<Expired, Error> {
         let mut report = Expired::default();
-        let hits: Vec<_> =
-            std::mem::take(&mut self.deleted).into_iter().chain(std::mem::take(&mut self.active)).collect();
+        let mut hits = std::mem::take(&mut self.deleted);
+        hits.extend(std::mem::take(&mut self.active));
         progress.add_total(hits.len() as u64);
         for batch in hits.chunks(BATCH) {
             let start = Instant::now();
             let due = self.read_due(batch, &mut report, progress)?;
-            due.iter().for_each(|hit| on_expired(&hit.name));
+            for hit in &due {
+                on_expired(&hit.name);
+            }
             if is_dry_run {
                 report.deleted += due.iter().filter(|hit| !hit.is_deleted).count() as u64;
-                report.purged += if self.purges { due.len() as u64 } else { 0 };
+                if self.purges {
+                    report.purged += due.len() as u64;
+                }
             } else {
                 self.remove(&due, &mut report, progress)?;
                 // Atlas gets half of the time for its other work.
@@ -135,10 +140,10 @@ impl Expiry {
         if !self.purges || due.is_empty() {
             return Ok(());
         }
-        let purge = |client: &Client| client.purge(due.iter().map(|hit| &hit.guid)).at_once(1).wait();
-        let purged = purge(&self.catalog.connect()?).map_err(|error| Error::io(format!("cannot purge: {error}")))?;
-        report.purged +=
-            due.iter().filter(|hit| purged.purged.iter().any(|header| header.guid == hit.guid)).count() as u64;
+        let answer = self.catalog.connect()?.purge(due.iter().map(|hit| &hit.guid)).at_once(1).wait();
+        let purged = answer.map_err(|error| Error::io(format!("cannot purge: {error}")))?;
+        let was_purged = |hit: &&Hit| purged.purged.iter().any(|header| header.guid == hit.guid);
+        report.purged += due.iter().filter(was_purged).count() as u64;
         report.failed += purged.failed.len() as u64;
         for failure in &purged.failed {
             progress.problem(&format!("{} cannot be purged: {}", failure.guid, failure.error_message));
@@ -150,7 +155,7 @@ impl Expiry {
 /// Whether it has a tag or a term of its own, or a person's description.
 fn is_governed(entity: &Entity) -> bool {
     let terms = StoredLink::all(entity, "meanings", Known::default()).unwrap_or_default();
-    let description = entity.attributes.get("userDescription").and_then(|it| it.as_str());
+    let description = entity.attributes.get("userDescription").and_then(Value::as_str);
     description.is_some_and(|text| !text.is_empty())
         || terms.iter().any(|term| term.is_active || is_deleted(entity))
         || entity.classifications.iter().any(|tag| has_own_tag(entity, &tag.type_name))

@@ -2,17 +2,22 @@
 
 use std::time::Duration;
 
+const MINUTE_SECS: u64 = 60;
+const HOUR_SECS: u64 = 60 * MINUTE_SECS;
+const DAY_SECS: u64 = 24 * HOUR_SECS;
+
 /// As in "1 event" and "2 events".
 pub fn count(number: u64, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
+/// In the largest unit of which there are at least two.
 pub fn age(age: Duration) -> String {
     match age.as_secs() {
-        secs @ 0..120 => format!("{secs} s"),
-        secs @ 120..7200 => format!("{} min", secs / 60),
-        secs @ 7200..172_800 => format!("{} h", secs / 3600),
-        secs => format!("{} days", secs / 86_400),
+        secs if secs < 2 * MINUTE_SECS => format!("{secs} s"),
+        secs if secs < 2 * HOUR_SECS => format!("{} min", secs / MINUTE_SECS),
+        secs if secs < 2 * DAY_SECS => format!("{} h", secs / HOUR_SECS),
+        secs => format!("{} days", secs / DAY_SECS),
     }
 }
 

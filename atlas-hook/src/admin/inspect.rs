@@ -32,7 +32,9 @@ pub struct Verified {
 
 pub fn list_segments(found: &NamedQueue, progress: &dyn Progress) -> Result<Vec<Segment>, Error> {
     let status = found.queue.status()?;
-    status.problems.iter().for_each(|problem| progress.problem(&problem.to_string()));
+    for problem in &status.problems {
+        progress.problem(&problem.to_string());
+    }
     let segments = status.segments.into_iter().map(|segment| Segment {
         queue: found.name.clone(),
         state: match segment.state {
@@ -66,7 +68,8 @@ pub fn verify(found: &NamedQueue, progress: &dyn Progress, findings: &mut Verifi
                 Ok(Entry::Dropped(_)) => {}
                 Ok(Entry::Damaged(damage)) => {
                     findings.damaged = findings.damaged.saturating_add(damage.records());
-                    let (path, lost) = (queue.dir().join(&damage.file), format::count(damage.records(), "event"));
+                    let path = queue.dir().join(&damage.file);
+                    let lost = format::count(damage.records(), "event");
                     findings.problems.push(format!("{}: {lost} lost at byte {}", path.display(), damage.bytes.start));
                 }
                 Err(error) => findings.problems.push(error.to_string()),
@@ -81,8 +84,8 @@ pub fn dead_letters(found: &NamedQueue) -> Result<Vec<(String, String)>, Error> 
     let mut letters = Vec::new();
     for entry in found.queue.dead_letters().pending()? {
         let Entry::Record(record) = entry? else { continue };
-        let letter = DeadLetter::read(&record);
-        letters.extend(letter.map(|it| (it.reason.into(), String::from_utf8_lossy(it.event.json).into())));
+        let Some(letter) = DeadLetter::read(&record) else { continue };
+        letters.push((letter.reason.into(), String::from_utf8_lossy(letter.event.json).into()));
     }
     Ok(letters)
 }

@@ -9,6 +9,7 @@ use crate::Error;
 use crate::settings::Settings;
 
 const FILE: &str = "open-intake";
+const MAX_FILE_BYTES: u64 = 100;
 
 /// While this lives, `doctor` fails.
 pub struct OpenIntake {
@@ -25,7 +26,8 @@ impl OpenIntake {
 
     /// The address of one that is open now.
     pub(super) fn find(queues: &Queues) -> Option<String> {
-        let address = queues.readable.iter().find_map(|found| found.queue.read_held_state(FILE, 100).ok()?)?;
+        let address =
+            queues.readable.iter().find_map(|found| found.queue.read_held_state(FILE, MAX_FILE_BYTES).ok()?)?;
         Some(String::from_utf8_lossy(&address).into())
     }
 }

@@ -28,7 +28,8 @@ impl Lag {
     #[cfg_attr(not(feature = "kafka"), allow(unused_variables, unused_mut))]
     pub fn of(settings: &Settings, timeout: std::time::Duration) -> Option<Self> {
         let Some(crate::transport::Destination::Kafka(kafka)) = &settings.destination else { return None };
-        let (group, topic) = (settings.values.text(keys::ATLAS_GROUP), topic_in_use(settings));
+        let group = settings.values.text(keys::ATLAS_GROUP);
+        let topic = topic_in_use(settings);
         let mut lag = Self { group, topic, further_topics: Vec::new(), records: None, is_read: None, unknown: None };
         #[cfg(feature = "kafka")]
         {
@@ -57,7 +58,8 @@ impl Lag {
         for topic in &self.further_topics {
             unread.extend(reader.unread(topic, deadline)?);
         }
-        self.records = Some(unread.iter().map(|it| it.offsets.end.abs_diff(it.offsets.start)).sum());
+        self.records =
+            Some(unread.iter().map(|partition| partition.offsets.end.abs_diff(partition.offsets.start)).sum());
         Ok(())
     }
 }
@@ -65,18 +67,18 @@ impl Lag {
 impl fmt::Display for Lag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { group, topic, .. } = self;
-        match (self.records.map(|records| count(records, "record")), self.is_read) {
-            (Some(records), Some(false)) => {
-                write!(f, "no consumer of the group {group} reads {topic}, which has {records} unread")
-            }
-            (Some(records), _) if !self.further_topics.is_empty() => {
-                let further = count(self.further_topics.len() as u64, "further topic");
-                write!(f, "the group {group} is {records} behind on {topic} and the {further} that it is copied to")
-            }
-            (Some(records), _) => write!(f, "the group {group} is {records} behind on {topic}"),
-            (None, _) => {
-                write!(f, "the lag of the group {group} is not known: {}", self.unknown.as_deref().unwrap_or_default())
-            }
+        let Some(records) = self.records else {
+            let why = self.unknown.as_deref().unwrap_or_default();
+            return write!(f, "the lag of the group {group} is not known: {why}");
+        };
+        let records = count(records, "record");
+        if self.is_read == Some(false) {
+            write!(f, "no consumer of the group {group} reads {topic}, which has {records} unread")
+        } else if self.further_topics.is_empty() {
+            write!(f, "the group {group} is {records} behind on {topic}")
+        } else {
+            let further = count(self.further_topics.len() as u64, "further topic");
+            write!(f, "the group {group} is {records} behind on {topic} and the {further} that it is copied to")
         }
     }
 }

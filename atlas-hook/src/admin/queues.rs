@@ -1,5 +1,6 @@
 //! Finding the queues under a spool dir.
 
+use std::fs::DirEntry;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -32,8 +33,9 @@ impl Queues {
         for dir in other_default_dirs(settings).into_iter().filter(|dir| is_of_own_cluster(dir, settings)) {
             let folder = dir.file_name().unwrap_or_default().to_string_lossy();
             let others = Self::in_dir(&settings.spool.in_dir(&dir))?;
-            let renamed = |it: NamedQueue| NamedQueue { name: format!("{folder}/{}", it.name), ..it };
-            found.readable.extend(others.readable.into_iter().map(renamed));
+            for NamedQueue { name, queue } in others.readable {
+                found.readable.push(NamedQueue { name: format!("{folder}/{name}"), queue });
+            }
             found.errors.extend(others.errors);
         }
         found.readable.sort_by(|a, b| a.name.cmp(&b.name));
@@ -42,7 +44,9 @@ impl Queues {
     }
 
     fn in_dir(spool: &SpoolSettings) -> Result<Self, Error> {
-        let (dir, mut found) = (&spool.dir, Self::default());
+        let dir = &spool.dir;
+        let unreadable = |error: io::Error| Error::io(format!("cannot read the spool dir {}: {error}", dir.display()));
+        let mut found = Self::default();
         let entries = match std::fs::read_dir(dir) {
             Ok(entries) => entries,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
@@ -55,25 +59,33 @@ impl Queues {
                 found.private.push(dir.clone());
                 return Ok(found);
             }
-            Err(error) => return Err(Error::io(format!("cannot read the spool dir {}: {error}", dir.display()))),
+            Err(error) => return Err(unreadable(error)),
         };
         for entry in entries {
-            let entry =
-                entry.map_err(|error| Error::io(format!("cannot read the spool dir {}: {error}", dir.display())))?;
-            // Not through links: in a shared dir, anyone could point one at another's files.
-            let is_queue = entry.file_type().and_then(|kind| Ok(kind.is_dir() && Queue::exists_at(&entry.path())?));
-            match (is_queue, entry.file_name().into_string()) {
-                (Ok(false), _) => {}
-                (Ok(true), Ok(name)) => found.readable.push(NamedQueue { queue: spool.queue(&name), name }),
-                (Ok(true), Err(_)) => found.errors.push(format!("the name of {} is not UTF-8", entry.path().display())),
-                (Err(_), Ok(name)) if name == "lost+found" => {}
-                (Err(error), _) if error.kind() == io::ErrorKind::NotFound => {}
-                (Err(error), _) if error.kind() == io::ErrorKind::PermissionDenied => found.private.push(entry.path()),
-                (Err(error), _) => found.errors.push(format!("cannot read {}: {error}", entry.path().display())),
-            }
+            found.add(&entry.map_err(unreadable)?, spool);
         }
         Ok(found)
     }
+
+    fn add(&mut self, entry: &DirEntry, spool: &SpoolSettings) {
+        let path = entry.path();
+        match is_queue(entry) {
+            Ok(false) => {}
+            Ok(true) => match entry.file_name().into_string() {
+                Ok(name) => self.readable.push(NamedQueue { queue: spool.queue(&name), name }),
+                Err(_) => self.errors.push(format!("the name of {} is not UTF-8", path.display())),
+            },
+            Err(_) if entry.file_name() == "lost+found" => {}
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => self.private.push(path),
+            Err(error) => self.errors.push(format!("cannot read {}: {error}", path.display())),
+        }
+    }
+}
+
+/// It follows no link: in a shared dir, anyone could point one at another's files.
+fn is_queue(entry: &DirEntry) -> io::Result<bool> {
+    Ok(entry.file_type()?.is_dir() && Queue::exists_at(&entry.path())?)
 }
 
 impl NamedQueue {
@@ -114,9 +126,11 @@ pub fn other_default_spools(settings: &Settings) -> Vec<PathBuf> {
 
 /// Those of them in which events wait. They may be this cluster's, under addresses that it no longer has.
 pub fn stranded_spools(settings: &Settings) -> Vec<PathBuf> {
-    let is_waiting = |found: &NamedQueue| !found.queue.status().is_ok_and(|status| status.pending == 0);
-    let has_waiting = |dir: &PathBuf| {
-        !Queues::in_dir(&settings.spool.in_dir(dir)).is_ok_and(|queues| !queues.readable.iter().any(is_waiting))
+    // Where something cannot be read, events may wait.
+    let is_empty = |found: &NamedQueue| found.queue.status().is_ok_and(|status| status.pending == 0);
+    let has_waiting = |dir: &PathBuf| match Queues::in_dir(&settings.spool.in_dir(dir)) {
+        Ok(queues) => !queues.readable.iter().all(is_empty),
+        Err(_) => true,
     };
     other_default_spools(settings).into_iter().filter(has_waiting).collect()
 }
@@ -126,5 +140,8 @@ fn other_default_dirs(settings: &Settings) -> Vec<PathBuf> {
 }
 
 fn is_of_own_cluster(dir: &Path, settings: &Settings) -> bool {
-    settings.destination.as_ref().is_some_and(|it| default_dir::is_of_same_cluster(dir, it.addresses()))
+    settings
+        .destination
+        .as_ref()
+        .is_some_and(|destination| default_dir::is_of_same_cluster(dir, destination.addresses()))
 }

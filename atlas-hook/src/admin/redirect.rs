@@ -14,7 +14,11 @@ pub fn redirect(found: &NamedQueue, from: &str, to: &str) -> Result<(), Error> {
     }
     let mut redirects = Redirects::read(&found.queue)?;
     // So that a redirect that was itself mistyped can be corrected in the same way.
-    redirects.topics.values_mut().filter(|target| *target == from).for_each(|target| *target = to.into());
+    for target in redirects.topics.values_mut() {
+        if target == from {
+            *target = to.into();
+        }
+    }
     redirects.topics.insert(from.into(), to.into());
     redirects.topics.retain(|from, to| from != to);
     redirects.write(&found.queue)

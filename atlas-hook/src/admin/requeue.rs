@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use atlas_model::Event;
-use atlas_spool::Batch;
+use atlas_spool::{Batch, Queue, Span};
 use serde::Serialize;
 
 use super::format;
@@ -12,7 +12,7 @@ use super::queues::NamedQueue;
 use super::select::{Area, Filter};
 use crate::Error;
 use crate::emit::EventChecker;
-use crate::queue::{Deliveries, Delivery, StoredEvent, Verdict};
+use crate::queue::{Deliveries, StoredEvent, Verdict};
 use crate::settings::Settings;
 
 #[derive(Default, Serialize)]
@@ -39,26 +39,26 @@ pub fn requeue(
     }
     let takes_letters = area == Area::DeadLetters && !counts.dry_run;
     // Two commands at once would each send them.
-    let take_lock = || dead.try_consume()?.ok_or_else(|| Error::io("another command is using the dead letters"));
-    let lock = takes_letters.then(take_lock).transpose()?;
-    let writer = (!counts.dry_run).then(|| found.queue.writer()).transpose()?;
-    let (mut taken, mut replaced) = (Vec::new(), HashSet::new());
+    let lock = if takes_letters {
+        Some(dead.try_consume()?.ok_or_else(|| Error::io("another command is using the dead letters"))?)
+    } else {
+        None
+    };
+    let writer = if counts.dry_run { None } else { Some(found.queue.writer()?) };
     let mut checker = (area == Area::DeadLetters).then(|| EventChecker::new(settings));
     let start_ns = EventChecker::now_ns();
+    let mut taken_letters = Vec::new();
+    let mut replaced_events = HashSet::new();
     let walked = filter.for_each(found, area, progress, |selected| {
-        let parsed = Event::parse(selected.event.json, settings.emit.max_event_bytes).map_err(Error::from);
-        let kept = parsed.and_then(|event| settings.emit.without_ignored(event));
-        let checked = kept.and_then(|event| match &mut checker {
-            Some(checker) => checker.check_types(event.as_slice(), start_ns).map(|_| event),
-            None => Ok(event),
-        });
-        match checked {
+        match check_event(selected.event.json, settings, checker.as_mut(), start_ns) {
             Ok(Some(event)) => {
                 // A letter or a missing event is not in the catalog yet, so after a restore its copy is needed.
                 let is_copy = area == Area::Archive || (area == Area::DeadLetters && selected.event.is_copy);
                 let mut batch = Batch::default();
                 StoredEvent { spooled: true, is_copy, ..selected.event }.with_event(&event).push_to(&mut batch);
-                writer.as_ref().map(|writer| writer.append(batch)).transpose()?;
+                if let Some(writer) = &writer {
+                    writer.append(batch)?;
+                }
                 counts.requeued += 1;
             }
             Ok(None) => counts.ignored += 1,
@@ -68,33 +68,61 @@ pub fn requeue(
                 return Ok(());
             }
         }
-        let is_copied = writer.is_some() && area != Area::DeadLetters;
-        replaced.extend(is_copied.then(|| (selected.record.writer.into(), selected.record.sequence)));
-        taken.extend(takes_letters.then(|| selected.record.span()));
+        if takes_letters {
+            taken_letters.push(selected.record.span());
+        } else if writer.is_some() {
+            replaced_events.insert((selected.record.writer.into(), selected.record.sequence));
+        }
         Ok(())
     });
     // The copies are synced before the letters go, also when the walk stopped halfway.
-    writer.map(|writer| writer.close()).transpose()?;
-    if !replaced.is_empty() {
-        mark_as_requeued(&Deliveries::of(&found.queue)?, &replaced)?;
+    if let Some(writer) = writer {
+        writer.close()?;
+    }
+    if !replaced_events.is_empty() {
+        mark_as_requeued(&Deliveries::of(&found.queue)?, &replaced_events)?;
     }
     if takes_letters {
-        let mut dropper = dead.dropper();
-        taken.into_iter().try_for_each(|span| dropper.add(span))?;
-        dropper.commit()?;
+        drop_letters(&dead, taken_letters)?;
         drop(lock);
         dead.sweep()?;
     }
     walked
 }
 
-/// Or an event that went to a topic that nobody reads would wait for ever, and a missing one would be sent twice.
+/// `None` if the settings leave the whole event out.
+fn check_event<'e>(
+    json: &'e [u8],
+    settings: &Settings,
+    checker: Option<&mut EventChecker>,
+    start_ns: u64,
+) -> Result<Option<Event<'e>>, Error> {
+    let parsed = Event::parse(json, settings.emit.max_event_bytes)?;
+    let kept = settings.emit.without_ignored(parsed)?;
+    if let Some(checker) = checker {
+        checker.check_types(kept.as_slice(), start_ns)?;
+    }
+    Ok(kept)
+}
+
+fn drop_letters(dead: &Queue, letters: Vec<Span>) -> Result<(), Error> {
+    let mut dropper = dead.dropper();
+    for span in letters {
+        dropper.add(span)?;
+    }
+    dropper.commit()?;
+    Ok(())
+}
+
+/// Without this mark, an event that went to a topic that nobody reads would wait for ever, and a missing one would be sent twice.
 fn mark_as_requeued(deliveries: &Deliveries, events: &HashSet<(u64, u64)>) -> Result<(), atlas_spool::Error> {
     for batch in deliveries.batches_from(0) {
-        let is_replaced = |it: &&Delivery| {
-            matches!(it.verdict, Verdict::Waiting | Verdict::Missing) && events.contains(&it.event_id())
-        };
-        batch?.iter().flatten().filter(is_replaced).try_for_each(|it| deliveries.set_verdict(it, Verdict::Requeued))?;
+        for delivery in batch?.iter().flatten() {
+            let is_open = matches!(delivery.verdict, Verdict::Waiting | Verdict::Missing);
+            if is_open && events.contains(&delivery.event_id()) {
+                deliveries.set_verdict(delivery, Verdict::Requeued)?;
+            }
+        }
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use crate::Error;
-use crate::queue::{DeadLetter, Deliveries, Route, StoredEvent, Verdict, for_each_record};
+use crate::queue::{DeadLetter, Deliveries, Delivery, Route, StoredEvent, Verdict, for_each_record};
 
 /// An event must match all that is given. Times are of acceptance, in nanoseconds since 1970.
 #[derive(Default)]
@@ -48,6 +48,7 @@ impl Selected<'_> {
     /// One line of JSON. It is an envelope, so that `emit` keeps the time and the source.
     pub fn to_json(&self) -> String {
         let Self { event, reason, .. } = self;
+        // The topic, and then the envelope without its opening brace.
         let members = |json| {
             let envelope = Encoder::wrap(json, &event.stamp());
             format!(r#""topic":{},{}"#, Value::from(event.topic), String::from_utf8_lossy(&envelope[1..]))
@@ -63,8 +64,11 @@ impl Selected<'_> {
 impl Filter {
     /// Whether it chooses every event.
     pub fn is_empty(&self) -> bool {
-        self.since_ns.or(self.until_ns).is_none()
-            && [&self.source, &self.topic, &self.notification_type] == [&None; 3]
+        self.since_ns.is_none()
+            && self.until_ns.is_none()
+            && self.source.is_none()
+            && self.topic.is_none()
+            && self.notification_type.is_none()
             && self.name.is_none()
     }
 
@@ -90,7 +94,10 @@ impl Filter {
         };
         progress.add_total(total);
         let undelivered = if area == Area::Archive { set_aside(queue).map_err(Error::from)? } else { HashSet::new() };
-        let (mut damage, mut seen, mut oldest_ns) = (Vec::<String>::new(), 0, None);
+        // Damage since the last whole record.
+        let mut damage = Vec::<String>::new();
+        let mut seen = 0;
+        let mut oldest_ns = None;
         for entry in entries {
             seen += entry.as_ref().map_or(0, |entry| entry.span().end - entry.span().start);
             match entry {
@@ -98,31 +105,42 @@ impl Filter {
                     progress.advance(1);
                     oldest_ns.get_or_insert(record.time_ns);
                     // Damage that lies before the chosen time is of no interest.
-                    damage.drain(..).filter(|_| self.is_since(record.time_ns)).for_each(|it| progress.problem(&it));
-                    if !undelivered.contains(&(record.writer.into(), record.sequence)) {
-                        self.select(&record, area).map_or(Ok(()), &mut visit)?;
+                    if self.is_since(record.time_ns) {
+                        report_all(&damage, progress);
+                    }
+                    damage.clear();
+                    if !undelivered.contains(&(record.writer.into(), record.sequence))
+                        && let Some(selected) = self.select(&record, area)
+                    {
+                        visit(selected)?;
                     }
                 }
                 Ok(Entry::Damaged(found)) => {
-                    damage.push(format!(
-                        "{} damaged or missing in {}",
-                        format::count(found.records(), "event"),
-                        found.file
-                    ));
+                    let events = format::count(found.records(), "event");
+                    damage.push(format!("{events} damaged or missing in {}", found.file));
                 }
                 Ok(Entry::Dropped(_)) => {}
                 Err(error) => progress.problem(&error.to_string()),
             }
         }
-        damage.iter().for_each(|it| progress.problem(it));
-        let starts_too_late = self.since_ns.is_some() && oldest_ns.is_none_or(|oldest_ns| self.is_since(oldest_ns));
-        if area == Area::Archive && seen < total && starts_too_late {
-            let start =
-                oldest_ns.map_or("is empty".into(), |oldest_ns| format!("starts at {}", format::time(oldest_ns)));
-            progress
-                .problem(&format!("the archive of {} {start}, and what was before is evicted", queue.dir().display()));
+        report_all(&damage, progress);
+        if area == Area::Archive && seen < total {
+            self.report_eviction(queue, oldest_ns, progress);
         }
         Ok(())
+    }
+
+    /// For an archive that has evicted events. It is a problem if the chosen time may reach back to those.
+    fn report_eviction(&self, queue: &Queue, oldest_ns: Option<u64>, progress: &dyn Progress) {
+        if self.since_ns.is_none() {
+            return;
+        }
+        let start = match oldest_ns {
+            None => "is empty".into(),
+            Some(oldest_ns) if self.is_since(oldest_ns) => format!("starts at {}", format::time(oldest_ns)),
+            Some(_) => return,
+        };
+        progress.problem(&format!("the archive of {} {start}, and what was before is evicted", queue.dir().display()));
     }
 
     fn for_each_missing<E: From<Error>>(
@@ -131,40 +149,51 @@ impl Filter {
         progress: &dyn Progress,
         mut visit: impl FnMut(Selected<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut missing = Vec::new();
-        let listed = Deliveries::of(queue).and_then(|deliveries| {
-            deliveries.for_each_from(0, |it| {
-                missing.extend((it.verdict == Verdict::Missing && self.is_since(it.accepted_ns)).then_some(*it))
-            })
-        });
-        listed.map_err(Error::from)?;
+        let missing = self.missing_deliveries(queue)?;
         progress.add_total(missing.len() as u64);
-        let (mut evicted, mut visited) = (missing.len() as u64, Ok(()));
+        let mut evicted = missing.len() as u64;
+        // After `visit` has failed, the walk goes on only to count what is evicted.
+        let mut visited = Ok(());
         for_each_record(queue, &missing, |_, record| {
             evicted -= 1;
             progress.advance(1);
-            if let Some(selected) = self.select(record, Area::Missing).filter(|_| visited.is_ok()) {
+            if visited.is_ok()
+                && let Some(selected) = self.select(record, Area::Missing)
+            {
                 visited = visit(selected);
             }
             Ok::<_, Error>(())
         })?;
         if evicted > 0 {
-            progress.problem(&format!(
-                "the archive of {} no longer has {}",
-                queue.dir().display(),
-                format::count(evicted, "missing event")
-            ));
+            let events = format::count(evicted, "missing event");
+            progress.problem(&format!("the archive of {} no longer has {events}", queue.dir().display()));
         }
         visited
     }
 
+    fn missing_deliveries(&self, queue: &Queue) -> Result<Vec<Delivery>, Error> {
+        let mut missing = Vec::new();
+        Deliveries::of(queue)?.for_each_from(0, |delivery| {
+            if delivery.verdict == Verdict::Missing && self.is_since(delivery.accepted_ns) {
+                missing.push(*delivery);
+            }
+        })?;
+        Ok(missing)
+    }
+
     fn select<'a>(&self, record: &'a Record, area: Area) -> Option<Selected<'a>> {
-        let letter = DeadLetter::read(record).filter(|_| area == Area::DeadLetters);
-        let reason = letter.as_ref().map(|letter| letter.reason);
-        let event = letter.map(|letter| letter.event).or_else(|| StoredEvent::read(record))?;
+        let selected = if area == Area::DeadLetters
+            && let Some(letter) = DeadLetter::read(record)
+        {
+            Selected { record, event: letter.event, reason: Some(letter.reason) }
+        } else {
+            Selected { record, event: StoredEvent::read(record)?, reason: None }
+        };
         // The archive has a copy's original too, and sending both would repeat a whole run.
-        let is_repeat = area == Area::Archive && event.is_copy;
-        (!is_repeat && self.matches(record, &event)).then_some(Selected { record, event, reason })
+        if area == Area::Archive && selected.event.is_copy {
+            return None;
+        }
+        self.matches(record, &selected.event).then_some(selected)
     }
 
     fn is_since(&self, time_ns: u64) -> bool {
@@ -172,15 +201,28 @@ impl Filter {
     }
 
     fn matches(&self, record: &Record, event: &StoredEvent<'_>) -> bool {
-        let is_about_it = |subject: Subject| {
-            self.notification_type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(&subject.notification_type))
-                && self.name.as_ref().is_none_or(|name| subject.qualified_names.iter().any(|it| name.is_match(it)))
-        };
         self.is_since(record.time_ns)
             && self.until_ns.is_none_or(|until| i128::from(record.time_ns) < until)
             && self.source.as_ref().is_none_or(|source| source == event.source)
             && self.topic.as_ref().is_none_or(|topic| topic == event.topic)
-            && ((self.notification_type.is_none() && self.name.is_none()) || is_about_it(Subject::of(event.json)))
+            && self.matches_subject(event)
+    }
+
+    fn matches_subject(&self, event: &StoredEvent<'_>) -> bool {
+        // The event is parsed only if the filter needs that.
+        if self.notification_type.is_none() && self.name.is_none() {
+            return true;
+        }
+        let subject = Subject::of(event.json);
+        let has_name = |pattern: &Regex| subject.qualified_names.iter().any(|name| pattern.is_match(name));
+        self.notification_type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(&subject.notification_type))
+            && self.name.as_ref().is_none_or(has_name)
+    }
+}
+
+fn report_all(problems: &[String], progress: &dyn Progress) {
+    for problem in problems {
+        progress.problem(problem);
     }
 }
 
@@ -188,9 +230,12 @@ impl Filter {
 fn set_aside(queue: &Queue) -> Result<HashSet<(u64, u64)>, atlas_spool::Error> {
     let mut events = HashSet::new();
     // After a crash an event is tried again, and then its last entry counts.
-    Deliveries::of(queue)?.for_each_from(0, |it| match it.route {
-        Route::DeadLetter => drop(events.insert(it.event_id())),
-        _ => drop(events.remove(&it.event_id())),
+    Deliveries::of(queue)?.for_each_from(0, |delivery| {
+        if delivery.route == Route::DeadLetter {
+            events.insert(delivery.event_id());
+        } else {
+            events.remove(&delivery.event_id());
+        }
     })?;
     Ok(events)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use atlas_spool::{Clock, SystemClock};
+use atlas_spool::{Clock, Queue, Status, SystemClock};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
@@ -125,97 +125,37 @@ impl QueueStatus {
             report.problems.push(error.to_string());
             Default::default()
         });
-        let (totals, oldest) = (status.totals, status.oldest_ns.map(since).unwrap_or_default());
-        let settled = [totals.delivered, totals.dead, totals.dropped, totals.damaged];
-        let (invalid, checkpoint) = (InvalidCounter::read(queue), Checkpoint::read(queue));
-        let unconfirmed = checkpoint.as_ref().and_then(|it| Deliveries::of(queue).ok()?.get(it.next).ok()?);
-        report.last_invalid =
-            (invalid.count > 0).then(|| format!("{}: {}", format::time(invalid.last_ns), invalid.note));
-        report.is_confirmed = checkpoint.is_some();
-        let checkpoint = checkpoint.unwrap_or_default();
-        report.warnings.extend(checkpoint.failure.map(|why| format!("its deliveries are not being confirmed: {why}")));
-        if checkpoint.unknown > 0 {
-            let events = format::count(checkpoint.unknown, "event");
-            report
-                .warnings
-                .push(format!("{events} could not be confirmed; the last, since {}", checkpoint.why_unknown));
-        }
-        let failed_tags = TagNote::failures(queue);
-        if failed_tags.count > 0 {
-            report.warnings.push(format!("at {}, {}", format::time(failed_tags.last_ns), failed_tags.note));
-        }
-        let openlineage = crate::memo::Note::of(queue);
-        report.counts = Counts {
-            pending: status.pending,
-            pending_bytes: status.pending_bytes,
-            oldest_age_secs: oldest.as_millis() as f64 / 1000.0,
-            dead_letters: status.dead_letters,
-            damaged: status.damaged,
-            accepted: settled.into_iter().fold(status.pending, u64::saturating_add),
-            delivered: totals.delivered,
-            dropped: totals.dropped,
-            refused: status.refused,
-            invalid: invalid.count,
-            unconfirmable: checkpoint.unknown,
-            missing: checkpoint.missing_before + checkpoint.missing_after,
-            oldest_unconfirmed_secs: unconfirmed.map_or(0.0, |it| since(it.delivered_ns).as_millis() as f64 / 1000.0),
-            saved_messages: crate::queue::saved_messages(queue),
-            tags_waiting: TagNote::count(queue),
-            tags_failed: failed_tags.count,
-            unknown_datasets: openlineage.unknown_datasets,
-            forgotten_runs: openlineage.forgotten_runs,
-            disk_bytes: status.disk_bytes,
-            archive_bytes: status.archive_bytes,
-        };
-        report.problems.extend(status.problems.iter().map(ToString::to_string));
-        if totals.positions_lost_ns > 0 {
-            let when = format::time(totals.positions_lost_ns);
-            report.warnings.push(format!("the delivered position was found lost at {when}, so events were repeated"));
-        }
-        if let Some(stray) = status.strays.first() {
-            let strays = format::count(status.strays.len() as u64, "stray file");
-            report.warnings.push(format!("{strays}, left alone, such as {stray}"));
-        }
+        report.add_spool_counts(&status);
+        report.add_invalid_events(queue);
+        report.add_confirming(queue);
+        report.add_tags(queue);
+        report.add_savings_and_memo(queue);
+        report.add_spool_faults(&status);
         let (is_running, shipper) = ShipperStatus::of(queue).unwrap_or_default();
         if status.pending > 0 {
-            (report.not_moving, report.is_stuck) = why_not_moving(is_running, &shipper, oldest);
-        }
-        // No shipper can take the lock there, nor say so in the queue.
-        if status.pending > 0 && access(queue.dir(), AccessFlags::W_OK) == Err(Errno::EROFS) {
-            report.not_moving =
-                Some(format!("the spool cannot be used: {} is on a read-only file system", queue.dir().display()));
-            report.is_stuck = true;
+            report.explain_wait(queue, &status, is_running, &shipper);
         }
         match Redirects::read(queue) {
             Ok(redirects) => report.redirects = redirects.topics,
             Err(error) => report.problems.push(error.to_string()),
         }
         if let Some(problem) = report.problems.first() {
-            report.not_moving = report.not_moving.or(Some(problem.clone()));
+            report.not_moving.get_or_insert_with(|| problem.clone());
             report.is_stuck = true;
         }
-        if let Some(ours) = settings.destination().filter(|ours| is_running && *ours != shipper.destination) {
-            report
-                .warnings
-                .push(format!("its shipper delivers to {}, and these settings say {ours}", shipper.destination));
+        if is_running
+            && let Some(ours) = settings.destination()
+            && ours != shipper.destination
+        {
+            let theirs = &shipper.destination;
+            report.warnings.push(format!("its shipper delivers to {theirs}, and these settings say {ours}"));
         }
-        (report.is_checked, report.checking) = checking(is_running, &shipper, settings);
-        match if is_running { shipper.compacts } else { settings.ship.compacts } {
-            true if !report.is_checked => {
-                report.warnings.push("events are not compacted, since they are not checked against types".into())
-            }
-            false if status.pending >= LARGE_BACKLOG => {
-                report
-                    .warnings
-                    .push("with atlas.hook.compact=true, Atlas may apply this backlog several times sooner".into());
-            }
-            _ => {}
+        report.add_checking(is_running, &shipper, settings);
+        report.warn_of_compaction(if is_running { shipper.compacts } else { settings.ship.compacts });
+        if is_running {
+            let ShipperStatus { pid, host, destination, .. } = shipper;
+            report.shipper = Some(RunningShipper { pid, host, destination });
         }
-        report.shipper = is_running.then_some(RunningShipper {
-            pid: shipper.pid,
-            host: shipper.host,
-            destination: shipper.destination,
-        });
         report
     }
 
@@ -223,41 +163,166 @@ impl QueueStatus {
     pub(super) fn only_lacks_shipper(&self) -> bool {
         self.problems.is_empty() && self.not_moving.as_deref() == Some(NO_SHIPPER)
     }
-}
 
-fn checking(is_running: bool, shipper: &ShipperStatus, settings: &Settings) -> (bool, String) {
-    let source = match is_running {
-        true => shipper.check.as_ref().map(|check| check.source.clone()),
-        false => TypeSource::find(&settings.values).map(|source| source.to_string()),
-    };
-    let Some(source) = source else { return (false, format!("no types are known; {}", TypeSource::HOW_TO_SET)) };
-    match shipper.check.as_ref().filter(|check| check.source == source).and_then(|check| check.failure.clone()) {
-        Some(failure) => (false, failure),
-        None => (true, format!("against the types {source}")),
+    fn add_spool_counts(&mut self, status: &Status) {
+        let totals = status.totals;
+        let settled = [totals.delivered, totals.dead, totals.dropped, totals.damaged];
+        let counts = &mut self.counts;
+        counts.pending = status.pending;
+        counts.pending_bytes = status.pending_bytes;
+        counts.oldest_age_secs = status.oldest_ns.map_or(0.0, secs_since);
+        counts.dead_letters = status.dead_letters;
+        counts.damaged = status.damaged;
+        counts.accepted = settled.into_iter().fold(status.pending, u64::saturating_add);
+        counts.delivered = totals.delivered;
+        counts.dropped = totals.dropped;
+        counts.refused = status.refused;
+        counts.disk_bytes = status.disk_bytes;
+        counts.archive_bytes = status.archive_bytes;
     }
-}
 
-/// The reason, and whether someone should look into it.
-fn why_not_moving(is_running: bool, shipper: &ShipperStatus, oldest: Duration) -> (Option<String>, bool) {
-    let outage = shipper.outage.as_ref().map(|it| format!("{} (for {})", it.cause, format::age(since(it.since_ns))));
-    let left =
-        |end_ns: u64| end_ns.checked_sub(SystemClock.now_ns()).map(|left| format::age(Duration::from_nanos(left)));
-    let pause = left(shipper.paused_until_ns).map(|left| format!("pausing after an outage, for {left} more"));
-    if !is_running {
-        let last = outage.as_ref().map(|outage| format!("; the last one found that {outage}"));
-        (Some(format!("{NO_SHIPPER}{}", last.unwrap_or_default())), outage.is_some() || oldest > LONGEST_SILENCE)
-    } else if since(shipper.alive_ns).min(oldest) > LONGEST_SILENCE {
-        let silence = format::age(since(shipper.alive_ns));
-        (Some(format!("{shipper} holds the queue, and has been silent for {silence}; resume it or end it")), true)
-    } else if let Some(why) = outage.or(shipper.blocked.clone()) {
-        (Some(pause.into_iter().fold(why, |why, pause| format!("{why}; now {pause}"))), true)
-    } else {
-        let request = left(shipper.request_deadline_ns)
-            .map(|left| format!("waiting {left} more for an earlier shipper's last request"));
-        (pause.or(request), false)
+    fn add_invalid_events(&mut self, queue: &Queue) {
+        let invalid = InvalidCounter::read(queue);
+        self.counts.invalid = invalid.count;
+        if invalid.count > 0 {
+            self.last_invalid = Some(format!("{}: {}", format::time(invalid.last_ns), invalid.note));
+        }
+    }
+
+    fn add_confirming(&mut self, queue: &Queue) {
+        let Some(checkpoint) = Checkpoint::read(queue) else { return };
+        self.is_confirmed = true;
+        self.counts.unconfirmable = checkpoint.unknown;
+        self.counts.missing = checkpoint.missing_before + checkpoint.missing_after;
+        if let Ok(deliveries) = Deliveries::of(queue)
+            && let Ok(Some(unconfirmed)) = deliveries.get(checkpoint.next)
+        {
+            self.counts.oldest_unconfirmed_secs = secs_since(unconfirmed.delivered_ns);
+        }
+        if let Some(why) = checkpoint.failure {
+            self.warnings.push(format!("its deliveries are not being confirmed: {why}"));
+        }
+        if checkpoint.unknown > 0 {
+            let events = format::count(checkpoint.unknown, "event");
+            self.warnings.push(format!("{events} could not be confirmed; the last, since {}", checkpoint.why_unknown));
+        }
+    }
+
+    fn add_tags(&mut self, queue: &Queue) {
+        let failed = TagNote::failures(queue);
+        self.counts.tags_failed = failed.count;
+        self.counts.tags_waiting = TagNote::count(queue);
+        if failed.count > 0 {
+            self.warnings.push(format!("at {}, {}", format::time(failed.last_ns), failed.note));
+        }
+    }
+
+    fn add_savings_and_memo(&mut self, queue: &Queue) {
+        let openlineage = crate::memo::Note::of(queue);
+        self.counts.unknown_datasets = openlineage.unknown_datasets;
+        self.counts.forgotten_runs = openlineage.forgotten_runs;
+        self.counts.saved_messages = crate::queue::saved_messages(queue);
+    }
+
+    fn add_spool_faults(&mut self, status: &Status) {
+        self.problems.extend(status.problems.iter().map(ToString::to_string));
+        if status.totals.positions_lost_ns > 0 {
+            let when = format::time(status.totals.positions_lost_ns);
+            self.warnings.push(format!("the delivered position was found lost at {when}, so events were repeated"));
+        }
+        if let Some(stray) = status.strays.first() {
+            let strays = format::count(status.strays.len() as u64, "stray file");
+            self.warnings.push(format!("{strays}, left alone, such as {stray}"));
+        }
+    }
+
+    /// For a queue in which events wait: why they do not move, if that is so, and whether someone should look into it.
+    fn explain_wait(&mut self, queue: &Queue, status: &Status, is_running: bool, shipper: &ShipperStatus) {
+        // No shipper can take the lock there, nor say so in the queue.
+        if access(queue.dir(), AccessFlags::W_OK) == Err(Errno::EROFS) {
+            let dir = queue.dir().display();
+            self.set_stuck(format!("the spool cannot be used: {dir} is on a read-only file system"));
+            return;
+        }
+        let oldest_age = status.oldest_ns.map(since).unwrap_or_default();
+        let outage = shipper.outage.as_ref();
+        let outage = outage.map(|outage| format!("{} (for {})", outage.cause, format::age(since(outage.since_ns))));
+        if !is_running {
+            if let Some(outage) = outage {
+                self.set_stuck(format!("{NO_SHIPPER}; the last one found that {outage}"));
+            } else {
+                self.not_moving = Some(NO_SHIPPER.into());
+                self.is_stuck = oldest_age > LONGEST_SILENCE;
+            }
+            return;
+        }
+        let silence = since(shipper.alive_ns);
+        if silence > LONGEST_SILENCE && oldest_age > LONGEST_SILENCE {
+            let silence = format::age(silence);
+            self.set_stuck(format!(
+                "{shipper} holds the queue, and has been silent for {silence}; resume it or end it"
+            ));
+            return;
+        }
+        let pause = time_until(shipper.paused_until_ns).map(|left| format!("pausing after an outage, for {left} more"));
+        if let Some(why) = outage.or(shipper.blocked.clone()) {
+            let now_pausing = pause.map(|pause| format!("; now {pause}")).unwrap_or_default();
+            self.set_stuck(format!("{why}{now_pausing}"));
+        } else if pause.is_some() {
+            self.not_moving = pause;
+        } else if let Some(left) = time_until(shipper.request_deadline_ns) {
+            self.not_moving = Some(format!("waiting {left} more for an earlier shipper's last request"));
+        }
+    }
+
+    fn set_stuck(&mut self, why: String) {
+        self.not_moving = Some(why);
+        self.is_stuck = true;
+    }
+
+    fn add_checking(&mut self, is_running: bool, shipper: &ShipperStatus, settings: &Settings) {
+        let source = if is_running {
+            shipper.check.as_ref().map(|check| check.source.clone())
+        } else {
+            TypeSource::find(&settings.values).map(|source| source.to_string())
+        };
+        let Some(source) = source else {
+            self.checking = format!("no types are known; {}", TypeSource::HOW_TO_SET);
+            return;
+        };
+        if let Some(check) = &shipper.check
+            && check.source == source
+            && let Some(failure) = &check.failure
+        {
+            self.checking = failure.clone();
+            return;
+        }
+        self.is_checked = true;
+        self.checking = format!("against the types {source}");
+    }
+
+    fn warn_of_compaction(&mut self, compacts: bool) {
+        if compacts && !self.is_checked {
+            self.warnings.push("events are not compacted, since they are not checked against types".into());
+        }
+        if !compacts && self.counts.pending >= LARGE_BACKLOG {
+            let hint = "with atlas.hook.compact=true, Atlas may apply this backlog several times sooner";
+            self.warnings.push(hint.into());
+        }
     }
 }
 
 fn since(time_ns: u64) -> Duration {
     Duration::from_nanos(SystemClock.now_ns().saturating_sub(time_ns))
+}
+
+/// To the millisecond.
+fn secs_since(time_ns: u64) -> f64 {
+    since(time_ns).as_millis() as f64 / 1000.0
+}
+
+/// In words; `None` if that time has passed.
+fn time_until(end_ns: u64) -> Option<String> {
+    let left_ns = end_ns.checked_sub(SystemClock.now_ns())?;
+    Some(format::age(Duration::from_nanos(left_ns)))
 }

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use crate::transport::{Failure, OutageCause, Transport, socket};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
+/// The transport is asked to get ready for parts of this size.
+const MAX_PART_BYTES: usize = 1_000_000;
 
 /// One step on the way to the destination.
 pub struct Check {
@@ -29,10 +31,24 @@ pub struct Checks(pub Vec<Check>);
 impl Checks {
     /// `None` means that it failed, so that `?` ends the checks.
     pub fn add(&mut self, step: &'static str, result: Result<String, String>, fix: &'static str) -> Option<()> {
-        let fix = result.is_err().then_some(fix);
-        let outcome = if fix.is_none() { Outcome::Passed } else { Outcome::Failed };
-        self.0.push(Check { step, detail: result.unwrap_or_else(|why| why), outcome, fix });
-        fix.is_none().then_some(())
+        match result {
+            Ok(detail) => {
+                self.pass(step, detail);
+                Some(())
+            }
+            Err(why) => {
+                self.fail(step, why, fix);
+                None
+            }
+        }
+    }
+
+    pub fn pass(&mut self, step: &'static str, detail: String) {
+        self.0.push(Check { step, detail, outcome: Outcome::Passed, fix: None });
+    }
+
+    pub fn fail(&mut self, step: &'static str, detail: String, fix: &'static str) {
+        self.0.push(Check { step, detail, outcome: Outcome::Failed, fix: Some(fix) });
     }
 
     pub fn warn(&mut self, step: &'static str, detail: String, fix: &'static str) {
@@ -40,40 +56,58 @@ impl Checks {
     }
 
     /// Resolves each `host:port` and connects to it. Gives the first that answers, since one is enough.
-    pub fn reach(&mut self, mut addresses: Vec<String>) -> Option<String> {
-        let mut keep_if = |step, fix, check: &dyn Fn(&str) -> Result<(), String>| {
-            let mut failures = Vec::new();
-            addresses.retain(|address| check(address).map_err(|why| failures.push(why)).is_ok());
-            let detail = addresses
-                .iter()
-                .cloned()
-                .chain(failures.iter().map(|why| format!("not {why}")))
-                .collect::<Vec<_>>()
-                .join("; ");
-            self.add(step, if addresses.is_empty() { Err(failures.join("; ")) } else { Ok(detail) }, fix)
-        };
-        keep_if("dns", "Check the host's name, and this machine's resolver", &|it| socket::resolve(it).map(drop))?;
-        keep_if("connection", "Check the port, that the server runs, and any firewall between", &|it| {
-            socket::connect(it).map(drop)
-        })?;
-        addresses.into_iter().next()
+    pub fn reach(&mut self, addresses: Vec<String>) -> Option<String> {
+        let dns_fix = "Check the host's name, and this machine's resolver";
+        let resolved = self.try_each("dns", addresses, |address| socket::resolve(address).map(drop), dns_fix)?;
+        let connect_fix = "Check the port, that the server runs, and any firewall between";
+        let reached =
+            self.try_each("connection", resolved, |address| socket::connect(address).map(drop), connect_fix)?;
+        reached.into_iter().next()
+    }
+
+    /// Gives the addresses that pass. The step fails only if none does.
+    fn try_each(
+        &mut self,
+        step: &'static str,
+        addresses: Vec<String>,
+        check: impl Fn(&str) -> Result<(), String>,
+        fix: &'static str,
+    ) -> Option<Vec<String>> {
+        let mut passed = Vec::new();
+        let mut failures = Vec::new();
+        for address in addresses {
+            match check(&address) {
+                Ok(()) => passed.push(address),
+                Err(why) => failures.push(why),
+            }
+        }
+        if passed.is_empty() {
+            self.fail(step, failures.join("; "), fix);
+            return None;
+        }
+        let mut details = passed.clone();
+        details.extend(failures.iter().map(|why| format!("not {why}")));
+        self.pass(step, details.join("; "));
+        Some(passed)
     }
 }
 
-/// Connects as the shipper would.
+/// Connects as the shipper would, and says why if that fails.
 pub fn try_to_connect(transport: &mut dyn Transport, topic: &str) -> Option<OutageCause> {
     let start = Instant::now();
     loop {
-        return match transport.connect(topic, 1_000_000, true) {
-            Ok(true) => None,
-            Ok(false) if start.elapsed() < TIMEOUT => continue,
+        let answer = transport.connect(topic, MAX_PART_BYTES, true);
+        let has_time_left = start.elapsed() < TIMEOUT;
+        match answer {
+            Ok(true) => return None,
+            Ok(false) if has_time_left => {}
+            Ok(false) => return Some(OutageCause { summary: "it does not answer", detail: "timed out".into() }),
             // A slow login looks the same at first.
-            Err(Failure::Outage(cause)) if cause.detail == "timed out" && start.elapsed() < TIMEOUT => continue,
-            Err(Failure::Outage(cause) | Failure::Denied(cause)) => Some(cause),
+            Err(Failure::Outage(cause)) if cause.detail == "timed out" && has_time_left => {}
+            Err(Failure::Outage(cause) | Failure::Denied(cause)) => return Some(cause),
             Err(Failure::Client(detail) | Failure::TooLarge(detail) | Failure::Refused(detail)) => {
-                Some(OutageCause { summary: "it fails", detail })
+                return Some(OutageCause { summary: "it fails", detail });
             }
-            Ok(false) => Some(OutageCause { summary: "it does not answer", detail: "timed out".into() }),
-        };
+        }
     }
 }

@@ -9,6 +9,7 @@ mod settings;
 mod stock;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use checks::Checks;
 pub use checks::{Check, Outcome};
@@ -24,6 +25,8 @@ use crate::memo::Note;
 use crate::settings::Settings;
 use crate::transport::Destination;
 use crate::types::TypeSource;
+
+const LAG_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Settings {
     /// Of the steps to the destination, it stops at the first that fails. It sends no event.
@@ -41,24 +44,30 @@ impl Settings {
                 "Set atlas.kafka.bootstrap.servers, or atlas.rest.address with atlas.hook.rest.entity.api.enabled",
             ),
         };
-        let lag = reached.and_then(|()| self.check_lag(&mut checks));
+        let lag = if reached.is_some() { self.check_lag(&mut checks) } else { None };
+        let are_types_read = self.check_types(&mut checks);
         // A password that was refused is not tried again.
-        if self.check_types(&mut checks) {
-            server::check(&mut checks, self, lag.is_some_and(|lag| !lag.further_topics.is_empty()));
+        if are_types_read {
+            let has_further_topics = lag.is_some_and(|lag| !lag.further_topics.is_empty());
+            server::check(&mut checks, self, has_further_topics);
         }
         stock::check(&mut checks, self);
-        self.check_queues(&mut checks);
+        let queues =
+            Queues::find(self).unwrap_or_else(|error| Queues { errors: vec![error.to_string()], ..Queues::default() });
+        self.check_queues(&mut checks, &queues);
+        self.check_aliases(&mut checks, &queues);
+        check_intake(&mut checks, &queues);
         checks.0
     }
 
     /// Kafka may have made a mistyped topic by itself, and then only this shows the mistake.
     fn check_lag(&self, checks: &mut Checks) -> Option<Lag> {
-        let lag = Lag::of(self, std::time::Duration::from_secs(10))?;
+        let lag = Lag::of(self, LAG_TIMEOUT)?;
         if lag.is_read == Some(false) {
             let fix = "Check that Atlas runs, and atlas.notification.hook.topic.name. If its group has another name, set atlas.kafka.hook.group.id";
             checks.warn("consumer", lag.to_string(), fix);
         } else {
-            checks.add("consumer", Ok(lag.to_string()), "");
+            checks.pass("consumer", lag.to_string());
         }
         Some(lag)
     }
@@ -70,55 +79,76 @@ impl Settings {
             checks.warn("types", "events are not checked against types, so Atlas may discard some unseen".into(), fix);
             return false;
         };
-        let read = source
-            .read(None)
-            .map(|types| format!("events are checked against the {} types {source}", types.schema.count()));
-        match (read.map_err(|error| format!("events are sent unchecked: {}", error.why)), &source) {
-            (Err(why), TypeSource::Server { .. }) => {
-                checks.warn("types", why, "Check atlas.rest.address, and that the login may read types (type-read)");
-                false
+        let error = match source.read(None) {
+            Ok(types) => {
+                checks.pass("types", format!("events are checked against the {} types {source}", types.schema.count()));
+                return true;
             }
-            (read, _) => checks.add("types", read, "Write the file with `atlas-hook types export`").is_some(),
+            Err(error) => error,
+        };
+        let why = format!("events are sent unchecked: {}", error.why);
+        if matches!(source, TypeSource::Server { .. }) {
+            checks.warn("types", why, "Check atlas.rest.address, and that the login may read types (type-read)");
+        } else {
+            checks.fail("types", why, "Write the file with `atlas-hook types export`");
         }
+        false
     }
 
     /// The steps before this try our own way to the destination. This one sees how the running shippers fare.
-    fn check_queues(&self, checks: &mut Checks) {
-        let queues =
-            Queues::find(self).unwrap_or_else(|error| Queues { errors: vec![error.to_string()], ..Queues::default() });
-        let statuses = queues.readable.iter().map(|queue| QueueStatus::of(queue, self));
-        let (idle, blocked): (Vec<_>, Vec<_>) =
-            statuses.filter(|it| it.is_stuck).partition(QueueStatus::only_lacks_shipper);
-        let describe = |it: QueueStatus| format!("{}: {}", it.queue, it.not_moving.unwrap_or_default());
-        let problems: Vec<_> = blocked.into_iter().map(describe).chain(queues.errors.iter().cloned()).collect();
-        let fix = "See `atlas-hook spool status`. With no shipper, run `atlas-hook daemon --drain`";
-        // A failure would make `doctor && job` hold back the job that delivers them.
-        if problems.is_empty() && !idle.is_empty() {
-            checks.warn("queues", idle.into_iter().map(describe).collect::<Vec<_>>().join("; "), fix);
-        } else {
-            let result = if problems.is_empty() { Ok("none is stuck".into()) } else { Err(problems.join("; ")) };
-            checks.add("queues", result, fix);
+    fn check_queues(&self, checks: &mut Checks, queues: &Queues) {
+        let mut without_shipper = Vec::new();
+        let mut problems = Vec::new();
+        for queue in &queues.readable {
+            let status = QueueStatus::of(queue, self);
+            if !status.is_stuck {
+                continue;
+            }
+            let description = format!("{}: {}", status.queue, status.not_moving.as_deref().unwrap_or_default());
+            if status.only_lacks_shipper() {
+                without_shipper.push(description);
+            } else {
+                problems.push(description);
+            }
         }
-        let places: Vec<_> = queues.readable.iter().flat_map(|named| Note::of(&named.queue).places).collect();
-        let apart: BTreeSet<_> = places.into_iter().filter(|alias| !self.emit.engines.aliases.covers(alias)).collect();
-        if !apart.is_empty() {
-            let list = apart.into_iter().collect::<Vec<_>>().join(", ");
+        problems.extend(queues.errors.iter().cloned());
+        let fix = "See `atlas-hook spool status`. With no shipper, run `atlas-hook daemon --drain`";
+        if !problems.is_empty() {
+            checks.fail("queues", problems.join("; "), fix);
+        } else if !without_shipper.is_empty() {
+            // A failure would make `doctor && job` hold back the job that delivers them.
+            checks.warn("queues", without_shipper.join("; "), fix);
+        } else {
+            checks.pass("queues", "none is stuck".into());
+        }
+    }
+
+    fn check_aliases(&self, checks: &mut Checks, queues: &Queues) {
+        let places = queues.readable.iter().flat_map(|named| Note::of(&named.queue).places);
+        let without_alias: BTreeSet<_> = places.filter(|place| !self.emit.engines.aliases.covers(place)).collect();
+        if !without_alias.is_empty() {
+            let list = without_alias.into_iter().collect::<Vec<_>>().join(", ");
             let fix = "Put those that are the site's own, and each further Kafka cluster, in atlas.hook.openlineage.namespace.aliases";
             checks.warn("places", format!("OpenLineage events have named places with no alias: {list}"), fix);
-        }
-        if let Some(address) = OpenIntake::find(&queues) {
-            let fix = "Set atlas.hook.openlineage.api.key, or give the daemon --metrics in place of --listen";
-            checks.add("intake", Err(format!("a daemon takes events on {address} from anyone, drops included")), fix);
         }
     }
 
     fn check_spool(&self) -> Result<String, String> {
         let queue = self.spool.own_queue();
         queue.create().map_err(|error| error.to_string())?;
+        if !self.spool.is_durable {
+            return Ok("it is off, so events wait in memory".into());
+        }
         match access(queue.dir(), AccessFlags::W_OK) {
-            _ if !self.spool.is_durable => Ok("it is off, so events wait in memory".into()),
             Ok(()) => Ok(format!("{} can be written", queue.dir().display())),
             Err(error) => Err(format!("{}: {error}", queue.dir().display())),
         }
+    }
+}
+
+fn check_intake(checks: &mut Checks, queues: &Queues) {
+    if let Some(address) = OpenIntake::find(queues) {
+        let fix = "Set atlas.hook.openlineage.api.key, or give the daemon --metrics in place of --listen";
+        checks.fail("intake", format!("a daemon takes events on {address} from anyone, drops included"), fix);
     }
 }

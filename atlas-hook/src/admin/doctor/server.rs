@@ -14,6 +14,8 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 /// So many entities that were changed lately show what the audits are like.
 const SAMPLE: usize = 5;
 const SAMPLE_AGE_MS: i64 = 30 * 86_400_000;
+/// The sample is chosen from so many hits.
+const SEARCH_LIMIT: i64 = 200;
 
 /// With no login it does nothing. `has_further_topics` is what Kafka has shown.
 pub fn check(checks: &mut Checks, settings: &Settings, has_further_topics: bool) {
@@ -29,7 +31,7 @@ fn describe(checks: &mut Checks, settings: &Settings, has_further_topics: bool) 
     let mut catalog = Catalog::new(&settings.values, Default::default(), Duration::ZERO)?;
     catalog.deadline = Some(Instant::now() + TIMEOUT);
     let version = catalog.call(Client::version)?.map_or("unknown".into(), |about| about.version);
-    checks.add("server", Ok(format!("its version is {version}")), "");
+    checks.pass("server", format!("its version is {version}"));
 
     let metrics = catalog.call(Client::metrics)?.ok().and_then(|reply| Metrics::read(&reply));
     if has_further_topics || metrics.as_ref().is_some_and(Metrics::routes_messages) {
@@ -45,17 +47,16 @@ fn describe(checks: &mut Checks, settings: &Settings, has_further_topics: bool) 
     if metrics.as_ref().is_some_and(Metrics::may_finish_out_of_order) {
         let effect = "it may have concurrent workers, which cannot be seen; confirming goes by its group's offsets, and \
                       without those is slower to call an event missing";
-        checks.add("mode", Ok(effect.into()), "");
+        checks.pass("mode", effect.into());
     }
     describe_audits(checks, &mut catalog)
 }
 
 fn describe_audits(checks: &mut Checks, catalog: &mut Catalog) -> Result<(), Error> {
     let since_ms = jiff::Timestamp::now().as_millisecond() - SAMPLE_AGE_MS;
-    let mut search = SearchParameters::of_type("Referenceable");
-    search = search.with_filter(Filter::new(MODIFIED, "gte", since_ms));
+    let mut search = SearchParameters::of_type("Referenceable").with_filter(Filter::new(MODIFIED, "gte", since_ms));
     search.attributes = vec![CREATED.into(), MODIFIED.into()];
-    search.limit = Some(200);
+    search.limit = Some(SEARCH_LIMIT);
     let hits = catalog.call(|client| client.search(&search))?.unwrap_or_default().entities;
     let was_updated = |hit: &&Header| hit.attributes.get(CREATED) != hit.attributes.get(MODIFIED);
     let mut all = Vec::new();
@@ -64,7 +65,7 @@ fn describe_audits(checks: &mut Checks, catalog: &mut Catalog) -> Result<(), Err
     }
     if all.iter().any(|audits| audits.are_differential()) {
         let effect = "audits are differential; confirming reads more of them, up to 2,000 for an entity";
-        checks.add("mode", Ok(effect.into()), "");
+        checks.pass("mode", effect.into());
     } else if !all.is_empty() && all.iter().all(|audits| audits.events.is_empty()) {
         checks.warn(
             "mode",

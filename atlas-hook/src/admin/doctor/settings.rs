@@ -24,11 +24,9 @@ impl Settings {
         if let Some(Destination::Kafka(kafka)) = &self.destination {
             let (login, read) = crate::transport::kafka::KafkaLogin::read(kafka);
             let keytab = login.keys.get("sasl.kerberos.keytab").map(|path| crate::login::read_file(path.as_ref()));
-            let read = read.and(keytab.transpose().map_err(crate::Error::settings));
-            return (
-                login.keys.into_iter().map(|(key, value)| (key.clone(), shown(&key, value))).collect(),
-                read.err(),
-            );
+            let keytab_error = keytab.and_then(Result::err).map(crate::Error::settings);
+            let keys = login.keys.into_iter().map(|(key, value)| (key.clone(), shown(&key, value))).collect();
+            return (keys, read.err().or(keytab_error));
         }
         Default::default()
     }
@@ -37,13 +35,14 @@ impl Settings {
     pub fn rest_login_error(&self) -> Option<crate::Error> {
         let is_used = matches!(self.destination, Some(Destination::Rest(_)))
             || matches!(TypeSource::find(&self.values), Some(TypeSource::Server { .. }));
-        is_used.then(|| rest::client(&self.values).err()).flatten()
+        if is_used { rest::client(&self.values).err() } else { None }
     }
 
     /// Each setting that has an effect, and the main defaults.
     pub fn effective(&self) -> Vec<EffectiveSetting> {
         // Only what has been read is listed, and a login's settings are read when it is prepared.
-        drop((self.kafka_keys(), self.rest_login_error()));
+        self.kafka_keys();
+        self.rest_login_error();
         let defaults = keys::ALL.iter().filter_map(|key| {
             Some(EffectiveSetting { key: key.name.into(), value: self.shown_default(*key)?, origin: "default".into() })
         });
@@ -58,8 +57,10 @@ impl Settings {
     }
 
     fn shown_default(&self, key: Key) -> Option<String> {
+        if !key.is_always_shown || self.values.get(key).is_some() {
+            return None;
+        }
         match key {
-            _ if !key.is_always_shown || self.values.get(key).is_some() => None,
             keys::NAMESPACE if self.values.get(keys::CLUSTER_NAME).is_some() => None,
             // These two depend on other settings.
             keys::SPOOL_DIR => Some(self.spool.dir.display().to_string()),
@@ -70,8 +71,10 @@ impl Settings {
 }
 
 fn shown(key: &str, value: String) -> String {
+    if is_secret(key) || value.contains("PRIVATE KEY") {
+        return MASK.into();
+    }
     match value.matches("-----BEGIN CERTIFICATE").count() {
-        _ if is_secret(key) || value.contains("PRIVATE KEY") => MASK.into(),
         0 => without_secrets(&value).into_owned(),
         count => format!("({count} PEM certificate{})", if count == 1 { "" } else { "s" }),
     }

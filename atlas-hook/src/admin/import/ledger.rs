@@ -20,6 +20,8 @@ const PLACE_BYTES: usize = 24;
 const BATCH_BYTES: u64 = 4 << 20;
 
 pub type EventKey = [u8; 16];
+/// The keys of each batch's events, by the batch's place.
+type Intents = BTreeMap<Vec<u8>, Vec<u8>>;
 
 pub struct Ledger {
     known: HashSet<EventKey>,
@@ -34,7 +36,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(queue: &Queue) -> Result<Self, Error> {
-        let (events, own) = (queue.writer()?, queue.inner("imported"));
+        let events = queue.writer()?;
+        let own = queue.inner("imported");
         let entries = own.writer()?;
         let _lock = own.try_consume()?.ok_or_else(|| Error::io("another import into this queue is running"))?;
         let mut ledger = Self {
@@ -46,25 +49,42 @@ impl Ledger {
             batch_keys: Vec::new(),
             _lock,
         };
-        let mut intents = BTreeMap::new();
+        let open_intents = ledger.replay(&own)?;
+        if !open_intents.is_empty() {
+            ledger.settle(open_intents, queue)?;
+        }
+        Ok(ledger)
+    }
+
+    /// Remembers the batches that are done, and gives the intents of the others.
+    fn replay(&mut self, own: &Queue) -> Result<Intents, Error> {
+        let mut intents = Intents::new();
         for entry in own.pending()? {
             let Entry::Record(record) = entry? else { continue };
             match record.payload.split_at_checked(1 + PLACE_BYTES) {
-                Some(([INTENT, place @ ..], keys)) => drop(intents.insert(place.to_vec(), keys.to_vec())),
-                Some(([DONE, place @ ..], _)) => ledger.remember(intents.remove(place).unwrap_or_default()),
+                Some(([INTENT, place @ ..], keys)) => {
+                    intents.insert(place.to_vec(), keys.to_vec());
+                }
+                Some(([DONE, place @ ..], _)) => {
+                    let keys = intents.remove(place).unwrap_or_default();
+                    self.remember(keys);
+                }
                 _ => {}
             }
         }
-        if !intents.is_empty() {
-            for entry in queue.history()? {
-                let span = entry?.span();
-                if let Some((place, keys)) = intents.remove_entry(&place(span.writer, span.start)) {
-                    ledger.remember(keys);
-                    ledger.write(&[&[DONE], &place])?;
-                }
+        Ok(intents)
+    }
+
+    /// Marks each intent as done whose batch has reached the queue.
+    fn settle(&mut self, mut intents: Intents, queue: &Queue) -> Result<(), Error> {
+        for entry in queue.history()? {
+            let span = entry?.span();
+            if let Some((place, keys)) = intents.remove_entry(&place(span.writer, span.start)) {
+                self.remember(keys);
+                self.write(&[&[DONE], &place])?;
             }
         }
-        Ok(ledger)
+        Ok(())
     }
 
     pub fn key_of(&mut self, event: &Event<'_>) -> EventKey {
@@ -82,11 +102,15 @@ impl Ledger {
     pub fn add(&mut self, key: EventKey, event: &StoredEvent<'_>) -> Result<(), Error> {
         event.push_to(&mut self.batch);
         self.batch_keys.extend(key);
-        if self.batch.payload_bytes() >= BATCH_BYTES { self.commit() } else { Ok(()) }
+        if self.batch.payload_bytes() >= BATCH_BYTES {
+            self.commit()?;
+        }
+        Ok(())
     }
 
     pub fn commit(&mut self) -> Result<(), Error> {
-        let (batch, keys) = (std::mem::take(&mut self.batch), std::mem::take(&mut self.batch_keys));
+        let batch = std::mem::take(&mut self.batch);
+        let keys = std::mem::take(&mut self.batch_keys);
         if batch.records() > 0 {
             let place = place(self.events.id(), self.events.next_sequence());
             self.write(&[&[INTENT], &place, &keys])?;

@@ -5,7 +5,7 @@ mod ledger;
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use atlas_model::{ErrorKind, EventReader};
 use java::SpoolFile;
@@ -29,12 +29,14 @@ pub struct Imported {
 /// Imports a Java hook's spool folder, or a log of failed messages, into this user's queue. Progress is in bytes.
 pub fn import(settings: &Settings, path: &Path, progress: &dyn Progress) -> Result<Imported, Error> {
     let files = java::undelivered_files(path).map_err(bad_input)?;
-    let (mut ledger, mut counts) = (Ledger::open(&settings.spool.own_queue())?, Imported::default());
+    let mut ledger = Ledger::open(&settings.spool.own_queue())?;
     progress.add_total(files.iter().map(|file| file.bytes).sum());
-    let imported = files.iter().try_for_each(|file| import_file(file, settings, &mut ledger, progress, &mut counts));
-    imported
-        .and_then(|()| ledger.commit())
-        .map_err(|error| error.during("stopped halfway; run it again to import the rest"))?;
+    let stopped_halfway = |error: Error| error.during("stopped halfway; run it again to import the rest");
+    let mut counts = Imported::default();
+    for file in &files {
+        import_file(file, settings, &mut ledger, progress, &mut counts).map_err(stopped_halfway)?;
+    }
+    ledger.commit().map_err(stopped_halfway)?;
     Ok(counts)
 }
 
@@ -63,8 +65,8 @@ fn import_file(
                     None => counts.ignored += 1,
                     Some(_) if ledger.has(&key) => counts.already_imported += 1,
                     Some(event) => {
-                        ledger
-                            .add(key, &StoredEvent { spooled: true, ..settings.emit.template() }.with_event(&event))?;
+                        let template = StoredEvent { spooled: true, ..settings.emit.template() };
+                        ledger.add(key, &template.with_event(&event))?;
                         counts.imported += 1;
                     }
                 }
@@ -86,15 +88,20 @@ struct Counted<'a> {
 
 impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.file.read(buffer).inspect(|count| self.progress.advance(*count as u64))
+        let count = self.file.read(buffer)?;
+        self.progress.advance(count as u64);
+        Ok(count)
     }
 }
 
 /// The folders, of the spool dir and those in it, in which Atlas's own spool has left events.
-pub fn stock_spools(settings: &Settings) -> Vec<std::path::PathBuf> {
-    let inside = std::fs::read_dir(&settings.spool.dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    let has_events = |dir: &std::path::PathBuf| {
+pub fn stock_spools(settings: &Settings) -> Vec<PathBuf> {
+    let mut candidates = vec![settings.spool.dir.clone()];
+    if let Ok(entries) = std::fs::read_dir(&settings.spool.dir) {
+        candidates.extend(entries.flatten().map(|entry| entry.path()));
+    }
+    let has_events = |dir: &PathBuf| {
         dir.is_dir() && java::undelivered_files(dir).is_ok_and(|files| files.iter().any(|file| file.bytes > 0))
     };
-    [settings.spool.dir.clone()].into_iter().chain(inside).filter(has_events).collect()
+    candidates.into_iter().filter(has_events).collect()
 }
