@@ -14,7 +14,7 @@ use crate::transport::rest::{Mode, has_login};
 use crate::types::RETRY_AFTER_REFUSED_LOGIN_SECS;
 use crate::{Error, ErrorKind};
 
-/// In the queue, so that short jobs do not each try it.
+/// The tally of refused logins. It is kept in the queue, so that short jobs do not each try the login again.
 const REFUSED_LOGIN: &str = "refused-login";
 pub const GAP_AFTER_REFUSED_LOGIN: Duration = Duration::from_secs(RETRY_AFTER_REFUSED_LOGIN_SECS);
 
@@ -41,10 +41,12 @@ impl CatalogAccess {
 
     pub fn open(&self, signal: Arc<Signal>) -> Result<Catalog, Error> {
         let last = self.queue.tally(REFUSED_LOGIN).unwrap_or_default();
-        if Duration::from_nanos(SystemClock.now_ns().abs_diff(last.last_ns)) < GAP_AFTER_REFUSED_LOGIN {
+        let since_refusal = Duration::from_nanos(SystemClock.now_ns().abs_diff(last.last_ns));
+        if since_refusal < GAP_AFTER_REFUSED_LOGIN {
             return Err(Error::io(last.note));
         }
-        Catalog::new(&self.values.reread().map_or(self.values.clone(), Arc::new), signal, Duration::ZERO)
+        let values = self.values.reread().map_or(self.values.clone(), Arc::new);
+        Catalog::new(&values, signal, Duration::ZERO)
     }
 
     /// Call with each error of a catalog's.
@@ -63,7 +65,7 @@ impl CatalogAccess {
         matches!(&self.destination, Destination::Rest(rest) if rest.mode == Mode::EntityApi)
     }
 
-    /// The user whom Atlas takes for the writer of an event of this one's, if that is known.
+    /// The user whom Atlas takes for the writer of an event that names `user`.
     pub fn writer_of(&self, user: &str) -> String {
         if self.uses_entity_api() { self.values.text(keys::REST_USER) } else { user.into() }
     }

@@ -43,7 +43,10 @@ impl Catalog {
         while audits.events.len() < MAX_EVENTS {
             let read = |client: &Client| {
                 let call = client.audits(guid).param("count", PAGE);
-                start_key.iter().fold(call, |call, key| call.param("startKey", key))
+                match &start_key {
+                    Some(key) => call.param("startKey", key),
+                    None => call,
+                }
             };
             let Ok(page) = self.call(read)? else { break };
             let is_last = AuditEvent::is_last_page(page.len(), PAGE);

@@ -45,7 +45,13 @@ mod with_kafka {
     struct Mark {
         copied: Offsets,
         /// Of those partitions that had records left.
-        ends: Vec<(String, i32, i64)>,
+        ends: Vec<PartitionEnd>,
+    }
+
+    struct PartitionEnd {
+        topic: String,
+        partition: i32,
+        offset: i64,
     }
 
     impl Group {
@@ -60,7 +66,8 @@ mod with_kafka {
             let reader = self.reader.as_mut()?;
             let committed = reader.committed(topic, deadline()).ok()?;
             let copies = self.copies.entry(topic.into()).or_default();
-            if copies.listed_at.is_none_or(|at| at.elapsed() > SUBSCRIPTIONS_KEPT_FOR)
+            let is_list_old = copies.listed_at.is_none_or(|listed_at| listed_at.elapsed() > SUBSCRIPTIONS_KEPT_FOR);
+            if is_list_old
                 && let Some(subscribed) = reader.subscriptions(deadline())
                 && subscribed.reads(topic)
             {
@@ -78,15 +85,20 @@ mod with_kafka {
             self.connect()?;
             let Some(reader) = &mut self.reader else { return Ok(Vec::new()) };
             let mut places = Vec::new();
-            for partition in reader.topic(topic, deadline())?.map(|it| it.partitions).unwrap_or_default() {
+            let partitions = reader.topic(topic, deadline())?.map(|info| info.partitions).unwrap_or_default();
+            for partition in partitions {
                 let (start, end) = reader.watermarks(topic, partition, deadline())?;
-                places.extend((start < end).then_some(RecordPlace { partition, offset: end - 1 }));
+                if start < end {
+                    places.push(RecordPlace { partition, offset: end - 1 });
+                }
             }
             Ok(places)
         }
 
         fn connect(&mut self) -> Result<(), String> {
-            if let (None, Some(settings)) = (&self.reader, &self.settings) {
+            if self.reader.is_none()
+                && let Some(settings) = &self.settings
+            {
                 self.reader = Some(GroupReader::new(settings, &self.name, deadline())?);
             }
             Ok(())
@@ -99,23 +111,36 @@ mod with_kafka {
 
         /// The offset after a partition's last record.
         pub fn end(&mut self, topic: &str, partition: i32) -> Option<i64> {
-            Some(self.reader.as_mut()?.watermarks(topic, partition, deadline()).ok()?.1)
+            let (_, end) = self.reader.as_mut()?.watermarks(topic, partition, deadline()).ok()?;
+            Some(end)
         }
     }
 
     impl Copies {
+        /// `copied` is what the group has committed on the hook topic. Gives how much of that has been applied.
         fn advance(&mut self, copied: Offsets, reader: &mut GroupReader) -> Result<Offsets, String> {
             let mut unread = Vec::new();
             for topic in &self.topics {
-                unread.extend(reader.unread(topic, deadline())?.into_iter().map(|it| (topic.clone(), it)));
+                for records in reader.unread(topic, deadline())? {
+                    unread.push((topic, records));
+                }
             }
-            let is_unread = |(topic, partition, end): &(String, i32, i64)| {
-                unread.iter().any(|(own, it)| own == topic && it.partition == *partition && it.offsets.start < *end)
+            let is_reached = |end: &PartitionEnd| {
+                !unread.iter().any(|(topic, records)| {
+                    **topic == end.topic && records.partition == end.partition && records.offsets.start < end.offset
+                })
             };
-            if let Some(mark) = self.awaited.take_if(|mark| !mark.ends.iter().any(is_unread)) {
+            if let Some(mark) = self.awaited.take_if(|mark| mark.ends.iter().all(is_reached)) {
                 self.applied = mark.copied;
             }
-            let ends: Vec<_> = unread.into_iter().map(|(topic, it)| (topic, it.partition, it.offsets.end)).collect();
+            let mut ends = Vec::new();
+            for (topic, records) in unread {
+                ends.push(PartitionEnd {
+                    topic: topic.clone(),
+                    partition: records.partition,
+                    offset: records.offsets.end,
+                });
+            }
             if ends.is_empty() {
                 self.applied = copied;
             } else {

@@ -25,6 +25,12 @@ pub struct Hit {
     pub is_deleted: bool,
 }
 
+struct Page {
+    headers: Vec<Header>,
+    /// Whether there may be more.
+    is_full: bool,
+}
+
 impl Catalog {
     /// Visits those of exactly the search's type that the login may read. Says whether `visit` has let it come to the end.
     pub fn list(
@@ -34,21 +40,24 @@ impl Catalog {
     ) -> Result<bool, Error> {
         let mut ranges = vec![0..=i64::MAX];
         while let Some(range) = ranges.pop() {
-            let (headers, is_full) = self.page(search, &range)?;
+            let Page { headers, is_full } = self.page(search, &range)?;
             if is_full {
                 ranges.extend(split(&range, &headers)?.into_iter().rev());
                 continue;
             }
-            let is_wanted = |it: &Header| it.guid != HIDDEN && Some(&it.type_name) == search.type_name.as_ref();
-            if headers.into_iter().filter(is_wanted).map(Hit::of).try_for_each(&mut visit).is_break() {
-                return Ok(false);
+            for header in headers {
+                if header.guid == HIDDEN || Some(&header.type_name) != search.type_name.as_ref() {
+                    continue;
+                }
+                if visit(Hit::of(header)).is_break() {
+                    return Ok(false);
+                }
             }
         }
         Ok(true)
     }
 
-    /// With whether there may be more.
-    fn page(&mut self, search: &SearchParameters, created: &RangeInclusive<i64>) -> Result<(Vec<Header>, bool), Error> {
+    fn page(&mut self, search: &SearchParameters, created: &RangeInclusive<i64>) -> Result<Page, Error> {
         let mut search = search.clone();
         if *created.start() > 0 {
             search = search.with_filter(Filter::new(CREATED, "gte", created.start()));
@@ -64,9 +73,9 @@ impl Catalog {
                 let granted = integer(found.extra.get("searchParameters").and_then(|echo| echo.get("limit")));
                 let count = found.entities.len() as i64;
                 let is_full = granted.map_or(count == DEFAULT_PAGE || count >= PAGE, |limit| count >= limit);
-                Ok((found.entities, is_full))
+                Ok(Page { headers: found.entities, is_full })
             }
-            Err(error) if is_unknown_type(&error) => Ok((Vec::new(), false)),
+            Err(error) if is_unknown_type(&error) => Ok(Page { headers: Vec::new(), is_full: false }),
             Err(error) if error.status() == Some(500) => Err(Error::io(format!("cannot search the catalog: {error}"))),
             Err(error) => Err(Error::new(ErrorKind::CannotConfirm, format!("cannot search the catalog: {error}"))),
         }
@@ -85,7 +94,7 @@ impl Hit {
     }
 }
 
-/// In order, and each smaller than `range`.
+/// Cuts `range` into smaller ones, in order, by the times of creation that its full page shows.
 fn split(range: &RangeInclusive<i64>, full_page: &[Header]) -> Result<Vec<RangeInclusive<i64>>, Error> {
     let mut times: Vec<_> = full_page.iter().filter_map(|hit| integer(hit.attributes.get(CREATED))).collect();
     times.sort_unstable();
@@ -99,6 +108,12 @@ fn split(range: &RangeInclusive<i64>, full_page: &[Header]) -> Result<Vec<RangeI
         let why = "cannot search the catalog: a whole page of entities is hidden, or was made in one millisecond";
         return Err(Error::new(ErrorKind::CannotConfirm, why));
     }
-    let starts = [*range.start()].into_iter().chain(ends.iter().map(|end| end + 1));
-    Ok(starts.zip(ends.iter().chain([range.end()])).map(|(start, end)| start..=*end).collect())
+    let mut parts = Vec::new();
+    let mut start = *range.start();
+    for end in ends {
+        parts.push(start..=end);
+        start = end + 1;
+    }
+    parts.push(start..=*range.end());
+    Ok(parts)
 }

@@ -13,7 +13,8 @@ const MIN_IDLE_MS: i64 = 5000;
 const MAX_IDLE_MS: i64 = 60_000;
 /// A slow Atlas applies about so many bytes of a large event in a millisecond.
 const BYTES_PER_MS: usize = 10;
-/// It came with the concurrent workers and the parallel topics, in Atlas 2.6.
+pub(super) const MILLISECOND_NS: u64 = 1_000_000;
+/// This counter came with the concurrent workers and the parallel topics, in Atlas 2.6.
 const ROUTED_MESSAGES: &str = "NotificationProcessor:messagesConsumedTotal";
 
 pub struct Metrics {
@@ -29,7 +30,9 @@ impl Metrics {
         let general = reply.get("data")?.get("general")?;
         let Value::Object(stats) = general.get("stats")? else { return None };
         let collected_ms = integer(general.get("collectionTime"))?;
-        let skew_ms = collected_ms.saturating_sub((SystemClock.now_ns() / 1_000_000) as i64 + 1);
+        // Rounded up, so that the skew is never too large.
+        let now_ms = (SystemClock.now_ns() / MILLISECOND_NS) as i64 + 1;
+        let skew_ms = collected_ms.saturating_sub(now_ms);
         Some(Self { stats: stats.clone(), collected_ms, skew_ms })
     }
 
@@ -43,7 +46,7 @@ impl Metrics {
         integer(self.stats.get(ROUTED_MESSAGES)) > Some(0)
     }
 
-    /// Whether the consumer has finished this record, or `None` if they do not tell.
+    /// Whether the consumer has finished this record, or `None` if the metrics do not tell.
     pub fn has_finished(&self, topic: &str, partition: i32, offset: i64, delivered_ns: u64) -> Option<bool> {
         let details =
             self.stats.get("Notification:topicDetails").and_then(|all| all.get(&format!("{topic}-{partition}")));
@@ -76,13 +79,14 @@ impl Metrics {
             mean_ms.map_or(MAX_IDLE_MS, |ms| ms.saturating_mul(IDLE_FACTOR).clamp(MIN_IDLE_MS, MAX_IDLE_MS));
         let since_ms = self.server_ms(time_ns);
         let idle_ms = self.collected_ms.saturating_sub(self.last_message_ms().max(since_ms));
-        self.last_message_ms() >= since_ms.saturating_sub(STAMP_DELAY_MS)
-            && idle_ms >= needed_ms + (largest_event_bytes / BYTES_PER_MS) as i64
+        let has_worked = self.last_message_ms() >= since_ms.saturating_sub(STAMP_DELAY_MS);
+        let largest_event_ms = (largest_event_bytes / BYTES_PER_MS) as i64;
+        has_worked && idle_ms >= needed_ms + largest_event_ms
     }
 
     /// A time on the server's clock that is no later than this one of ours.
     pub fn server_ms(&self, time_ns: u64) -> i64 {
-        self.skew_ms.saturating_add((time_ns / 1_000_000) as i64)
+        self.skew_ms.saturating_add((time_ns / MILLISECOND_NS) as i64)
     }
 
     /// Its counters start again with the server, and after a failover are those of a server that started long ago.

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::group::{Group, Offsets};
+use super::metrics::MILLISECOND_NS;
 use super::{Catalog, Metrics};
 use crate::config::{Values, keys};
 use crate::queue::{Delivery, RecordPlace, Route};
@@ -24,6 +25,7 @@ pub struct Progress {
     group: Group,
     /// By topic, for this pass; `None` where they cannot be read.
     applied: HashMap<String, Option<Offsets>>,
+    /// The same, as earlier passes found them.
     last_applied: HashMap<String, Option<Offsets>>,
     /// By topic and partition, for this pass: the offset after its last record.
     ends: HashMap<(String, i32), Option<i64>>,
@@ -97,12 +99,16 @@ impl Progress {
     pub fn has_consumed(&mut self, catalog: &mut Catalog, topic: &str) -> Result<bool, Error> {
         let applied = self.group.applied(topic);
         self.applied.insert(topic.into(), applied.clone());
-        let Some(offsets) = applied.filter(|offsets| !offsets.is_empty()) else { return Ok(false) };
+        let offsets = applied.unwrap_or_default();
+        if offsets.is_empty() {
+            return Ok(false);
+        }
         for (partition, applied) in offsets {
             if self.group.end(topic, partition) != Some(applied.unwrap_or(0)) {
                 return Ok(false);
             }
         }
+        // Only the metrics show whether Atlas copies messages to further topics.
         self.metrics(catalog)?;
         Ok(!self.loses_track_of_copies())
     }
@@ -137,13 +143,16 @@ impl Progress {
             }
         }
         let metrics = self.metrics(catalog)?;
-        Ok(metrics.and_then(|it| it.has_finished(topic, partition, offset, delivered_ns)).or(by_group))
+        let by_metrics = metrics.and_then(|metrics| metrics.has_finished(topic, partition, offset, delivered_ns));
+        Ok(by_metrics.or(by_group))
     }
 
     /// For a delivery with no offset: whether the consumer has worked since, and has then been idle for longer than any
     /// message takes.
     pub fn has_gone_idle(&self, delivery: &Delivery, largest_event_bytes: usize) -> bool {
-        self.metrics.as_ref().is_some_and(|it| it.has_gone_idle_since(delivery.delivered_ns, largest_event_bytes))
+        self.metrics
+            .as_ref()
+            .is_some_and(|metrics| metrics.has_gone_idle_since(delivery.delivered_ns, largest_event_bytes))
     }
 
     /// A time on the server's clock that is no later than this one of ours.
@@ -151,7 +160,7 @@ impl Progress {
         if self.metrics.is_none() {
             self.metrics(catalog)?;
         }
-        let assumed = (time_ns / 1_000_000) as i64 + ASSUMED_SKEW_MS;
+        let assumed = (time_ns / MILLISECOND_NS) as i64 + ASSUMED_SKEW_MS;
         Ok(self.metrics.as_ref().map_or(assumed, |metrics| metrics.server_ms(time_ns)))
     }
 
@@ -161,7 +170,7 @@ impl Progress {
         has_offsets && !self.group.follows_copies() && self.metrics.as_ref().is_some_and(Metrics::routes_messages)
     }
 
-    /// The last that could be read.
+    /// Reads the metrics if that is due, and gives the last that could be read.
     fn metrics(&mut self, catalog: &mut Catalog) -> Result<Option<&Metrics>, Error> {
         let start = Instant::now();
         if !self.has_asked_for_metrics && start >= self.next_metrics {
@@ -169,7 +178,11 @@ impl Progress {
             self.next_metrics = Instant::now() + (start.elapsed() * self.metrics_pause_factor).min(MAX_METRICS_PAUSE);
             self.metrics_pause_factor = (self.metrics_pause_factor + 1).min(MAX_METRICS_PAUSE_FACTOR);
             match answer {
-                Ok(reply) => self.metrics = reply.ok().and_then(|reply| Metrics::read(&reply)).or(self.metrics.take()),
+                Ok(reply) => {
+                    if let Some(metrics) = reply.ok().and_then(|reply| Metrics::read(&reply)) {
+                        self.metrics = Some(metrics);
+                    }
+                }
                 // While Atlas is down, events are waiting, which is no failure.
                 Err(error) if error.kind() == ErrorKind::Io => {}
                 Err(error) => return Err(error),

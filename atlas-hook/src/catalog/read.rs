@@ -16,12 +16,13 @@ use crate::{Error, ErrorKind};
 
 /// The client would split a longer list over several requests, with no pause between them.
 const MAX_QUERY_BYTES: usize = 5000;
-/// After so many in a row, it is not for the sake of one entity.
+/// After so many refusals in a row, no single entity is at fault, and a list is split no further.
 const MAX_REFUSALS: usize = 12;
 /// Before each further try of a request that got a 500 or a 429.
 const RETRY_PAUSES_MS: [u64; 3] = [30, 120, 500];
 /// What a request may take when the deadline is near or past.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(3);
+/// Between two readings of the server's clock.
 const CLOCK_GAP: Duration = Duration::from_millis(50);
 const TYPES_KEPT_FOR: Duration = Duration::from_secs(600);
 const UNKNOWN_TYPE: [&str; 3] = ["ATLAS-400-00-014", "ATLAS-400-00-00A", "ATLAS-404-00-001"];
@@ -40,9 +41,22 @@ pub struct Catalog {
     is_failing: bool,
     /// No request waits long past it, and after it the first failure is the last request.
     pub deadline: Option<Instant>,
-    last_word: Option<Error>,
-    /// When they were read; `None` inside if the login may not.
-    types: Option<(Instant, Option<Arc<Schema>>)>,
+    /// The first failure after the deadline. Every later call gives it again.
+    final_error: Option<Error>,
+    types: Option<CachedTypes>,
+}
+
+struct CachedTypes {
+    read_at: Instant,
+    /// `None` if the login may not read them.
+    schema: Option<Arc<Schema>>,
+}
+
+/// The start of a second on the server's clock.
+pub struct ClockTick {
+    pub server_ms: i64,
+    /// Our last moment that was surely before it.
+    pub just_before: SystemTime,
 }
 
 /// How much of an entity is read. Each step costs Atlas several times the one before.
@@ -85,7 +99,7 @@ impl Catalog {
             refusals: 0,
             is_failing: false,
             deadline: None,
-            last_word: None,
+            final_error: None,
             types: None,
         })
     }
@@ -97,33 +111,23 @@ impl Catalog {
 
     /// A refused login gives `Settings`, and an outage `Io`.
     pub fn call<T: Send + 'static>(&mut self, call: impl Fn(&Client) -> Call<T>) -> Result<Answer<T>, Error> {
-        self.last_word.clone().map_or(Ok(()), Err)?;
-        let client = self.client.take().map_or_else(|| self.connect(), Ok)?;
-        let mut answer = self.try_once(&client, &call)?;
-        for pause_ms in RETRY_PAUSES_MS {
-            // After one that has kept failing, the next is only sent to learn which entity is at fault.
-            if self.is_failing || !answer.as_ref().is_err_and(|error| matches!(error.status(), Some(429 | 500))) {
-                break;
-            }
-            self.pause(Duration::from_millis(pause_ms))?;
-            answer = self.try_once(&client, &call)?;
+        if let Some(error) = &self.final_error {
+            return Err(error.clone());
         }
-        if let Err(error) = &answer {
-            let is_refusal = match (error.kind(), error.status()) {
-                (ClientErrorKind::InvalidCall, _) | (ClientErrorKind::Status, Some(400 | 403 | 414 | 500 | 501)) => {
-                    true
-                }
-                (ClientErrorKind::Status, Some(404)) => error.code().is_some(),
-                _ => false,
-            };
-            if !is_refusal {
-                let kind = if error.kind() == ClientErrorKind::Login { ErrorKind::Settings } else { ErrorKind::Io };
-                let error = Error::new(kind, format!("cannot read the catalog: {error}"));
-                if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
-                    self.last_word = Some(error.clone());
-                }
-                return Err(error);
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => self.connect()?,
+        };
+        let answer = self.try_with_retries(&client, call)?;
+        if let Err(error) = &answer
+            && !is_refusal(error)
+        {
+            let kind = if error.kind() == ClientErrorKind::Login { ErrorKind::Settings } else { ErrorKind::Io };
+            let error = Error::new(kind, format!("cannot read the catalog: {error}"));
+            if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                self.final_error = Some(error.clone());
             }
+            return Err(error);
         }
         self.client = Some(client);
         self.refusals = if answer.is_ok() { 0 } else { self.refusals + 1 };
@@ -133,8 +137,29 @@ impl Catalog {
 
     pub fn connect(&self) -> Result<Client, Error> {
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).max(LEAST_TIMEOUT));
-        let reread = self.last_request.and_then(|_| self.values.reread());
+        let reread = if self.last_request.is_some() { self.values.reread() } else { None };
         rest::client_for_reading(reread.as_ref().unwrap_or(&self.values), left.unwrap_or(Duration::MAX))
+    }
+
+    fn try_with_retries<T: Send + 'static>(
+        &mut self,
+        client: &Client,
+        call: impl Fn(&Client) -> Call<T>,
+    ) -> Result<Answer<T>, Error> {
+        let mut answer = self.try_once(client, &call)?;
+        // After a request that has kept failing, the next is only sent to learn which entity is at fault.
+        if self.is_failing {
+            return Ok(answer);
+        }
+        for pause_ms in RETRY_PAUSES_MS {
+            let is_worth_a_retry = answer.as_ref().is_err_and(|error| matches!(error.status(), Some(429 | 500)));
+            if !is_worth_a_retry {
+                break;
+            }
+            self.pause(Duration::from_millis(pause_ms))?;
+            answer = self.try_once(client, &call)?;
+        }
+        Ok(answer)
     }
 
     fn try_once<T: Send + 'static>(
@@ -142,38 +167,38 @@ impl Catalog {
         client: &Client,
         call: impl Fn(&Client) -> Call<T>,
     ) -> Result<Answer<T>, Error> {
-        self.pause(self.last_request.map_or(Duration::ZERO, |last| self.request_gap.saturating_sub(last.elapsed())))?;
+        let gap_left = self.last_request.map_or(Duration::ZERO, |last| self.request_gap.saturating_sub(last.elapsed()));
+        self.pause(gap_left)?;
         self.last_request = Some(Instant::now());
         Ok(call(client).wait())
     }
 
-    /// Waits for the server's clock to begin a second, since it tells only whole ones. Gives that time, and our last
-    /// moment that was surely before it.
-    pub fn wait_for_next_second(&mut self) -> Result<(i64, SystemTime), Error> {
+    /// Waits for the server's clock to begin a second, since it tells only whole ones.
+    pub fn wait_for_next_second(&mut self) -> Result<ClockTick, Error> {
         let mut last = None;
         loop {
             let asked_at = SystemTime::now();
             let reply = self.call(|client| client.request("GET", "admin/version", None))?;
             let now = reply.ok().and_then(|reply| reply.date).unwrap_or(asked_at);
             let second = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
-            match last {
-                Some((last_second, last_asked_at)) if last_second != second => {
-                    return Ok((second * 1000, last_asked_at));
-                }
-                _ => last = Some((second, asked_at)),
+            if let Some((last_second, last_asked_at)) = last
+                && last_second != second
+            {
+                return Ok(ClockTick { server_ms: second * 1000, just_before: last_asked_at });
             }
+            last = Some((second, asked_at));
             self.pause(CLOCK_GAP)?;
         }
     }
 
     /// The server's types, or `None` if the login may not read them.
     pub fn schema(&mut self) -> Result<Option<Arc<Schema>>, Error> {
-        if self.types.as_ref().is_none_or(|(read_at, _)| read_at.elapsed() > TYPES_KEPT_FOR) {
+        if self.types.as_ref().is_none_or(|types| types.read_at.elapsed() > TYPES_KEPT_FOR) {
             let reply = self.call(|client| client.request("GET", "v2/types/typedefs", None))?;
             let schema = reply.ok().and_then(|reply| Schema::parse(&reply.body).ok());
-            self.types = Some((Instant::now(), schema.map(Arc::new)));
+            self.types = Some(CachedTypes { read_at: Instant::now(), schema: schema.map(Arc::new) });
         }
-        Ok(self.types.as_ref().and_then(|(_, schema)| schema.clone()))
+        Ok(self.types.as_ref().and_then(|types| types.schema.clone()))
     }
 
     /// Adds those that `found` lacks.
@@ -200,12 +225,7 @@ impl Catalog {
         for (type_name, names) in by_type {
             let mut rest = &names[..];
             while !rest.is_empty() {
-                let mut bytes = 0;
-                let fitting = rest.iter().take_while(|name| {
-                    bytes += query_bytes(name);
-                    bytes <= MAX_QUERY_BYTES
-                });
-                let (chunk, later) = rest.split_at(fitting.count().max(1));
+                let (chunk, later) = rest.split_at(count_for_one_query(rest));
                 self.read_by_names(type_name, chunk, depth, found)?;
                 rest = later;
             }
@@ -240,15 +260,22 @@ impl Catalog {
         match self.call(read)? {
             Ok(list) => {
                 let mut add = |type_name: &str, entity: Entity| {
-                    if let Some(name) = entity.qualified_name().filter(|_| !is_deleted(&entity)) {
+                    if !is_deleted(&entity)
+                        && let Some(name) = entity.qualified_name()
+                    {
                         found.insert(Target::named(type_name, name), Stored::Entity(entity.into()));
                     }
                 };
                 if depth == Depth::Whole {
-                    list.referred_entities.into_values().for_each(|owned| add(&owned.type_name.clone(), owned));
+                    for owned in list.referred_entities.into_values() {
+                        let owned_type = owned.type_name.clone();
+                        add(&owned_type, owned);
+                    }
                 }
                 // The one that was asked for may be of a subtype.
-                list.entities.into_iter().for_each(|entity| add(type_name, entity));
+                for entity in list.entities {
+                    add(type_name, entity);
+                }
             }
             Err(error) if is_unknown_type(&error) => {}
             // One entity fails the whole request.
@@ -269,19 +296,46 @@ impl Catalog {
     /// A 501 comes from a wrong address. A 500 is an outage, unless the server can look another name up.
     fn why_unreadable(&mut self, error: &atlas_client::Error) -> Result<String, Error> {
         let probe = |client: &Client| client.entity(&ObjectId::new("hive_db", "atlas-hook probe"));
-        if error.status() == Some(501)
-            || (error.status() == Some(500) && self.call(probe)?.is_err_and(|error| error.status() == Some(500)))
-        {
+        let is_outage = match error.status() {
+            Some(501) => true,
+            Some(500) => self.call(probe)?.is_err_and(|error| error.status() == Some(500)),
+            _ => false,
+        };
+        if is_outage {
             return Err(Error::io(format!("cannot read the catalog: {error}")));
         }
         Ok(format!("Atlas answers: {}", error.message()))
     }
 }
 
-/// At most, once it is encoded.
+/// Whether Atlas has refused only this request, and is otherwise in working order.
+fn is_refusal(error: &atlas_client::Error) -> bool {
+    match error.kind() {
+        ClientErrorKind::InvalidCall => true,
+        // Without a code of Atlas's, a 404 is from a wrong address.
+        ClientErrorKind::Status if error.status() == Some(404) => error.code().is_some(),
+        ClientErrorKind::Status => matches!(error.status(), Some(400 | 403 | 414 | 500 | 501)),
+        _ => false,
+    }
+}
+
+/// How many of the first names fit in one query. A name that is too long by itself goes alone.
+fn count_for_one_query(names: &[&str]) -> usize {
+    let mut bytes = 0;
+    for (count, name) in names.iter().enumerate() {
+        bytes += query_bytes(name);
+        if bytes > MAX_QUERY_BYTES {
+            return count.max(1);
+        }
+    }
+    names.len()
+}
+
+/// The most that a name adds to a query, once it is encoded.
 fn query_bytes(name: &str) -> usize {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    "&attr_1000%3AqualifiedName=".len() + name.bytes().map(|byte| if is_plain(byte) { 1 } else { 3 }).sum::<usize>()
+    let name_bytes: usize = name.bytes().map(|byte| if is_plain(byte) { 1 } else { "%XX".len() }).sum();
+    "&attr_1000%3AqualifiedName=".len() + name_bytes
 }
 
 pub fn is_unknown_type(error: &atlas_client::Error) -> bool {
@@ -309,5 +363,5 @@ pub fn time_ms(entity: &Entity, field: &str) -> Option<i64> {
 /// The qualified names of those that were found, by guid.
 pub fn names_by_guid(found: &HashMap<Target, Stored>) -> HashMap<String, String> {
     let entities = found.values().filter_map(Stored::entity);
-    entities.filter_map(|it| Some((it.guid.clone()?, it.qualified_name()?.into()))).collect()
+    entities.filter_map(|entity| Some((entity.guid.clone()?, entity.qualified_name()?.into()))).collect()
 }

@@ -1,5 +1,6 @@
 //! Sending a few seconds of Atlas's work, and reading it back.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use atlas_model::Entity;
@@ -15,8 +16,16 @@ const TARGET_TIME: Duration = Duration::from_millis(2500);
 const FIRST_ENTITIES: usize = 100;
 const MIN_ENTITIES: usize = 10;
 const MAX_ENTITIES: usize = 5000;
+/// A batch has at most so many times the entities of the last one, since the next tables may cost more for each entity.
+const MAX_GROWTH: usize = 3;
 /// A batch that has not shown by then is left to confirming, which can tell a loss from a delay.
-const LONGEST_LOOK: Duration = Duration::from_secs(10);
+const LONGEST_POLLING: Duration = Duration::from_secs(10);
+/// Between its limits, the gap between two polls is this part of the time that has gone by.
+const POLL_GAP_DIVISOR: u32 = 20;
+const MIN_POLL_GAP: Duration = Duration::from_millis(10);
+const MAX_POLL_GAP: Duration = Duration::from_millis(60);
+/// A batch counts as having taken at least so long, which rules out a division by zero.
+const MIN_BATCH_SECS: f64 = 0.001;
 
 /// How many entities a batch may have, from how long the last one took.
 pub struct Pace {
@@ -47,27 +56,36 @@ impl Pace {
         if sent.is_late {
             return Ok(plans.iter().map(|_| Outcome::Late).collect());
         }
-        // Deletes go last.
-        let last = plans.iter().rfind(|plan| !plan.deletes.is_empty()).or(plans.last());
-        while !sent.has_dead_letters && start.elapsed() < LONGEST_LOOK && !shows_end_of(session, last.copied())? {
-            let pause = (start.elapsed() / 20).clamp(Duration::from_millis(10), Duration::from_millis(60));
-            session.pause_until(Instant::now() + pause, "Atlas has yet to apply what was sent")?;
+        if !sent.has_dead_letters {
+            wait_for_end(session, plans, start)?;
         }
         let mut outcomes = read_back(session, plans)?;
         if outcomes.iter().any(Option::is_none) {
             let failure = session.confirm(&sent)?;
-            let unseen = || failure.clone().map_or(Outcome::Overtaken, Outcome::Failed);
-            outcomes = read_back(session, plans)?.into_iter().map(|it| Some(it.unwrap_or_else(unseen))).collect();
+            outcomes = read_back(session, plans)?;
+            for outcome in &mut outcomes {
+                outcome.get_or_insert_with(|| failure.clone().map_or(Outcome::Overtaken, Outcome::Failed));
+            }
         }
         self.adjust(plans.iter().map(|plan| plan.entities()).sum(), start.elapsed());
         Ok(outcomes.into_iter().flatten().collect())
     }
 
     fn adjust(&mut self, entities: usize, time: Duration) {
-        let fitting = entities as f64 * TARGET_TIME.as_secs_f64() / time.as_secs_f64().max(0.001);
-        // The next tables may cost more for each entity.
-        self.entities = (fitting as usize).min(entities * 3).clamp(MIN_ENTITIES, MAX_ENTITIES);
+        let fitting = entities as f64 * TARGET_TIME.as_secs_f64() / time.as_secs_f64().max(MIN_BATCH_SECS);
+        self.entities = (fitting as usize).min(entities * MAX_GROWTH).clamp(MIN_ENTITIES, MAX_ENTITIES);
     }
+}
+
+/// Polls until the catalog shows the last thing that was sent, or until [`LONGEST_POLLING`] after `start`.
+fn wait_for_end(session: &mut Session<'_>, plans: &[&Plan], start: Instant) -> Result<(), Halt> {
+    // Deletes go last.
+    let Some(last) = plans.iter().rfind(|plan| !plan.deletes.is_empty()).or(plans.last()) else { return Ok(()) };
+    while start.elapsed() < LONGEST_POLLING && !shows_end_of(session, last)? {
+        let gap = (start.elapsed() / POLL_GAP_DIVISOR).clamp(MIN_POLL_GAP, MAX_POLL_GAP);
+        session.pause_until(Instant::now() + gap, "Atlas has yet to apply what was sent")?;
+    }
+    Ok(())
 }
 
 /// Atlas stops at the first entity of a message that fails, so a new table's last stands for the others.
@@ -76,18 +94,15 @@ fn entities_to_check(plan: &Plan) -> impl DoubleEndedIterator<Item = &Entity> {
     plan.upserts.iter().enumerate().filter(move |(place, _)| is_checked(*place)).map(|(_, entity)| entity)
 }
 
-fn shows_end_of(session: &mut Session<'_>, plan: Option<&Plan>) -> Result<bool, Halt> {
-    let Some(plan) = plan else { return Ok(true) };
-    let last_upsert = entities_to_check(plan).next_back();
-    let Some(target) = plan.deletes.last().cloned().or_else(|| Target::of_entity(last_upsert?)) else {
-        return Ok(true);
-    };
+fn shows_end_of(session: &mut Session<'_>, plan: &Plan) -> Result<bool, Halt> {
+    if let Some(deleted) = plan.deletes.last() {
+        let found = session.read_bare(std::slice::from_ref(deleted))?;
+        return Ok(found.get(deleted).and_then(Stored::entity).is_none());
+    }
+    let Some(wanted) = entities_to_check(plan).next_back() else { return Ok(true) };
+    let Some(target) = Target::of_entity(wanted) else { return Ok(true) };
     let found = session.read_bare(std::slice::from_ref(&target))?;
-    let stored = found.get(&target).and_then(Stored::entity);
-    Ok(match last_upsert.filter(|_| plan.deletes.is_empty()) {
-        Some(wanted) => stored.is_some_and(|stored| shows(stored, wanted, plan)),
-        None => stored.is_none(),
-    })
+    Ok(found.get(&target).and_then(Stored::entity).is_some_and(|stored| shows(stored, wanted, plan)))
 }
 
 /// `None` for a plan that the catalog does not show.
@@ -98,28 +113,34 @@ fn read_back(session: &mut Session<'_>, plans: &[&Plan]) -> Result<Vec<Option<Ou
         targets.extend(plan.deletes.iter().cloned());
     }
     let found = session.read_bare(&targets)?;
-    let outcome = |plan: &&Plan| {
-        if plan.deletes.iter().any(|target| !matches!(found.get(target), Some(Stored::Absent))) {
-            return None;
-        }
-        let mut guid = plan.guid.clone();
-        let mut modified_ms = plan.modified_ms;
-        for wanted in entities_to_check(plan) {
-            let stored = found.get(&Target::of_entity(wanted)?)?.entity().filter(|it| shows(it, wanted, plan))?;
-            modified_ms = modified_ms.max(time_ms(stored, "updateTime")?);
-            if guid.is_empty() {
-                guid = stored.guid.clone()?;
-            }
-        }
-        Some(Outcome::Applied { guid, modified_ms })
-    };
-    Ok(plans.iter().map(outcome).collect())
+    Ok(plans.iter().map(|plan| outcome_if_shown(plan, &found)).collect())
 }
 
-/// It is read without links. A change that only links or the types could show is known by the entity's newer time.
+fn outcome_if_shown(plan: &Plan, found: &HashMap<Target, Stored>) -> Option<Outcome> {
+    let are_deletes_done = plan.deletes.iter().all(|target| matches!(found.get(target), Some(Stored::Absent)));
+    if !are_deletes_done {
+        return None;
+    }
+    let mut guid = plan.guid.clone();
+    let mut modified_ms = plan.modified_ms;
+    for wanted in entities_to_check(plan) {
+        let stored = found.get(&Target::of_entity(wanted)?)?.entity()?;
+        if !shows(stored, wanted, plan) {
+            return None;
+        }
+        modified_ms = modified_ms.max(time_ms(stored, "updateTime")?);
+        if guid.is_empty() {
+            guid = stored.guid.clone()?;
+        }
+    }
+    Some(Outcome::Applied { guid, modified_ms })
+}
+
+/// `stored` was read without links. A change that only links or the types could show is known by the entity's newer time.
 fn shows(stored: &Entity, wanted: &Entity, plan: &Plan) -> bool {
-    let found = difference(wanted, stored, Known::default());
-    let differs = found.iter().any(|it| it.certainty == Certainty::Sure && !matches!(it.aspect, Aspect::Links(_)));
+    let differs = difference(wanted, stored, Known::default())
+        .iter()
+        .any(|found| found.certainty == Certainty::Sure && !matches!(found.aspect, Aspect::Links(_)));
     let was_written = time_ms(stored, "updateTime") > Some(plan.modified_ms);
     !differs && !is_shell(stored) && was_written
 }

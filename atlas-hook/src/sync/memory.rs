@@ -20,6 +20,8 @@ const INDEX_DELAY_MS: i64 = 60_000;
 /// No search shows a column that was purged, so each table is read again once in so many days.
 const ROUND_DAYS: i64 = 30;
 const DAY_MS: i64 = 86_400_000;
+/// So many hexadecimal digits of a digest name a database's file.
+const FILE_NAME_DIGITS: usize = 32;
 
 /// Times are on the server's clock.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -73,11 +75,14 @@ impl Memory {
         memory
     }
 
-    /// One that spans those of all databases of this type, if any table of theirs is remembered.
+    /// A window that spans those of all databases of this type, if any table of theirs is remembered.
     pub fn window(&self, type_name: &str) -> Option<Window> {
-        let of_type =
-            self.databases.iter().filter(|(it, known)| it.type_name() == type_name && !known.tables.is_empty());
-        let windows: Vec<_> = of_type.map(|(_, known)| known.window).collect();
+        let mut windows = Vec::new();
+        for (pattern, database) in &self.databases {
+            if pattern.type_name() == type_name && !database.tables.is_empty() {
+                windows.push(database.window);
+            }
+        }
         let mut widest = *windows.iter().min()?;
         if windows.iter().any(|window| window.own_creations_ms != widest.own_creations_ms) {
             widest.own_creations_ms = None;
@@ -90,9 +95,10 @@ impl Memory {
     }
 
     pub fn set(&mut self, table: &Target, seen: Option<Seen>) {
-        let Some(database) = self.databases.get_mut(&database_of(table)).filter(|_| !is_database(table)) else {
+        if is_database(table) {
             return;
-        };
+        }
+        let Some(database) = self.databases.get_mut(&database_of(table)) else { return };
         match seen {
             Some(seen) => database.tables.insert(table.key().into(), seen),
             None => database.tables.remove(table.key()),
@@ -123,7 +129,7 @@ impl Memory {
 
     fn file_name(&self, database: &Target) -> String {
         let digest = format!("{:x}", Sha256::digest(format!("{database}\n{}", self.label)));
-        format!("sync-{}", &digest[..32])
+        format!("sync-{}", &digest[..FILE_NAME_DIGITS])
     }
 }
 

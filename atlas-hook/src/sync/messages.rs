@@ -13,9 +13,15 @@ const MESSAGE_ENTITIES: usize = 50;
 /// One message, while it is put together.
 #[derive(Default)]
 struct Draft {
-    /// Each with whether it goes at the top level.
-    entities: Vec<(Entity, bool)>,
+    entities: Vec<DraftEntity>,
+    /// The index of each name in `entities`.
     places: HashMap<Target, usize>,
+}
+
+struct DraftEntity {
+    entity: Entity,
+    /// If not, it goes among the referred entities.
+    is_top_level: bool,
 }
 
 /// One table's upserts stay in one message.
@@ -45,26 +51,28 @@ impl Draft {
         let Some(target) = Target::of_entity(entity) else { return };
         let Some(place) = self.places.get(&target) else {
             self.places.insert(target, self.entities.len());
-            self.entities.push((entity.clone(), is_top_level));
+            self.entities.push(DraftEntity { entity: entity.clone(), is_top_level });
             return;
         };
-        let (known, was_top_level) = &mut self.entities[*place];
-        known.attributes.extend(entity.attributes.clone());
-        known.relationship_attributes.extend(entity.relationship_attributes.clone());
-        known.classifications.extend(entity.classifications.clone());
-        *was_top_level |= is_top_level;
+        let known = &mut self.entities[*place];
+        known.entity.attributes.extend(entity.attributes.clone());
+        known.entity.relationship_attributes.extend(entity.relationship_attributes.clone());
+        known.entity.classifications.extend(entity.classifications.clone());
+        known.is_top_level |= is_top_level;
     }
 
     /// Atlas would make a shell for a name even if this message writes it, so such references get guids.
     fn finish(self) -> Option<Notification> {
         let guid = |place: usize| format!("-{}", place + 1);
         let mut list = EntityList::default();
-        for (place, (mut entity, is_top_level)) in self.entities.into_iter().enumerate() {
+        for (place, DraftEntity { mut entity, is_top_level }) in self.entities.into_iter().enumerate() {
             entity.guid = Some(guid(place));
             for reference in references_mut(&mut entity) {
-                let target = Target::of_reference(reference).and_then(|target| self.places.get(&target));
-                if let (Some(target), Value::Object(fields)) = (target, reference) {
-                    fields.insert("guid".into(), guid(*target).into());
+                if let Some(target) = Target::of_reference(reference)
+                    && let Some(target_place) = self.places.get(&target)
+                    && let Value::Object(fields) = reference
+                {
+                    fields.insert("guid".into(), guid(*target_place).into());
                 }
             }
             if is_top_level {

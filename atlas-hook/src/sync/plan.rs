@@ -95,10 +95,13 @@ impl<'c> Reading<'c> {
             let root = wanted.root().and_then(Target::of_entity);
             match only {
                 // A database's links lead to all of its tables.
-                None if wanted.root().is_some_and(|it| !it.relationship_attributes.is_empty()) => whole.extend(root),
+                None if wanted.root().is_some_and(|root| !root.relationship_attributes.is_empty()) => {
+                    whole.extend(root)
+                }
                 None => bare.extend(root),
                 Some(places) => {
-                    bare.extend(places.iter().filter_map(|at| Target::of_entity(&wanted.own[*at])).chain(root))
+                    bare.extend(places.iter().filter_map(|place| Target::of_entity(&wanted.own[*place])));
+                    bare.extend(root);
                 }
             }
             if only.is_none() {
@@ -215,21 +218,23 @@ impl<'c> Reading<'c> {
         let compare = |reading: &Self| {
             let known = Known { schema: reading.schema.as_deref(), names: Some(&reading.names) };
             let mut found = difference(wanted, stored, known);
-            found.retain(|it| has_links || !matches!(it.aspect, Aspect::Links(_)));
+            found.retain(|difference| has_links || !matches!(difference.aspect, Aspect::Links(_)));
             found
         };
         let mut found = compare(self);
-        if self.schema.is_none() && found.iter().any(|it| it.certainty == Certainty::Doubtful) {
+        if self.schema.is_none() && found.iter().any(|difference| difference.certainty == Certainty::Doubtful) {
             self.schema = self.catalog.schema()?;
             found = compare(self);
         }
-        let sure = found.into_iter().filter(|it| it.certainty == Certainty::Sure);
+        let sure = found.into_iter().filter(|difference| difference.certainty == Certainty::Sure);
         Ok(sure.map(|Difference { aspect, .. }| aspect).collect())
     }
 
-    /// In doubt it was. An owner, a comment or a view's text that the entity was created with came from its source, whoever ran that statement.
+    /// If the audits leave a doubt, it was. An owner, a comment or a view's text that the entity was created with came from
+    /// its source, whoever ran that statement.
     fn was_typed_by_a_person(&mut self, stored: &Entity, attribute: &str) -> Result<bool, Error> {
-        let value = stored.attributes.get(attribute).filter(|it| it.as_str().is_some_and(|text| !text.is_empty()));
+        let value =
+            stored.attributes.get(attribute).filter(|value| value.as_str().is_some_and(|text| !text.is_empty()));
         if value.is_none() {
             return Ok(false);
         }
@@ -242,7 +247,7 @@ impl<'c> Reading<'c> {
         Ok(!is_ours && !is_from_a_statement)
     }
 
-    /// Only a list that the source states has any.
+    /// Adds the children that the catalog has and the source lacks. Only a list that the source states can show those.
     fn find_surplus(&self, wanted: &Wanted, stored: &Entity, plan: &mut Plan) {
         let Some(root) = wanted.root() else { return };
         let own: HashSet<_> = wanted.own.iter().filter_map(Target::of_entity).collect();
@@ -250,10 +255,10 @@ impl<'c> Reading<'c> {
         for list in root.relationship_attributes.keys().filter(|name| owns_through(&root.type_name, name)) {
             for link in StoredLink::all(stored, list, known).unwrap_or_default().iter().filter(|link| link.is_active) {
                 let target = link.target();
-                let Some(child) = self.found.get(&target).and_then(Stored::entity).filter(|_| !own.contains(&target))
-                else {
+                if own.contains(&target) {
                     continue;
-                };
+                }
+                let Some(child) = self.found.get(&target).and_then(Stored::entity) else { continue };
                 let tags = tags_of(child);
                 if !self.rules.deletes || self.rules.settings.is_ignored(target.key()) {
                     plan.stale.push(Stale { target, tags });
@@ -274,11 +279,11 @@ impl<'c> Reading<'c> {
 fn keep_in_list(plan: &mut Plan) {
     let list = plan.upserts.first_mut().and_then(|table| table.relationship_attributes.get_mut("columns"));
     let Some(Value::Array(list)) = list else { return };
-    let columns = plan.stale.iter().filter(|it| it.target.type_name() == "rdbms_column");
-    list.extend(columns.map(|it| Value::from(it.target.id())));
+    let columns = plan.stale.iter().filter(|child| child.target.type_name() == "rdbms_column");
+    list.extend(columns.map(|column| Value::from(column.target.id())));
 }
 
-/// Each child names its table in their place.
+/// Takes out the lists of children. In their place, each child names its table.
 fn remove_lists(entity: &mut Entity) {
     let type_name = &entity.type_name;
     entity.relationship_attributes.retain(|name, _| !owns_through(type_name, name));

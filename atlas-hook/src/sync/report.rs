@@ -99,7 +99,8 @@ impl Report {
         if is_counted(target) || change == Change::Failed {
             *count += 1;
         }
-        let (type_name, name) = (target.type_name().into(), target.key().into());
+        let type_name = target.type_name().into();
+        let name = target.key().into();
         self.differences.push(Difference { change, type_name, name, details, tags });
     }
 

@@ -17,7 +17,8 @@ pub fn run(hook: &Hook, source: &mut dyn Source, options: &Options) -> Result<Re
         return Err(Error::io("another sync is running on this hook"));
     };
     let mut report = Report::default();
-    match run_steps(&mut Session::new(hook, source, options.timeout)?, options, &mut report) {
+    let mut session = Session::new(hook, source, options.timeout)?;
+    match run_steps(&mut session, options, &mut report) {
         Err(Halt::Failed(error)) => return Err(error),
         Err(Halt::TimedOut(why)) => report.end(Status::TimedOut, format!("the time ran out: {why}")),
         Ok(()) if report.failed > 0 && report.status == Status::Done => {
@@ -31,10 +32,11 @@ pub fn run(hook: &Hook, source: &mut dyn Source, options: &Options) -> Result<Re
 
 fn run_steps(session: &mut Session<'_>, options: &Options, report: &mut Report) -> Result<(), Halt> {
     session.wait_for_earlier_events()?;
-    let (start_ms, started_at) = session.read(|catalog| catalog.wait_for_next_second())?;
+    let start = session.read(|catalog| catalog.wait_for_next_second())?;
+    let start_ms = start.server_ms;
     let searchable_at = Instant::now() + SEARCH_LAG;
-    let age = session.source.listed_at().and_then(|listed_at| started_at.duration_since(listed_at).ok());
-    let listed_ms = start_ms - age.unwrap_or_default().as_millis() as i64;
+    let listing_age = session.source.listed_at().and_then(|listed_at| start.just_before.duration_since(listed_at).ok());
+    let listed_ms = start_ms - listing_age.unwrap_or_default().as_millis() as i64;
     let listing = Listing::read(session)?;
     let is_source_empty = listing.tables.iter().all(|table| is_database(&table.target));
     if listing.scope.types().is_empty() {
@@ -48,7 +50,7 @@ fn run_steps(session: &mut Session<'_>, options: &Options, report: &mut Report) 
     let mut memory = Memory::load(session.queue(), &listing, start_ms);
     let survey = Survey::take(session, &listing, &mut memory, start_ms, listed_ms)?;
     let stale = stale::verify(session, &survey.stale, listed_ms, report)?;
-    let refusal = stale::refusal(&stale, &survey, is_source_empty, options).filter(|_| options.delete);
+    let refusal = if options.delete { stale::refusal(&stale, &survey, is_source_empty, options) } else { None };
     let is_dry_run = options.dry_run || refusal.is_some();
 
     let mut update = Update::new(session, &listing, &survey, &mut memory, report, options);

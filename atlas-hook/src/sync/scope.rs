@@ -4,9 +4,6 @@ use std::collections::BTreeSet;
 
 use atlas_model::plan::Target;
 
-/// In a name of one of these types, so many parts come before its `@`.
-const PARTS: [(&str, usize); 2] = [("hive_db", 1), ("hive_table", 2)];
-
 const SYSTEM_SCHEMAS: [&str; 5] = ["information_schema", "mysql", "performance_schema", "pg_catalog", "sys"];
 
 #[derive(Debug, Default)]
@@ -33,8 +30,9 @@ impl Scope {
         if self.patterns.is_empty() {
             return target.type_name() != "hive_db" && self.databases.contains(&database_of(target));
         }
-        let fits = |pattern: &Target| pattern.type_name() == target.type_name() && fits(pattern.key(), target.key());
-        self.patterns.iter().any(fits)
+        self.patterns
+            .iter()
+            .any(|pattern| pattern.type_name() == target.type_name() && fits(pattern.key(), target.key()))
     }
 
     /// Of all that it covers or has listed.
@@ -44,16 +42,24 @@ impl Scope {
 
     /// What every name of this type starts with, as far as a search takes it for one word.
     pub fn common_start(&self, type_name: &str) -> &str {
-        let of_type = self.patterns.iter().chain(&self.databases).filter(|it| it.type_name() == type_name);
-        let starts = of_type.map(|it| it.key().split(|c: char| !c.is_ascii_lowercase()).next().unwrap_or_default());
-        let shared = |first: &str, second: &str| first.bytes().zip(second.bytes()).take_while(|(a, b)| a == b).count();
-        starts.reduce(|start, other| &start[..shared(start, other)]).unwrap_or_default()
+        let of_type = self.patterns.iter().chain(&self.databases).filter(|pattern| pattern.type_name() == type_name);
+        of_type.map(|pattern| first_word(pattern.key())).reduce(shared_start).unwrap_or_default()
     }
 
     /// The same for all syncs that declare the same patterns.
     pub fn label(&self) -> String {
         self.patterns.iter().map(|pattern| format!("{pattern}\n")).collect()
     }
+}
+
+fn first_word(name: &str) -> &str {
+    name.split(|letter: char| !letter.is_ascii_lowercase()).next().unwrap_or_default()
+}
+
+/// Both words are ASCII.
+fn shared_start<'w>(first: &'w str, second: &'w str) -> &'w str {
+    let length = first.bytes().zip(second.bytes()).take_while(|(a, b)| a == b).count();
+    &first[..length]
 }
 
 /// The pattern of the tables beside it, such as `sales.*@primary`. All topics of a namespace count as one database.
@@ -72,10 +78,13 @@ pub fn database_of(target: &Target) -> Target {
 /// a system's own tables and topics.
 fn is_in_a_source(target: &Target) -> bool {
     let path = target.key().rsplit_once('@').map_or("", |(path, _)| path);
-    match PARTS.iter().find(|(type_name, _)| *type_name == target.type_name()) {
-        Some((_, parts)) => path.split('.').count() == *parts && !path.contains([':', '/']) && !path.contains("_temp-"),
-        None if target.type_name() == "kafka_topic" => !path.is_empty() && !path.starts_with("__"),
-        None => !path.is_empty() && !path.rsplit('.').skip(1).any(is_system_schema),
+    let is_hive_name =
+        |parts: usize| path.split('.').count() == parts && !path.contains([':', '/']) && !path.contains("_temp-");
+    match target.type_name() {
+        "hive_db" => is_hive_name(1),
+        "hive_table" => is_hive_name(2),
+        "kafka_topic" => !path.is_empty() && !path.starts_with("__"),
+        _ => !path.is_empty() && !path.rsplit('.').skip(1).any(is_system_schema),
     }
 }
 
@@ -84,9 +93,8 @@ fn is_system_schema(name: &str) -> bool {
 }
 
 fn fits(pattern: &str, name: &str) -> bool {
-    let (Some((pattern, own_place)), Some((name, place))) = (pattern.rsplit_once('@'), name.rsplit_once('@')) else {
-        return false;
-    };
+    let Some((pattern, own_place)) = pattern.rsplit_once('@') else { return false };
+    let Some((name, place)) = name.rsplit_once('@') else { return false };
     own_place == place
         && pattern.split('.').count() == name.split('.').count()
         && pattern.split('.').zip(name.split('.')).all(|(pattern, part)| fits_part(pattern, part))
@@ -95,8 +103,12 @@ fn fits(pattern: &str, name: &str) -> bool {
 fn fits_part(pattern: &str, text: &str) -> bool {
     let Some((start, later)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = later.rsplit_once('*').unwrap_or(("", later));
-    let rest = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    rest.and_then(|rest| middle.split('*').try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+    let Some(mut rest) = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) else { return false };
+    for piece in middle.split('*') {
+        let Some((_, after)) = rest.split_once(piece) else { return false };
+        rest = after;
+    }
+    true
 }
 
 #[cfg(test)]

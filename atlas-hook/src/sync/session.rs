@@ -28,7 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// What is not delivered in this time is dropped, and its tables are compared again.
 const LEASE_TIME: Duration = Duration::from_secs(10);
 const RETRY_GAP: Duration = Duration::from_secs(1);
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_EVERY: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
 /// Why a sync ends early.
@@ -73,15 +73,17 @@ pub struct Session<'s> {
     progress: Progress,
     topic: String,
     deadline: Option<Instant>,
-    /// The step, and how much of it is done.
-    reached: (&'static str, u64),
+    step: &'static str,
+    /// How much of the step is done.
+    done: u64,
     last_progress: Instant,
     last_log: Instant,
 }
 
 impl<'s> Session<'s> {
     pub fn new(hook: &'s Hook, source: &'s mut dyn Source, timeout: Option<Duration>) -> Result<Self, Error> {
-        let (settings, process) = (hook.settings(), hook.process()?);
+        let settings = hook.settings();
+        let process = hook.process()?;
         let mut catalog = Catalog::new(&settings.values, Default::default(), Duration::ZERO)?;
         catalog.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let user = settings.emit.engines.user.clone();
@@ -99,7 +101,8 @@ impl<'s> Session<'s> {
             topic: Redirects::read(&process.queue)?.apply(&settings.emit.topic).into(),
             deadline: catalog.deadline,
             catalog,
-            reached: ("", 0),
+            step: "",
+            done: 0,
             last_progress: Instant::now(),
             last_log: Instant::now(),
         })
@@ -116,11 +119,13 @@ impl<'s> Session<'s> {
 
     /// `total` is 0 while it is not known.
     pub fn note_progress(&mut self, step: &'static str, done: u64, total: u64) -> Result<(), Halt> {
-        if step != self.reached.0 || done > self.reached.1 {
-            self.reached = (step, done);
+        if step != self.step || done > self.done {
+            self.step = step;
+            self.done = done;
             self.last_progress = Instant::now();
         }
-        if !self.source.show_progress(step, done, total) && self.last_log.elapsed() >= LOG_EVERY {
+        let was_shown = self.source.show_progress(step, done, total);
+        if !was_shown && self.last_log.elapsed() >= LOG_EVERY {
             self.last_log = Instant::now();
             let of_total = if total > 0 { format!(" of {total}") } else { String::new() };
             tracing::info!("{step}: {done}{of_total}");
@@ -142,7 +147,7 @@ impl<'s> Session<'s> {
         loop {
             self.require_time(|| why.into())?;
             match end.checked_duration_since(Instant::now()) {
-                Some(left) => std::thread::sleep(left.min(LOOK_EVERY)),
+                Some(left) => std::thread::sleep(left.min(POLL_EVERY)),
                 None => return Ok(()),
             }
         }
@@ -157,7 +162,8 @@ impl<'s> Session<'s> {
     pub fn read_bare(&mut self, targets: &[Target]) -> Result<HashMap<Target, Stored>, Halt> {
         self.read(|catalog| {
             let mut found = HashMap::new();
-            catalog.read(targets.iter(), Depth::Bare, &mut found).map(|()| found)
+            catalog.read(targets.iter(), Depth::Bare, &mut found)?;
+            Ok(found)
         })
     }
 
@@ -183,12 +189,12 @@ impl<'s> Session<'s> {
         while self.queue().status()?.oldest_ns.is_some_and(|oldest_ns| oldest_ns <= start_ns) {
             has_waited = true;
             let why = self.why_undelivered();
-            self.pause_until(Instant::now() + LOOK_EVERY, &why)?;
+            self.pause_until(Instant::now() + POLL_EVERY, &why)?;
         }
         let records = self.retry(|session| session.progress.last_records(&session.topic))?;
-        while self.retry(|it| it.progress.is_behind(&mut it.catalog, &it.topic, &records))? {
+        while self.retry(|session| session.progress.is_behind(&mut session.catalog, &session.topic, &records))? {
             has_waited = true;
-            self.pause_until(Instant::now() + LOOK_EVERY * 2, "Atlas has yet to apply earlier events")?;
+            self.pause_until(Instant::now() + POLL_EVERY * 2, "Atlas has yet to apply earlier events")?;
         }
         Ok(has_waited)
     }
@@ -197,8 +203,9 @@ impl<'s> Session<'s> {
     pub fn refusal_of(&self, plan: &Plan) -> Result<Option<String>, Error> {
         for message in messages_for([plan].into_iter(), &self.user) {
             match self.hook.check(message) {
+                Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::InvalidEvent => return Ok(Some(error.to_string())),
-                checked => _ = checked?,
+                Err(error) => return Err(error),
             }
         }
         Ok(None)
@@ -206,18 +213,21 @@ impl<'s> Session<'s> {
 
     /// Returns once none of them waits in the spool.
     pub fn send(&mut self, messages: &[Notification]) -> Result<Sent, Halt> {
-        let (process, writer) = (self.process, &self.process.syncer.writer);
+        let process = self.process;
+        let writer = &process.syncer.writer;
         let since_ns = SystemClock.now_ns();
         let first = writer.next_sequence();
         let undeliverable = AtomicU64::new(process.counts().undeliverable);
         let mut lease = Some(Lease::take(&process.queue, writer.id(), first)?);
         let mut intake = Intake::new(&self.emit_settings, &self.scratch);
-        messages.iter().try_for_each(|message| intake.add_notification(message))?;
+        for message in messages {
+            intake.add_notification(message)?;
+        }
         intake.accept(process)?;
         let sequences = first..writer.next_sequence();
         let start = Instant::now();
         loop {
-            match process.flush_reporting_to(&undeliverable, LOOK_EVERY, &mut || false) {
+            match process.flush_reporting_to(&undeliverable, POLL_EVERY, &mut || false) {
                 FlushStatus::NotSynced => return Err(Error::io("the spool could not be synced").into()),
                 FlushStatus::Pending => {}
                 status => {

@@ -14,7 +14,9 @@ use super::source::Again;
 use super::survey::Survey;
 use crate::catalog::{Stored, time_ms};
 
-/// By default a sync may delete a tenth of a database's tables, but at least so many.
+/// By default a sync may delete one in so many of a database's tables.
+const TABLES_PER_DELETE: usize = 10;
+/// It may always delete so many.
 const LEAST_MAX_DELETE: usize = 10;
 /// Deleting a table costs Atlas about as much as writing so many entities.
 const ENTITIES_OF_A_DELETE: usize = 10;
@@ -53,7 +55,7 @@ pub fn verify(
 
 /// Why these must not be deleted, if that is so.
 pub fn refusal(stale: &[Stale], survey: &Survey, is_source_empty: bool, options: &Options) -> Option<String> {
-    let tables = || stale.iter().filter(|it| !is_database(&it.target));
+    let tables = || stale.iter().filter(|table| !is_database(&table.target));
     let count = tables().count();
     if is_source_empty && !stale.is_empty() {
         return Some("the source is empty, which is more likely a fault than the truth; nothing was sent".into());
@@ -65,19 +67,24 @@ pub fn refusal(stale: &[Stale], survey: &Survey, is_source_empty: bool, options:
     for table in tables() {
         *by_database.entry(database_of(&table.target)).or_default() += 1;
     }
-    by_database.into_iter().find_map(|(database, own_count)| {
-        let most = (survey.sizes.get(&database).copied().unwrap_or(0) / 10).max(LEAST_MAX_DELETE);
-        (own_count > most).then(|| {
+    for (database, own_count) in by_database {
+        let size = survey.sizes.get(&database).copied().unwrap_or(0);
+        let most = (size / TABLES_PER_DELETE).max(LEAST_MAX_DELETE);
+        if own_count > most {
             let name = database.key();
-            format!("{own_count} of {name} would be deleted, and the limit is {most}; nothing was sent. A max-delete of {count} allows it")
-        })
-    })
+            return Some(format!(
+                "{own_count} of {name} would be deleted, and the limit is {most}; nothing was sent. A max-delete of {count} allows it"
+            ));
+        }
+    }
+    None
 }
 
 /// Tables go before their databases.
 pub fn delete(session: &mut Session<'_>, stale: Vec<Stale>, listed_ms: i64, report: &mut Report) -> Result<(), Halt> {
     let total = stale.len();
-    let mut left: Vec<_> = stale.into_iter().map(|it| it.target).collect();
+    let mut left: Vec<_> = stale.into_iter().map(|table| table.target).collect();
+    // In reverse, since they are taken from the end.
     left.sort_by_key(|target| std::cmp::Reverse((is_database(target), target.clone())));
     let mut pace = Pace::new();
     let mut count = pace.entities / ENTITIES_OF_A_DELETE;
@@ -85,20 +92,12 @@ pub fn delete(session: &mut Session<'_>, stale: Vec<Stale>, listed_ms: i64, repo
         session.note_progress("deleting", (total - left.len()) as u64, total as u64)?;
         let chunk: Vec<_> = left.drain(left.len().saturating_sub(count)..).rev().collect();
         session.wait_for_earlier_events()?;
-        let mut sure = Vec::new();
-        for table in verify(session, &chunk, listed_ms, report)? {
-            match session.source.read_again(table.target.type_name(), table.target.key())? {
-                Again::Unsupported | Again::Absent => sure.push(table),
-                Again::Present(_) => {
-                    report.add(&table.target, Change::Skipped, vec!["the source has it".into()], table.tags)
-                }
-                Again::Unreadable(why) => report.add(&table.target, Change::Failed, vec![why], table.tags),
-            }
-        }
+        let verified = verify(session, &chunk, listed_ms, report)?;
+        let sure = ask_source_again(session, verified, report)?;
         if sure.is_empty() {
             continue;
         }
-        let plans: Vec<_> = sure.iter().map(|it| Plan::deleting(&it.target)).collect();
+        let plans: Vec<_> = sure.iter().map(|table| Plan::deleting(&table.target)).collect();
         let outcomes = pace.apply(session, &plans.iter().collect::<Vec<_>>())?;
         count = pace.entities;
         for (table, outcome) in sure.into_iter().zip(outcomes) {
@@ -112,4 +111,19 @@ pub fn delete(session: &mut Session<'_>, stale: Vec<Stale>, listed_ms: i64, repo
         }
     }
     Ok(())
+}
+
+/// Gives the tables that the source still lacks, or cannot be asked about, and reports the others.
+fn ask_source_again(session: &mut Session<'_>, tables: Vec<Stale>, report: &mut Report) -> Result<Vec<Stale>, Halt> {
+    let mut sure = Vec::new();
+    for table in tables {
+        match session.source.read_again(table.target.type_name(), table.target.key())? {
+            Again::Unsupported | Again::Absent => sure.push(table),
+            Again::Present(_) => {
+                report.add(&table.target, Change::Skipped, vec!["the source has it".into()], table.tags)
+            }
+            Again::Unreadable(why) => report.add(&table.target, Change::Failed, vec![why], table.tags),
+        }
+    }
+    Ok(sure)
 }

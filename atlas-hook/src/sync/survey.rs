@@ -56,7 +56,9 @@ impl Survey {
         };
         let has_databases = listing.tables.iter().any(|table| table.target.type_name() == "hive_db");
         let mut types = listing.scope.types();
-        types.extend(has_databases.then_some("hive_db"));
+        if has_databases {
+            types.insert("hive_db");
+        }
         for type_name in types {
             let search = search_for(type_name, listing.scope.common_start(type_name));
             let hits = session.read(|catalog| all_hits(catalog, &search))?;
@@ -67,8 +69,10 @@ impl Survey {
                 session.read(|catalog| forget_changed_children(catalog, type_name, window, listing, memory))?;
             }
         }
-        for (table, _) in listing.tables.iter().zip(&survey.is_present).filter(|(_, is_present)| !**is_present) {
-            memory.set(&table.target, None);
+        for (table, is_present) in listing.tables.iter().zip(&survey.is_present) {
+            if !is_present {
+                memory.set(&table.target, None);
+            }
         }
         survey.stale.retain(|target| !session.emit_settings.is_ignored(target.key()));
         survey.stale.sort();
@@ -101,9 +105,11 @@ pub fn names_freed_since(catalog: &mut Catalog, listing: &Listing, since_ms: i64
         search.exclude_deleted_entities = Some(false);
         for hit in all_hits(catalog, &search)? {
             let audits = catalog.audits_since(&hit.guid, since_ms)?;
-            let former = audits.names().filter(|name| *name != hit.name);
-            let names = former.chain(hit.is_deleted.then_some(hit.name.as_str()));
-            freed.extend(names.map(|name| Target::named(type_name, name)));
+            let former_names = audits.names().filter(|name| *name != hit.name);
+            freed.extend(former_names.map(|name| Target::named(type_name, name)));
+            if hit.is_deleted {
+                freed.insert(Target::named(type_name, &hit.name));
+            }
         }
     }
     Ok(freed)
@@ -150,7 +156,9 @@ fn forget_changed_children(
                 if hits_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;
             if !is_whole {
-                listing.tables.iter().for_each(|table| memory.set(&table.target, None));
+                for table in &listing.tables {
+                    memory.set(&table.target, None);
+                }
                 return Ok(());
             }
         }

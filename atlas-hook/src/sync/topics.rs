@@ -40,8 +40,10 @@ impl Topics {
     }
 
     fn reader(&mut self) -> Result<&mut GroupReader, String> {
-        let reader =
-            self.reader.take().map_or_else(|| GroupReader::new(&self.settings, &self.group, deadline()), Ok)?;
+        let reader = match self.reader.take() {
+            Some(reader) => reader,
+            None => GroupReader::new(&self.settings, &self.group, deadline())?,
+        };
         Ok(self.reader.insert(reader))
     }
 }
@@ -52,6 +54,7 @@ impl Source for Topics {
             let listed = self.reader().and_then(|reader| reader.topics(deadline()));
             let mut topics = listed.map_err(|why| Error::io(format!("cannot list the topics: {why}")))?;
             topics.retain(|topic| !topic.name.starts_with(INTERNAL_PREFIX));
+            // In reverse, since they are taken from the end.
             topics.sort_by(|first, second| second.name.cmp(&first.name));
             self.unread = Some(topics);
         }

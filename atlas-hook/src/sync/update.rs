@@ -23,6 +23,12 @@ const READ_ENTITIES: usize = 500;
 const MAX_PLAN_AGE: Duration = Duration::from_secs(2);
 const CHANGED_IN_SOURCE: &str = "the source has changed it since it was listed";
 
+/// The plan for the table at this place in the listing.
+struct Planned {
+    place: usize,
+    plan: Plan,
+}
+
 /// Times are on the server's clock.
 pub struct Update<'r, 's> {
     session: &'r mut Session<'s>,
@@ -100,13 +106,13 @@ impl<'r, 's> Update<'r, 's> {
             };
             if !plans.is_empty() && !self.is_dry_run && self.session.wait_for_earlier_events()? {
                 // Those may have been about the same tables.
-                plans = self.plan(plans.into_iter().map(|(place, _)| place).collect())?;
+                plans = self.plan(plans.into_iter().map(|planned| planned.place).collect())?;
             }
             let mut safe = Vec::new();
-            for (place, plan) in plans {
+            for Planned { place, plan } in plans {
                 match self.objection(place, &plan)? {
                     Some((change, why)) => self.record(place, change, vec![why]),
-                    None => safe.push((place, plan)),
+                    None => safe.push(Planned { place, plan }),
                 }
             }
             self.apply(safe)?;
@@ -115,7 +121,7 @@ impl<'r, 's> Update<'r, 's> {
     }
 
     /// Compares tables until their plans fill a batch.
-    fn plan_batch(&mut self) -> Result<Vec<(usize, Plan)>, Halt> {
+    fn plan_batch(&mut self) -> Result<Vec<Planned>, Halt> {
         let start = Instant::now();
         let mut plans = Vec::new();
         let mut room = self.pace.entities;
@@ -128,9 +134,9 @@ impl<'r, 's> Update<'r, 's> {
                 entities += self.changed_entities(place).map_or(own_entities, |changed| changed.len().max(1));
                 places.push(place);
             }
-            for (place, plan) in self.plan(places)? {
-                room = room.saturating_sub(plan.entities());
-                plans.push((place, plan));
+            for planned in self.plan(places)? {
+                room = room.saturating_sub(planned.plan.entities());
+                plans.push(planned);
             }
         }
         Ok(plans)
@@ -145,7 +151,7 @@ impl<'r, 's> Update<'r, 's> {
     }
 
     /// Gives the plans that have something to send, and reports the other tables.
-    fn plan(&mut self, places: Vec<usize>) -> Result<Vec<(usize, Plan)>, Halt> {
+    fn plan(&mut self, places: Vec<usize>) -> Result<Vec<Planned>, Halt> {
         let listing = self.listing;
         let only: Vec<_> = places.iter().map(|place| self.changed_entities(*place)).collect();
         let answers = self.session.read(|catalog| {
@@ -159,19 +165,20 @@ impl<'r, 's> Update<'r, 's> {
         let mut plans = Vec::new();
         for ((place, answer), only) in places.into_iter().zip(answers).zip(only) {
             let target = &listing.tables[place].target;
-            let earlier_ms = self.memory.get(target).filter(|_| only.is_some()).map(|seen| seen.modified_ms);
-            let Some(mut plan) = answer.filter(|plan| earlier_ms.is_none_or(|seen_ms| plan.modified_ms <= seen_ms))
-            else {
+            // A comparison of only some entities relies on what the last sync has seen of the others.
+            let seen_ms = if only.is_some() { self.memory.get(target).map(|seen| seen.modified_ms) } else { None };
+            let is_as_seen = |plan: &Plan| seen_ms.is_none_or(|seen_ms| plan.modified_ms <= seen_ms);
+            let Some(mut plan) = answer.filter(is_as_seen) else {
                 // The catalog has changed it since the survey.
                 self.memory.set(target, None);
                 self.left.push_front(place);
                 continue;
             };
-            plan.modified_ms = plan.modified_ms.max(earlier_ms.unwrap_or(0));
+            plan.modified_ms = plan.modified_ms.max(seen_ms.unwrap_or(0));
             if let Some(why) = plan.unreadable {
                 self.record(place, Change::Failed, vec![why]);
             } else if plan.entities() > 0 {
-                plans.push((place, plan));
+                plans.push(Planned { place, plan });
             } else {
                 self.report.add_unchanged(target);
                 self.remember(place, &plan, plan.guid.clone(), plan.modified_ms);
@@ -209,20 +216,23 @@ impl<'r, 's> Update<'r, 's> {
         plan.modified_ms >= self.survey.start_ms && !self.touched.contains(target)
     }
 
-    fn apply(&mut self, plans: Vec<(usize, Plan)>) -> Result<(), Halt> {
+    fn apply(&mut self, plans: Vec<Planned>) -> Result<(), Halt> {
         if self.is_dry_run {
-            plans.into_iter().for_each(|(place, plan)| self.record_sent(place, plan));
+            for Planned { place, plan } in plans {
+                self.record_sent(place, plan);
+            }
             return Ok(());
         }
         if plans.is_empty() {
             return Ok(());
         }
-        for (_, plan) in &plans {
+        let to_send: Vec<_> = plans.iter().map(|planned| &planned.plan).collect();
+        for plan in &to_send {
             self.note_side_effects(plan);
         }
-        let outcomes = self.pace.apply(self.session, &plans.iter().map(|(_, plan)| plan).collect::<Vec<_>>())?;
+        let outcomes = self.pace.apply(self.session, &to_send)?;
         let was_alone = plans.len() == 1;
-        for ((place, plan), outcome) in plans.into_iter().zip(outcomes) {
+        for (Planned { place, plan }, outcome) in plans.into_iter().zip(outcomes) {
             let target = &self.listing.tables[place].target;
             self.memory.set(target, None);
             if self.take_back_if_dropped(target, &plan)? {
@@ -255,13 +265,14 @@ impl<'r, 's> Update<'r, 's> {
 
     /// A drop may have reached Atlas just before the plan, which has then made the table again.
     fn take_back_if_dropped(&mut self, target: &Target, plan: &Plan) -> Result<bool, Halt> {
-        if !matches!(self.session.source.read_again(target.type_name(), target.key())?, Again::Absent) {
+        let in_source = self.session.source.read_again(target.type_name(), target.key())?;
+        if !matches!(in_source, Again::Absent) {
             return Ok(false);
         }
         let found = self.session.read_bare(std::slice::from_ref(target))?;
         // One that was there before is left to its own event, which may be a rename.
         let is_our_making =
-            found.get(target).and_then(Stored::entity).is_some_and(|it| it.guid.as_ref() != Some(&plan.guid));
+            found.get(target).and_then(Stored::entity).is_some_and(|stored| stored.guid.as_ref() != Some(&plan.guid));
         if is_our_making {
             Pace::new().apply(self.session, &[&Plan::deleting(target)])?;
         }
@@ -272,7 +283,7 @@ impl<'r, 's> Update<'r, 's> {
     fn note_side_effects(&mut self, plan: &Plan) {
         let is_listed = |target: &Target| self.listing.place_of(target).is_some();
         self.made.extend(plan.needed.iter().filter_map(Target::of_entity).filter(is_listed));
-        let links = plan.upserts.iter().chain(&plan.needed).flat_map(|it| it.relationship_attributes.iter());
+        let links = plan.upserts.iter().chain(&plan.needed).flat_map(|entity| entity.relationship_attributes.iter());
         let far_ends = links.filter(|(name, _)| ["db", "references_table"].contains(&name.as_str()));
         self.touched.extend(far_ends.filter_map(|(_, reference)| Target::of_reference(reference)).filter(is_listed));
     }
@@ -285,7 +296,7 @@ impl<'r, 's> Update<'r, 's> {
     }
 
     fn record_stale_children(&mut self, stale: Vec<Stale>) {
-        for child in stale.into_iter().filter(|it| !self.rules.settings.is_ignored(it.target.key())) {
+        for child in stale.into_iter().filter(|child| !self.rules.settings.is_ignored(child.target.key())) {
             self.report.add(&child.target, Change::Stale, Vec::new(), child.tags);
         }
     }

@@ -9,6 +9,8 @@ use crate::memo::Memo;
 use crate::settings::EmitSettings;
 use crate::{Error, ErrorKind};
 
+const ZSTD_LEVEL: i32 = 1;
+
 /// Its entities have no guids, and refer to each other by name.
 pub struct Wanted {
     /// The table, topic or database, and then its columns, storage and keys.
@@ -47,19 +49,21 @@ impl Wanted {
             }
         };
         let submission = aliased.as_ref().unwrap_or(submission);
-        let mut entities = Vec::new();
-        // The last has the whole table, and an earlier one says only that it has no partition keys.
+        let mut lists = Vec::new();
         for event in Intake::collect(settings, scratch, |intake| intake.add(submission))?.iter().rev() {
             if let Notification::Create(upsert) | Notification::FullUpdate(upsert) = event.json().parse()? {
-                entities.push(upsert.entities);
+                lists.push(upsert.entities);
             }
         }
-        let mut lists = entities.into_iter();
-        let Some(whole) = lists.next() else { return Ok(None) };
+        // The last event has the whole table, and an earlier one says only that it has no partition keys.
+        let mut newest_first = lists.into_iter();
+        let Some(whole) = newest_first.next() else { return Ok(None) };
         let mut all: Vec<_> = whole.entities.into_iter().chain(whole.referred_entities.into_values()).collect();
         let Some(root) = all.first_mut() else { return Ok(None) };
-        for (name, links) in lists.flat_map(|list| list.entities).flat_map(|entity| entity.relationship_attributes) {
-            root.relationship_attributes.entry(name).or_insert(links);
+        for earlier in newest_first.flat_map(|list| list.entities) {
+            for (name, links) in earlier.relationship_attributes {
+                root.relationship_attributes.entry(name).or_insert(links);
+            }
         }
         let is_ignored = match submission {
             Submission::Description(builder) => builder.id(&settings.engines.namespace)?.type_name != root.type_name,
@@ -70,7 +74,9 @@ impl Wanted {
 
     /// The first is the table.
     fn from_entities(mut all: Vec<Entity>) -> Self {
-        all.iter_mut().for_each(remove_guids);
+        for entity in &mut all {
+            remove_guids(entity);
+        }
         let root_name = all.first().and_then(Entity::qualified_name).map(String::from);
         let is_child = |entity: &Entity| {
             let owner = link_to_owner(&entity.type_name).and_then(|link| entity.relationship_attributes.get(link));
@@ -95,8 +101,8 @@ impl Wanted {
             shape.update(entity.relationship_attributes.write().to_string().as_bytes());
         }
         let values = lines[..self.own.len()].iter().map(|line| crc32fast::hash(line.as_bytes())).collect();
-        let compressed =
-            zstd::bulk::compress(lines.join("\n").as_bytes(), 1).map_err(|it| Error::io(it.to_string()))?;
+        let compressed = zstd::bulk::compress(lines.join("\n").as_bytes(), ZSTD_LEVEL)
+            .map_err(|error| Error::io(error.to_string()))?;
         Ok(Packed { target, digests: Digests { shape: shape.finalize(), values }, compressed: compressed[..].into() })
     }
 }
