@@ -69,7 +69,33 @@ pub struct Reading<'c> {
     schema: Option<Arc<Schema>>,
 }
 
+/// What is done with an entity's links.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Links {
+    /// They were not read. Only the link to its owner is sent.
+    Skipped,
+    Compared,
+    /// Its list of columns is sent too, even if nothing differs.
+    ComparedAndListed,
+}
+
 impl Plan {
+    fn creating(mut own: Vec<Entity>, needed: Vec<Entity>, has_lists: bool) -> Self {
+        if !has_lists {
+            for entity in &mut own {
+                remove_lists(entity);
+            }
+        }
+        Self { is_new: true, has_lists, upserts: own, needed, ..Self::default() }
+    }
+
+    /// It has nothing to send yet.
+    fn changing(stored_root: &Entity) -> Self {
+        let guid = stored_root.guid.clone().unwrap_or_default();
+        let modified_ms = time_ms(stored_root, "updateTime").unwrap_or(0);
+        Self { guid, modified_ms, ..Self::default() }
+    }
+
     pub fn deleting(target: &Target) -> Self {
         Self { deletes: vec![target.clone()], ..Self::default() }
     }
@@ -117,43 +143,55 @@ impl<'c> Reading<'c> {
 
     /// `None` for a question about only some entities, one of which is gone. The whole table has to be compared then.
     pub fn plan(&mut self, Question { wanted, only }: Question) -> Result<Option<Plan>, Error> {
-        let mut plan = Plan::default();
-        let Some(root) = wanted.root() else { return Ok(Some(plan)) };
+        let Some(root) = wanted.root() else { return Ok(Some(Plan::default())) };
         if let Some(Stored::Unreadable(why)) = Target::of_entity(root).and_then(|target| self.found.get(&target)) {
-            return Ok(Some(Plan { unreadable: Some(why.clone()), ..plan }));
+            return Ok(Some(Plan { unreadable: Some(why.clone()), ..Plan::default() }));
         }
-        let places = only.clone().unwrap_or_else(|| (0..wanted.own.len()).collect());
-        if only.is_some() && places.iter().chain(&[0]).any(|place| self.stored(&wanted.own[*place]).is_none()) {
+        if let Some(places) = only {
+            return self.plan_some_entities(&wanted, root, &places);
+        }
+        if let Some(stored_root) = self.stored(root).cloned() {
+            return self.plan_whole_table(&wanted, root, &stored_root).map(Some);
+        }
+        let needed = self.lacking(&wanted.needed);
+        let has_lists = self.needs_list_for_order(&wanted);
+        Ok(Some(Plan::creating(wanted.own, needed, has_lists)))
+    }
+
+    /// `None` if the table or one of those entities is gone.
+    fn plan_some_entities(&mut self, wanted: &Wanted, root: &Entity, places: &[usize]) -> Result<Option<Plan>, Error> {
+        let Some(stored_root) = self.stored(root) else { return Ok(None) };
+        if places.iter().any(|place| self.stored(&wanted.own[*place]).is_none()) {
             return Ok(None);
         }
-        if only.is_none() {
-            plan.needed = wanted.needed.iter().filter(|it| self.stored(it).is_none_or(is_shell)).cloned().collect();
-        }
-        let Some(stored_root) = self.stored(root).cloned() else {
-            let has_lists = self.needs_list_for_order(&wanted);
-            let mut upserts = wanted.own;
-            if !has_lists {
-                upserts.iter_mut().for_each(remove_lists);
-            }
-            return Ok(Some(Plan { is_new: true, has_lists, upserts, ..plan }));
-        };
-        plan.guid = stored_root.guid.clone().unwrap_or_default();
-        plan.modified_ms = time_ms(&stored_root, "updateTime").unwrap_or(0);
-        let must_list = only.is_none() && self.needs_list_for_order(&wanted);
+        let mut plan = Plan::changing(stored_root);
         for place in places {
-            let keeps_list = must_list && place == 0;
-            self.compare(&wanted.own[place], root, only.is_none(), keeps_list, &mut plan)?;
+            self.compare(&wanted.own[*place], root, Links::Skipped, &mut plan)?;
         }
-        if only.is_none() {
-            self.find_surplus(&wanted, &stored_root, &mut plan);
+        Ok(Some(plan))
+    }
+
+    fn plan_whole_table(&mut self, wanted: &Wanted, root: &Entity, stored_root: &Entity) -> Result<Plan, Error> {
+        let mut plan = Plan::changing(stored_root);
+        let must_list = self.needs_list_for_order(wanted);
+        let root_links = if must_list { Links::ComparedAndListed } else { Links::Compared };
+        self.compare(root, root, root_links, &mut plan)?;
+        for child in wanted.own.iter().skip(1) {
+            self.compare(child, root, Links::Compared, &mut plan)?;
         }
+        self.find_surplus(wanted, stored_root, &mut plan);
         if must_list {
             keep_in_list(&mut plan);
         }
-        if plan.upserts.is_empty() {
-            plan.needed.clear();
+        if !plan.upserts.is_empty() {
+            plan.needed = self.lacking(&wanted.needed);
         }
-        Ok(Some(plan))
+        Ok(plan)
+    }
+
+    /// Those that the catalog lacks, or has only as shells.
+    fn lacking(&self, entities: &[Entity]) -> Vec<Entity> {
+        entities.iter().filter(|entity| self.stored(entity).is_none_or(is_shell)).cloned().collect()
     }
 
     fn stored(&self, wanted: &Entity) -> Option<&Entity> {
@@ -166,14 +204,8 @@ impl<'c> Reading<'c> {
         wanted.own.iter().any(|entity| entity.type_name == "rdbms_column" && self.stored(entity).is_none())
     }
 
-    fn compare(
-        &mut self,
-        wanted: &Entity,
-        root: &Entity,
-        has_links: bool,
-        keeps_list: bool,
-        plan: &mut Plan,
-    ) -> Result<(), Error> {
+    /// Adds one entity to the plan, if it differs.
+    fn compare(&mut self, wanted: &Entity, root: &Entity, links: Links, plan: &mut Plan) -> Result<(), Error> {
         let mut sent = wanted.clone();
         remove_lists(&mut sent);
         let label = label_of(wanted, root);
@@ -187,7 +219,7 @@ impl<'c> Reading<'c> {
         if differs {
             plan.note(format!("{label}was only a shell"));
         }
-        for aspect in self.sure_differences(&sent, &stored, has_links)? {
+        for aspect in self.sure_differences(&sent, &stored, links)? {
             if let Aspect::Attribute(name) = &aspect
                 && is_open_to_people(&sent, name)
                 && self.was_typed_by_a_person(&stored, name)?
@@ -200,11 +232,11 @@ impl<'c> Reading<'c> {
             }
             differs = true;
         }
-        if keeps_list {
-            let list = wanted.relationship_attributes.get_key_value("columns");
-            sent.relationship_attributes.extend(list.map(|(name, links)| (name.clone(), links.clone())));
+        let keeps_list = links == Links::ComparedAndListed;
+        if keeps_list && let Some(list) = wanted.relationship_attributes.get("columns") {
+            sent.relationship_attributes.insert("columns".into(), list.clone());
         }
-        if !has_links {
+        if links == Links::Skipped {
             sent.relationship_attributes.retain(|name, _| Some(name.as_str()) == link_to_owner(&wanted.type_name));
         }
         if differs || keeps_list {
@@ -214,11 +246,13 @@ impl<'c> Reading<'c> {
     }
 
     /// One that stays doubtful is left alone, or each sync would send it again.
-    fn sure_differences(&mut self, wanted: &Entity, stored: &Entity, has_links: bool) -> Result<Vec<Aspect>, Error> {
+    fn sure_differences(&mut self, wanted: &Entity, stored: &Entity, links: Links) -> Result<Vec<Aspect>, Error> {
         let compare = |reading: &Self| {
             let known = Known { schema: reading.schema.as_deref(), names: Some(&reading.names) };
             let mut found = difference(wanted, stored, known);
-            found.retain(|difference| has_links || !matches!(difference.aspect, Aspect::Links(_)));
+            if links == Links::Skipped {
+                found.retain(|difference| !matches!(difference.aspect, Aspect::Links(_)));
+            }
             found
         };
         let mut found = compare(self);

@@ -82,6 +82,25 @@ impl<'r, 's> Update<'r, 's> {
     }
 
     pub fn run(&mut self) -> Result<(), Halt> {
+        self.choose_tables();
+        self.find_freed_names()?;
+        let total = self.unfinished();
+        while self.unfinished() > 0 {
+            let done = total.saturating_sub(self.unfinished());
+            self.session.note_progress("syncing", done as u64, total as u64)?;
+            let plans = self.next_plans()?;
+            let safe = self.keep_safe_plans(plans)?;
+            self.apply(safe)?;
+        }
+        Ok(())
+    }
+
+    fn unfinished(&self) -> usize {
+        self.left.len() + self.suspects.len()
+    }
+
+    /// A table that is as the last sync has seen it needs no comparing.
+    fn choose_tables(&mut self) {
         for (place, table) in self.listing.tables.iter().enumerate() {
             if self.memory.get(&table.target).is_some_and(|seen| seen.digests == table.digests) {
                 self.report.add_unchanged(&table.target);
@@ -89,35 +108,46 @@ impl<'r, 's> Update<'r, 's> {
                 self.left.push_back(place);
             }
         }
-        if self.left.iter().any(|place| !self.survey.is_present[*place]) {
-            self.session.pause_until(self.survey.taken_at + SEARCH_LAG, "it had yet to search the catalog")?;
-            self.freed = self.session.read(|catalog| names_freed_since(catalog, self.listing, self.survey.start_ms))?;
+    }
+
+    /// A table that the catalog lacks may have been dropped or renamed since it was listed, and must not be made again then.
+    fn find_freed_names(&mut self) -> Result<(), Halt> {
+        let are_all_present = self.left.iter().all(|place| self.survey.is_present[*place]);
+        if are_all_present {
+            return Ok(());
         }
-        let total = self.left.len();
-        while !self.left.is_empty() || !self.suspects.is_empty() {
-            self.session.note_progress(
-                "syncing",
-                total.saturating_sub(self.left.len() + self.suspects.len()) as u64,
-                total as u64,
-            )?;
-            let mut plans = match self.suspects.pop_front() {
-                Some(place) => self.plan(vec![place])?,
-                None => self.plan_batch()?,
-            };
-            if !plans.is_empty() && !self.is_dry_run && self.session.wait_for_earlier_events()? {
-                // Those may have been about the same tables.
-                plans = self.plan(plans.into_iter().map(|planned| planned.place).collect())?;
-            }
-            let mut safe = Vec::new();
-            for Planned { place, plan } in plans {
-                match self.objection(place, &plan)? {
-                    Some((change, why)) => self.record(place, change, vec![why]),
-                    None => safe.push(Planned { place, plan }),
-                }
-            }
-            self.apply(safe)?;
-        }
+        self.session.pause_until(self.survey.taken_at + SEARCH_LAG, "it had yet to search the catalog")?;
+        self.freed = self.session.read(|catalog| names_freed_since(catalog, self.listing, self.survey.start_ms))?;
         Ok(())
+    }
+
+    /// The plan of one table that has failed in a batch, or else the next batch.
+    fn next_plans(&mut self) -> Result<Vec<Planned>, Halt> {
+        let plans = match self.suspects.pop_front() {
+            Some(place) => self.plan(vec![place])?,
+            None => self.plan_batch()?,
+        };
+        if plans.is_empty() || self.is_dry_run {
+            return Ok(plans);
+        }
+        let has_waited = self.session.wait_for_earlier_events()?;
+        if !has_waited {
+            return Ok(plans);
+        }
+        // The earlier events may have been about the same tables.
+        self.plan(plans.into_iter().map(|planned| planned.place).collect())
+    }
+
+    /// Gives the plans that may be sent, and reports the others.
+    fn keep_safe_plans(&mut self, plans: Vec<Planned>) -> Result<Vec<Planned>, Halt> {
+        let mut safe = Vec::new();
+        for planned in plans {
+            match self.objection(planned.place, &planned.plan)? {
+                Some((change, why)) => self.record(planned.place, change, vec![why]),
+                None => safe.push(planned),
+            }
+        }
+        Ok(safe)
     }
 
     /// Compares tables until their plans fill a batch.
