@@ -7,6 +7,7 @@ mod list;
 mod metrics;
 mod progress;
 mod read;
+mod snapshot;
 
 pub use access::{CatalogAccess, GAP_AFTER_REFUSED_LOGIN};
 #[cfg(test)]
@@ -15,4 +16,5 @@ pub use audits::Audits;
 pub use list::{CREATED, HIDDEN, Hit, MODIFIED};
 pub use metrics::Metrics;
 pub use progress::Progress;
-pub use read::{Catalog, Depth, Stored, integer, is_deleted, is_shell, is_unknown_type, names_by_guid, time_ms};
+pub use read::{Catalog, Depth, Stored, integer, is_deleted, is_shell, is_unknown_type, time_ms};
+pub use snapshot::Snapshot;

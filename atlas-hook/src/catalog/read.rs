@@ -359,9 +359,3 @@ pub fn integer(value: Option<&Value>) -> Option<i64> {
 pub fn time_ms(entity: &Entity, field: &str) -> Option<i64> {
     integer(entity.extra.get(field))
 }
-
-/// The qualified names of those that were found, by guid.
-pub fn names_by_guid(found: &HashMap<Target, Stored>) -> HashMap<String, String> {
-    let entities = found.values().filter_map(Stored::entity);
-    entities.filter_map(|entity| Some((entity.guid.clone()?, entity.qualified_name()?.into()))).collect()
-}

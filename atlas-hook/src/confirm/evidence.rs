@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use atlas_model::plan::{Aspect, Expectation, Hint, Known, Target, Written};
 use atlas_model::{Entity, Value};
 
+use super::compare::{compare, read_snapshot};
 use super::history::{History, Question};
 use super::holders::{Among, HolderSearch};
 use super::mismatch::{Kind, Mismatch, has_custom_attributes};
-use super::snapshot::Snapshot;
 use super::suspects::Unexplained;
 use crate::Error;
 use crate::catalog::{Audits, Catalog, Depth, Stored, is_deleted, time_ms};
@@ -77,12 +77,12 @@ impl<'a> Investigator<'a> {
 
     fn examine(&mut self, open: &Unexplained, accepted_ms: i64) -> Result<Outcome, Error> {
         let Mismatch { expectation, kind, .. } = &open.mismatch;
-        let snapshot = Snapshot::read(self.catalog, &[expectation])?;
+        let snapshot = read_snapshot(self.catalog, &[expectation])?;
         let stored = snapshot.get(expectation.target());
         if let Stored::Unreadable(why) = stored {
             return Ok(Outcome::Unknown(why.clone()));
         }
-        let still_differs = *kind == Kind::NeverRenamed || !snapshot.compare(expectation).is_empty();
+        let still_differs = *kind == Kind::NeverRenamed || !compare(&snapshot, expectation).is_empty();
         if !still_differs {
             return Ok(Outcome::Changed);
         }

@@ -8,11 +8,12 @@
 //! |---|---|
 //! | `confirmer`, `finding` | What a caller holds, and what it is told |
 //! | `pass` | The order of those steps |
-//! | `snapshot`, `mismatch` | Reading what some events are about, and how that differs from them |
+//! | `compare`, `mismatch` | Reading what some events are about, and how that differs from them |
 //! | `suspects` | The later events that explain a difference |
 //! | `evidence`, `links` | What audits and searches tell of the rest |
 //! | `holders`, `history` | The entities that have had a name, and what each has gone through |
 
+mod compare;
 mod confirmer;
 mod evidence;
 mod finding;
@@ -21,7 +22,6 @@ mod holders;
 mod links;
 mod mismatch;
 mod pass;
-mod snapshot;
 mod suspects;
 
 pub use confirmer::Confirmer;

@@ -7,14 +7,14 @@ use std::time::Duration;
 use atlas_model::plan::{Expectation, TagChange};
 use atlas_spool::{Clock, Queue, Record, SystemClock};
 
+use super::compare::{check_rename, compare, read_snapshot};
 use super::confirmer::Confirmer;
 use super::evidence::{Investigator, was_created_before};
 use super::finding::Finding;
 use super::mismatch::{Kind, Mismatch};
-use super::snapshot::Snapshot;
 use super::suspects::{Suspect, Suspects, Unexplained};
 use crate::Error;
-use crate::catalog::Stored;
+use crate::catalog::{Snapshot, Stored};
 use crate::queue::{Deliveries, Delivery, Route, TagNote, Verdict, for_each_record};
 
 /// The size of the events that are compared at once.
@@ -89,7 +89,7 @@ impl<'a> Pass<'a> {
             let to_judge = batch?.into_iter().flatten().filter(is_to_judge).collect();
             self.load_batch(to_judge)?;
         }
-        self.compare()?;
+        self.compare_loaded()?;
         self.resolve_suspects()
     }
 
@@ -141,16 +141,16 @@ impl<'a> Pass<'a> {
         self.largest_event_bytes = self.largest_event_bytes.max(bytes);
         self.loaded_bytes += bytes;
         if self.loaded_bytes >= BATCH_BYTES {
-            self.compare()?;
+            self.compare_loaded()?;
         }
         Ok(())
     }
 
-    fn compare(&mut self) -> Result<(), Error> {
+    fn compare_loaded(&mut self) -> Result<(), Error> {
         let loaded = std::mem::take(&mut self.loaded);
         self.loaded_bytes = 0;
         let expectations: Vec<_> = loaded.iter().flat_map(|event| &event.expectations).collect();
-        let snapshot = Snapshot::read(&mut self.confirmer.catalog, &expectations)?;
+        let snapshot = read_snapshot(&mut self.confirmer.catalog, &expectations)?;
         for event in &loaded {
             if let Some(finding) = self.compare_event(event, &snapshot)? {
                 self.settle(&event.delivery, finding)?;
@@ -166,7 +166,7 @@ impl<'a> Pass<'a> {
     fn compare_event(&mut self, event: &Loaded, snapshot: &Snapshot) -> Result<Option<Finding>, Error> {
         let Loaded { delivery, is_handled, expectations, bytes } = event;
         let mut mismatches: Vec<_> =
-            expectations.iter().flat_map(|expectation| snapshot.compare(expectation)).collect();
+            expectations.iter().flat_map(|expectation| compare(snapshot, expectation)).collect();
         // Tags follow an entity that a later event has renamed.
         let lacks_tags = |mismatch: &Mismatch| {
             mismatch.is_of_tag() || (mismatch.kind == Kind::Existence && self.confirmer.are_tags_added)
@@ -215,7 +215,7 @@ impl<'a> Pass<'a> {
             mismatch.is_older = was_created_before(entity, accepted_ms);
         }
         for expectation in &event.expectations {
-            if let Some(mismatch) = snapshot.check_rename(catalog, expectation)? {
+            if let Some(mismatch) = check_rename(snapshot, catalog, expectation)? {
                 mismatches.insert(0, mismatch);
             }
         }

@@ -1,18 +1,16 @@
 //! The fewest entities that make one stored table the wanted one.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use atlas_model::plan::{
     Aspect, Certainty, Difference, Known, StoredLink, Target, difference, link_to_owner, owns_through,
 };
-use atlas_model::schema::Schema;
 use atlas_model::{Entity, Value};
 
 use super::stale::Stale;
 use super::wanted::Wanted;
 use crate::Error;
-use crate::catalog::{Catalog, Depth, Stored, is_shell, names_by_guid, time_ms};
+use crate::catalog::{Catalog, Depth, Snapshot, Stored, is_shell, time_ms};
 use crate::settings::EmitSettings;
 
 /// People type these in the catalog.
@@ -63,10 +61,7 @@ pub struct Rules {
 pub struct Reading<'c> {
     catalog: &'c mut Catalog,
     rules: &'c Rules,
-    found: HashMap<Target, Stored>,
-    /// Of those that were found, by guid.
-    names: HashMap<String, String>,
-    schema: Option<Arc<Schema>>,
+    snapshot: Snapshot,
 }
 
 /// What is done with an entity's links.
@@ -134,17 +129,18 @@ impl<'c> Reading<'c> {
                 bare.extend(wanted.needed.iter().filter_map(Target::of_entity));
             }
         }
-        let mut found = HashMap::new();
-        catalog.read(whole.iter(), Depth::Whole, &mut found)?;
-        catalog.read(bare.iter(), Depth::Bare, &mut found)?;
-        let names = names_by_guid(&found);
-        Ok(Self { catalog, rules, found, names, schema: None })
+        let mut snapshot = Snapshot::default();
+        snapshot.add(catalog, whole.iter(), Depth::Whole)?;
+        snapshot.add(catalog, bare.iter(), Depth::Bare)?;
+        Ok(Self { catalog, rules, snapshot })
     }
 
     /// `None` for a question about only some entities, one of which is gone. The whole table has to be compared then.
     pub fn plan(&mut self, Question { wanted, only }: Question) -> Result<Option<Plan>, Error> {
         let Some(root) = wanted.root() else { return Ok(Some(Plan::default())) };
-        if let Some(Stored::Unreadable(why)) = Target::of_entity(root).and_then(|target| self.found.get(&target)) {
+        if let Some(target) = Target::of_entity(root)
+            && let Stored::Unreadable(why) = self.snapshot.get(&target)
+        {
             return Ok(Some(Plan { unreadable: Some(why.clone()), ..Plan::default() }));
         }
         if let Some(places) = only {
@@ -195,7 +191,7 @@ impl<'c> Reading<'c> {
     }
 
     fn stored(&self, wanted: &Entity) -> Option<&Entity> {
-        self.found.get(&Target::of_entity(wanted)?)?.entity()
+        self.snapshot.get(&Target::of_entity(wanted)?).entity()
     }
 
     /// Columns with no position are in the order of their table's list. It is sent only then, since it would delete a column
@@ -247,18 +243,18 @@ impl<'c> Reading<'c> {
 
     /// One that stays doubtful is left alone, or each sync would send it again.
     fn sure_differences(&mut self, wanted: &Entity, stored: &Entity, links: Links) -> Result<Vec<Aspect>, Error> {
-        let compare = |reading: &Self| {
-            let known = Known { schema: reading.schema.as_deref(), names: Some(&reading.names) };
-            let mut found = difference(wanted, stored, known);
+        let compare = |snapshot: &Snapshot| {
+            let mut found = difference(wanted, stored, snapshot.known());
             if links == Links::Skipped {
                 found.retain(|difference| !matches!(difference.aspect, Aspect::Links(_)));
             }
             found
         };
-        let mut found = compare(self);
-        if self.schema.is_none() && found.iter().any(|difference| difference.certainty == Certainty::Doubtful) {
-            self.schema = self.catalog.schema()?;
-            found = compare(self);
+        let mut found = compare(&self.snapshot);
+        let lacks_schema = self.snapshot.known().schema.is_none();
+        if lacks_schema && found.iter().any(|difference| difference.certainty == Certainty::Doubtful) {
+            self.snapshot.add_schema(self.catalog)?;
+            found = compare(&self.snapshot);
         }
         let sure = found.into_iter().filter(|difference| difference.certainty == Certainty::Sure);
         Ok(sure.map(|Difference { aspect, .. }| aspect).collect())
@@ -285,14 +281,14 @@ impl<'c> Reading<'c> {
     fn find_surplus(&self, wanted: &Wanted, stored: &Entity, plan: &mut Plan) {
         let Some(root) = wanted.root() else { return };
         let own: HashSet<_> = wanted.own.iter().filter_map(Target::of_entity).collect();
-        let known = Known { schema: None, names: Some(&self.names) };
+        let known = Known { schema: None, ..self.snapshot.known() };
         for list in root.relationship_attributes.keys().filter(|name| owns_through(&root.type_name, name)) {
             for link in StoredLink::all(stored, list, known).unwrap_or_default().iter().filter(|link| link.is_active) {
                 let target = link.target();
                 if own.contains(&target) {
                     continue;
                 }
-                let Some(child) = self.found.get(&target).and_then(Stored::entity) else { continue };
+                let Some(child) = self.snapshot.get(&target).entity() else { continue };
                 let tags = tags_of(child);
                 if !self.rules.deletes || self.rules.settings.is_ignored(target.key()) {
                     plan.stale.push(Stale { target, tags });
