@@ -70,7 +70,13 @@ struct Job<'a> {
     /// The deliveries before this index have been compared in this run, or were waiting.
     seen_end: u64,
     /// How many events have no entry in the journal, once that is known.
-    unlisted: Option<u64>,
+    unlisted: Option<Unlisted>,
+}
+
+/// How many delivered events have no entry in the journal.
+struct Unlisted {
+    in_queue: u64,
+    in_question: u64,
 }
 
 /// Compares all that was accepted since `since_ns`, and tries those that wait again until `timeout`.
@@ -248,8 +254,9 @@ impl<'a> Job<'a> {
         let never_written = (totals.delivered + totals.dead).saturating_sub(journal.end);
         let lost = never_written + damaged;
         let are_all_in_question = self.since_ns() == 0 && journal.start == 0;
-        let unlisted = if lost == 0 || are_all_in_question { lost } else { self.count_unlisted_in_archive(listed)? };
-        self.unlisted = Some(unlisted);
+        let unlisted =
+            if lost == 0 || are_all_in_question { lost } else { self.count_unlisted_in_archive(lost, listed)? };
+        self.unlisted = Some(Unlisted { in_queue: lost, in_question: unlisted });
         if unlisted > 0 {
             report.unknown += unlisted;
             let why = "the record of its delivery is lost, or its shipper was of the first release, which kept none";
@@ -265,10 +272,12 @@ impl<'a> Job<'a> {
     }
 
     /// `listed` of the events in question have an entry in the journal. Reading the archive is slow, so an earlier count
-    /// stands.
-    fn count_unlisted_in_archive(&self, listed: u64) -> Result<u64, Error> {
-        if let Some(unlisted) = self.unlisted {
-            return Ok(unlisted);
+    /// stands until the journal has lost more.
+    fn count_unlisted_in_archive(&self, lost: u64, listed: u64) -> Result<u64, Error> {
+        if let Some(earlier) = &self.unlisted
+            && earlier.in_queue == lost
+        {
+            return Ok(earlier.in_question);
         }
         let archived = self.count_in_time(self.named.queue.confirmed()?);
         Ok(archived.saturating_sub(listed))

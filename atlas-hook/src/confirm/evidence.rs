@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use atlas_model::catalog::AuditEvent;
 use atlas_model::plan::{Aspect, Expectation, Hint, Known, Target, Written};
 use atlas_model::{Entity, Value};
 
@@ -236,11 +237,18 @@ fn conclude_on_history(history: &History, expectation: &Expectation) -> Option<O
 }
 
 fn conclude_on_tag(audits: &Audits, name: &str, accepted_ms: i64) -> Outcome {
-    let was_removed = audits.events.iter().any(|audit| {
-        let is_removal = ["CLASSIFICATION_DELETE", "LABEL_DELETE"].contains(&audit.event.action.as_str());
-        is_removal && audit.event.details.contains(name) && audit.is_since(accepted_ms)
-    });
+    let was_removed = audits.events.iter().any(|audit| removes_tag(&audit.event, name) && audit.is_since(accepted_ms));
     if was_removed { Outcome::Explained } else { Outcome::Missing }
+}
+
+/// The details are `Deleted classification: NAME`, or `Deleted labels: NAME NAME`.
+fn removes_tag(audit: &AuditEvent, name: &str) -> bool {
+    let Some((_, names)) = audit.details.split_once(": ") else { return false };
+    match audit.action.as_str() {
+        "CLASSIFICATION_DELETE" => names == name,
+        "LABEL_DELETE" => names.split_whitespace().any(|label| label == name),
+        _ => false,
+    }
 }
 
 /// `shows` says whether an audited state is as the event wants it, or `None` if that state does not tell. Only the
@@ -266,5 +274,24 @@ pub fn conclude_on_audits(
         Outcome::Missing
     } else {
         Outcome::Unknown("the catalog differs, and audits do not show why".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_removal_of_the_same_tag_explains_its_absence() {
+        for (action, details, expected) in [
+            ("CLASSIFICATION_DELETE", "Deleted classification: PII", true),
+            ("CLASSIFICATION_DELETE", "Deleted classification: PII_Strict", false),
+            ("LABEL_DELETE", "Deleted labels: gold PII", true),
+            ("LABEL_DELETE", "Deleted labels: noPII", false),
+            ("LABEL_ADD", "Added labels: PII", false),
+        ] {
+            let audit = format!(r#"{{"action":"{action}","details":"{details}"}}"#).parse().unwrap();
+            assert_eq!(removes_tag(&audit, "PII"), expected, "{details}");
+        }
     }
 }
