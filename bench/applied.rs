@@ -1,13 +1,7 @@
 //! How soon a real Atlas has applied a backlog, with and without compaction, and what confirming that costs.
 
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/shared/atlas.rs"]
-pub mod atlas;
-
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use atlas::Atlas;
 use atlas_model::envelope::{Encoder, Stamp};
 use atlas_model::plan::Compactor;
 use atlas_model::schema::Schema;
@@ -17,9 +11,10 @@ use rdkafka::producer::Producer;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::peer::Bare;
+use crate::support::atlas::Atlas;
 use crate::support::backlogs::{day_of_statements, new_tables, renames_and_drops, warehouse};
 use crate::support::kafka::TOPIC;
-use crate::support::{PATIENCE, repository};
+use crate::support::{PATIENCE, repository, shared};
 use crate::{micros, percentile};
 
 const ROUNDS: usize = 3;
@@ -35,10 +30,6 @@ const BACKLOGS: [(&str, &str, Backlog); 6] = [
     ("40 new tables of 20 columns", "0.95", |it| [Vec::new(), new_tables(it, 40, 20)].map(texts)),
     ("Only renames and drops", "0.95", |it| [new_tables(it, 20, 3), renames_and_drops(it, 20)].map(texts)),
 ];
-
-fn shared(path: &str) -> PathBuf {
-    repository().join("../shared").join(path)
-}
 
 fn texts(events: Vec<Notification>) -> Vec<String> {
     events.iter().map(ToString::to_string).collect()
@@ -123,7 +114,7 @@ pub fn run_sizes() {
 
 /// Warm, since a JVM is slow at first.
 pub fn start() -> Option<Atlas> {
-    if !shared("").exists() {
+    if !repository().join("../shared").exists() {
         println!("Left out, since ../shared is absent.");
         return None;
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::applied::atlas::Atlas;
 use crate::applied::{start, wait_for_consumer};
+use crate::support::atlas::Atlas;
 use crate::support::hive3::metastore_with;
 use crate::support::java::stdout_of;
 use crate::support::languages::jar;

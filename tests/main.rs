@@ -1,40 +1,21 @@
-//! The product from outside: real processes, real Kafka, and Atlas's own Java code.
+//! The product from outside: real processes, real Kafka, and Atlas's own Java code. `scripts/test` installs what these need.
 //!
-//! `scripts/test` installs what these need. The modules `full` and `shared` are ignored unless asked for.
+//! Each folder is one subject. In any of them, the module `samples` reads the reference data in `../shared`, and the module
+//! `real_atlas` starts a real Atlas. Their tests are ignored unless asked for, and `.ci/run` selects them by these names.
 
-mod access;
+mod admin;
 mod bindings;
 mod catalog;
 mod checks;
 mod client;
-mod client_tasks;
-mod compact;
+mod config;
 mod confirm;
-mod crashes;
-mod daemon;
 mod delivery;
-mod disk;
 mod docs;
 mod emit;
 mod engines;
-mod full;
-mod gateways;
-mod import;
-mod lakehouse;
-mod look_ups;
-mod losses;
-mod oauth;
-mod redelivery;
-mod rest;
-mod secrets;
-mod secure;
+mod security;
 mod server;
-mod shared;
-mod stored;
-mod subscriber;
+mod spool;
 mod support;
 mod sync;
-mod tags;
-mod tools;
-mod wire;
-mod writers;

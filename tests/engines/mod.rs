@@ -1,9 +1,10 @@
 //! Hive, Spark, and OpenLineage's events.
 
-pub mod dropin;
-pub mod hive;
-pub mod hive3;
-mod memo;
-pub mod openlineage;
+mod dropin;
+mod hive;
+mod hive3;
+mod lakehouse;
+mod openlineage;
+mod real_atlas;
+mod samples;
 mod spark;
-mod truth;

@@ -7,10 +7,10 @@ use atlas_server::Server;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::openlineage::{ALIASES, Daemon};
 use crate::support::catalog::Catalog;
 use crate::support::java::stdout_of;
 use crate::support::languages::{built, jar};
+use crate::support::openlineage::{ALIASES, Daemon};
 use crate::support::site::Site;
 use crate::support::{Running, files, repository, wait_until};
 

@@ -2,6 +2,7 @@
 
 mod purge;
 mod running;
+mod samples;
 mod semantics;
 
 use atlas_hook::build::hive;

@@ -1,7 +1,12 @@
 //! Backlogs to compact. Every name in one has its `marker`.
 
+use atlas_hook::client::Client;
 use atlas_model::build::{Context, Description, hive};
 use atlas_model::{Classification, Entity, EntityList, Notification, ObjectId, Value};
+use serde_json::json;
+
+use super::histories::history;
+use super::site::Site;
 
 const MIDNIGHT_MS: i64 = 1_767_225_600_000;
 
@@ -125,4 +130,24 @@ pub fn tangle(marker: &str, seed: u64, length: usize) -> Vec<Notification> {
         Notification::create(list).with_user(if random.u8(..12) == 0 { "bob" } else { "ann" })
     };
     (0..length).map(event).collect()
+}
+
+pub fn create_tags(client: &Client) {
+    let tags = json!({"classificationDefs": [{"name": "red"}, {"name": "blue"}]}).to_string().parse().unwrap();
+    client.request("POST", "v2/types/typedefs", Some(&tags)).wait().unwrap();
+}
+
+/// Tangled upserts, and Hive's statements with their renames and drops.
+pub fn mixed(marker: &str, seeds: std::ops::Range<u64>) -> Vec<String> {
+    let hive =
+        |seed| history(seed, 10).into_iter().flatten().map(|it| it.to_string().replace("@test", &format!("@{marker}")));
+    seeds.flat_map(|seed| tangle(marker, seed, 25).into_iter().map(|it| it.to_string()).chain(hive(seed))).collect()
+}
+
+/// Delivers what waited while nobody shipped, and gives the status.
+pub fn drain(site: &Site, events: impl IntoIterator<Item = impl ToString>) -> serde_json::Value {
+    site.pipe("emit -D atlas.hook.ship=false", events.into_iter().map(|it| it.to_string() + "\n").collect::<String>())
+        .exits(0);
+    site.drain();
+    site.status()
 }

@@ -7,6 +7,8 @@ use super::java::stdout_of;
 use super::repository;
 use super::site::Site;
 
+pub const HOSTS: [&str; 3] = ["tests/hosts/host.c", "tests/hosts/Host.java", "tests/hosts/host.py"];
+
 pub fn built(path: &str) -> PathBuf {
     let found = repository().join("target").join(path);
     assert!(found.exists(), "{} is missing; scripts/test makes it", found.display());

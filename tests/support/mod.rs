@@ -1,6 +1,11 @@
+pub mod atlas;
 pub mod backlogs;
 pub mod builders;
 pub mod catalog;
+pub mod cluster;
+pub mod confirm;
+pub mod doubtful;
+pub mod dropin;
 pub mod events;
 pub mod histories;
 pub mod hive;
@@ -9,10 +14,13 @@ pub mod http;
 pub mod java;
 pub mod jvm;
 pub mod kafka;
+pub mod kills;
 pub mod languages;
 pub mod live;
+pub mod openlineage;
 pub mod proxy;
 pub mod reference;
+pub mod samples;
 pub mod site;
 
 use std::io::{Read, Write};
@@ -35,6 +43,13 @@ pub const ADMIN: &str = "Authorization: Basic YWRtaW46YWRtaW4=\r\n";
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A path in the reference data, which is beside the repository and no part of it.
+pub fn shared(path: &str) -> PathBuf {
+    let found = repository().join("../shared").join(path);
+    assert!(found.exists(), "{} is missing", found.display());
+    found
 }
 
 #[track_caller]

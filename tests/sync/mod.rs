@@ -1,9 +1,10 @@
-//! Making the catalog match a source, and expiring what piles up. `shared::sync` runs the main checks on a real Atlas.
+//! Making the catalog match a source, and expiring what piles up. `real_atlas` runs the main checks on a real Atlas.
 
 mod command;
-pub mod expire;
-pub mod metastore;
-pub mod repairs;
+mod expire;
+mod metastore;
+mod real_atlas;
+mod repairs;
 mod seeded;
 mod topics;
 

@@ -1,0 +1,4 @@
+//! The REST client on a real Atlas.
+
+mod routes;
+mod tasks;

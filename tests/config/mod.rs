@@ -1,0 +1,4 @@
+//! Settings.
+
+mod samples;
+mod settings;

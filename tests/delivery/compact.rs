@@ -1,0 +1,210 @@
+//! Compaction leaves the catalog that single events do. `real_atlas::compact` has a sample of this on a real Atlas.
+
+use std::collections::BTreeMap;
+
+use atlas_model::envelope::{Encoder, Stamp};
+use atlas_model::plan::{Compactor, Rule};
+use atlas_model::schema::Schema;
+use atlas_model::{Entity, Notification, Parsed};
+use atlas_server::Server;
+use serde_json::json;
+
+use crate::support::backlogs::{create_tags, day_of_statements, drain, mixed, new_tables, tangle, warehouse};
+use crate::support::confirm::{confirm, counts};
+use crate::support::events::{event, lines};
+use crate::support::histories::differences;
+use crate::support::http::{Answer, Server as Mock};
+use crate::support::kafka::TOPIC;
+use crate::support::kills::{at_random, records_through_kills_at};
+use crate::support::live::live_catalog;
+use crate::support::reference::get;
+use crate::support::site::Site;
+use crate::support::{PATIENCE, assert_contains};
+
+/// The messages that arrive. With `crashes`, the shipper dies after each message of a run in turn, and its successor
+/// starts from the run's first event, with a run of another length or with none.
+fn arrivals(events: &[String], schema: &Schema, new_compactor: impl Fn() -> Compactor, crashes: bool) -> Vec<String> {
+    let plan = |events: &[String]| {
+        let mut compactor = new_compactor();
+        let count = events.iter().take_while(|event| compactor.add(&Parsed::new(event), schema).is_ok()).count();
+        let merged: Vec<_> = compactor.finish().map(|message| message.json).collect();
+        if count < 2 { (1, vec![events[0].clone()]) } else { (count, merged) }
+    };
+    let (mut arrived, mut rest, mut random) = (Vec::new(), events, fastrand::Rng::with_seed(1));
+    while !rest.is_empty() {
+        let (mut count, mut messages) = plan(rest);
+        if crashes {
+            (1..=messages.len()).for_each(|sent| arrived.extend_from_slice(&messages[..sent]));
+            (count, messages) = plan(&rest[..random.usize(1..=count)]);
+        }
+        arrived.extend(messages);
+        rest = &rest[count..];
+    }
+    arrived
+}
+
+fn catalog_after(messages: impl FnOnce(&Schema) -> Vec<String>) -> Vec<String> {
+    let server = Server::start().unwrap();
+    let client = server.config().client().unwrap();
+    create_tags(&client);
+    let messages = messages(&Schema::parse(get(&server, "v2/types/typedefs").to_string().as_bytes()).unwrap());
+    let records = messages.iter().map(|it| String::from_utf8(Encoder::wrap(it.as_bytes(), &Stamp::default())).unwrap());
+    client.post_notifications(TOPIC, records).wait().unwrap();
+    assert!(server.wait_until_applied(PATIENCE));
+    live_catalog(&client, "@m")
+}
+
+#[test]
+fn seeded_histories_end_in_the_same_catalog_compacted_or_not_with_a_crash_at_every_step() {
+    for first in (0..std::env::var("HISTORIES").map_or(40, |count| count.parse().unwrap())).step_by(20) {
+        let events = mixed("m", first..first + 20);
+        let one_by_one = catalog_after(|_| events.clone());
+        assert!([" tag ", "shell=true", " -> "].iter().all(|fact| one_by_one.iter().any(|line| line.contains(fact))));
+        for (size, crashes) in [(50, false), (3, false), (3, true)] {
+            let compacted = catalog_after(|schema| {
+                let arrived = arrivals(&events, schema, || Compactor::default().with_message_entities(size), crashes);
+                assert!(size < 50 || arrived.len() < events.len() * 3 / 4, "{} of {}", arrived.len(), events.len());
+                arrived
+            });
+            assert_eq!(differences(&compacted, &one_by_one), BTreeMap::new(), "size {size}, crashes {crashes}");
+        }
+    }
+}
+
+#[test]
+fn without_any_one_rule_they_do_not() {
+    let events: Vec<_> = (0..60).flat_map(|seed| tangle("m", seed, 25)).map(|it| it.to_string()).collect();
+    let one_by_one = catalog_after(|_| events.clone());
+    let is_needed = |rule: &Rule| {
+        let catalog = |crashes| {
+            catalog_after(|schema| arrivals(&events, schema, || Compactor::default().breaking(*rule), crashes))
+        };
+        catalog(false) != one_by_one || catalog(true) != one_by_one
+    };
+    use Rule::*;
+    let rules = [
+        OtherUser,
+        OtherType,
+        ChangesLink,
+        ContradictsFarEnd,
+        TakesLink,
+        MayDeleteNamedChild,
+        TouchesChangedTable,
+        FillsShell,
+    ];
+    assert_eq!(rules.into_iter().filter(|rule| !is_needed(rule)).collect::<Vec<_>>(), []);
+
+    // Only the real Atlas merges structs field by field, so here it is enough that the rule changes what is sent.
+    catalog_after(|schema| {
+        let sent = |new: fn() -> Compactor| arrivals(&events, schema, new, false);
+        assert_ne!(sent(Compactor::default), sent(|| Compactor::default().breaking(PartOfStruct)));
+        Vec::new()
+    });
+}
+
+#[test]
+fn an_upsert_whose_effect_cannot_be_told_joins_no_run() {
+    let schema = Schema::parse(get(&Server::start().unwrap(), "v2/types/typedefs").to_string().as_bytes()).unwrap();
+    let entity = |type_name: &str, name: &str, more: serde_json::Value| {
+        let mut entity = json!({ "typeName": type_name, "attributes": { "qualifiedName": name, "name": "n" } });
+        more.as_object().unwrap().iter().for_each(|(key, value)| match key.split_once('.') {
+            Some((list, key)) => entity[list][key] = value.clone(),
+            None => entity[key] = value.clone(),
+        });
+        entity
+    };
+    let (table, named) = (
+        |more| entity("hive_table", "d.t", more),
+        json!({ "typeName": "hive_table", "uniqueAttributes": { "qualifiedName": "d.t" } }),
+    );
+    let add = |entities: &[serde_json::Value]| {
+        let event = json!({ "type": "ENTITY_CREATE_V2", "entities": { "entities": entities } });
+        Compactor::default().add(&Parsed::new(&event.to_string()), &schema)
+    };
+    assert_eq!(add(&[table(json!({}))]), Ok(()));
+    for entities in [
+        vec![table(json!({ "guid": "8e2c" }))],
+        vec![table(json!({ "isIncomplete": true }))],
+        vec![table(json!({ "attributes.columns": [] }))],
+        vec![table(json!({})), table(json!({}))],
+        vec![table(json!({})), entity("Process", "p", json!({ "relationshipAttributes.inputs": [named] }))],
+        vec![entity("hive_process", "p", json!({ "attributes.inputs": [named] }))],
+        vec![entity("hive_table", "d.Values__Tmp__Table__1", json!({}))],
+        vec![entity("rdbms_table", "d.t@h", json!({}))],
+        vec![entity("storm_topology", "t", json!({ "attributes.id": "1" }))],
+    ] {
+        assert_eq!(add(&entities), Err(Rule::NotPlain), "{entities:?}");
+    }
+}
+
+#[test]
+fn a_backlog_goes_as_fewer_messages_by_each_route_and_every_count_speaks_of_events() {
+    for mode in ["atlas.hook.ship", "atlas.hook.rest.notification.enabled", "atlas.hook.rest.entity.api.enabled"] {
+        let server = Server::start().unwrap();
+        let catalogs = [("off", false), ("merged", true)].map(|(marker, compacts)| {
+            let site = Site::of(&server).with(mode, true).with("atlas.hook.compact", compacts);
+            let events = [warehouse(marker), day_of_statements(marker, true)].concat();
+            let status = drain(&site, &events);
+            let saved = status["saved_messages"].as_u64().unwrap() as usize;
+            assert!(
+                status["delivered"] == events.len() && if compacts { saved > events.len() / 2 } else { saved == 0 },
+                "{mode}: {status}"
+            );
+            let [applied, superseded, ..] = counts(&confirm(&site, 120, 0));
+            assert_eq!((applied + superseded) as usize, events.len(), "{mode}");
+            assert!(server.wait_until_applied(PATIENCE) && server.failures().unwrap().is_empty());
+            let lines = live_catalog(&server.config().client().unwrap(), &format!("@{marker}"));
+            lines.into_iter().filter(|line| !line.contains("clusterName")).collect::<Vec<_>>()
+        });
+        assert_eq!(differences(&catalogs[0], &catalogs[1]), BTreeMap::new(), "{mode}");
+    }
+}
+
+#[test]
+fn a_bad_event_is_set_aside_alone_and_a_refused_message_falls_back_to_its_events() {
+    let server = Server::start().unwrap();
+    let types = get(&server, "v2/types/typedefs");
+    let mock = Mock::new(move |request| match request.line().as_str() {
+        "GET v2/types/typedefs" => Answer::json(200, types.clone()),
+        line if line.starts_with("GET") => Answer::error("404-00-001", "not found"),
+        _ if String::from_utf8_lossy(&request.body).contains("a.7@") => Answer::error("400-00-001", "not this one"),
+        _ => Answer::written(),
+    });
+    let site = Site::of(&server).with("atlas.rest.address", &mock.url).with("atlas.hook.rest.entity.api.enabled", true);
+    let site = site.with("atlas.hook.compact", true);
+    let misspelt = Notification::create([Entity::new("hive_tabel").with_attribute("qualifiedName", "b")]).to_string();
+    let status = drain(&site, [lines("a", 0..5), misspelt, lines("a", 5..10)]);
+    assert_eq!(["delivered", "dead_letters", "saved_messages"].map(|key| &status[key]), [9, 2, 4]);
+    assert_contains(site.run("spool cat --dead --name a.7@test").stdout, &["not this one"]);
+}
+
+#[test]
+fn a_lone_event_and_wide_tables_go_as_they_are_and_so_does_all_without_types() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server).with("atlas.hook.compact", true);
+    site.pipe("emit --wait 120", event("a", 0)).exits(0);
+    assert_eq!(drain(&site, new_tables("m", 3, 60))["saved_messages"], 0);
+
+    let site = site.with("atlas.rest.address", "");
+    site.fill("b", 0..1000);
+    assert_contains(site.run("spool status -D atlas.hook.compact=false").stdout, &["atlas.hook.compact=true"]);
+    assert_contains(site.run("spool status").stdout, &["not compacted"]);
+    assert_contains(site.drain().stderr, &["not compacted, since no types are known"]);
+    assert_eq!(site.status()["saved_messages"], 0);
+}
+
+#[test]
+fn a_shipper_that_is_killed_in_the_middle_of_runs_leaves_the_same_catalog() {
+    let (server, site) = (Server::start().unwrap(), Site::new());
+    create_tags(&server.config().client().unwrap());
+    site.write("types.json", get(&server, "v2/types/typedefs").to_string());
+    let site = site.with("atlas.notification.rest.body.max.length.bytes", 1).with("atlas.hook.compact", true);
+    let types = site.path("types.json");
+    let events: Vec<_> =
+        mixed("m", 0..1).into_iter().chain(new_tables("m", 30, 10).iter().map(ToString::to_string)).collect();
+    let records =
+        records_through_kills_at(site.with("atlas.hook.types.file", types.display()), &events, at_random(0.12));
+    let mut decoder = atlas_model::envelope::Decoder::new(usize::MAX);
+    let arrived = records.iter().filter_map(|record| Some(decoder.push(record.as_bytes()).unwrap()?.json)).collect();
+    assert_eq!(differences(&catalog_after(|_| arrived), &catalog_after(|_| events)), BTreeMap::new());
+}

@@ -1,0 +1,5 @@
+//! Delivery to a real Atlas.
+
+mod compact;
+mod kafka;
+mod redelivery;

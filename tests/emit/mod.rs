@@ -1,0 +1,4 @@
+//! Handing events to the hook.
+
+mod command;
+mod samples;
