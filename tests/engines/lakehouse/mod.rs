@@ -171,7 +171,8 @@ fn flinks_jobs_have_lineage_with_the_listeners_defaults() {
     kafka.produce("scans", [r#"{"card":"a","gate":1}"#]);
     let site = Site::of(&server);
     let daemon = Daemon::start(&site);
-    let class_path = [jars("flink"), vec![jar("atlas-hook"), jar("atlas-hook-openlineage")]].concat();
+    let [sdk, transport] = ["atlas-hook", "atlas-hook-openlineage"].map(jar);
+    let class_path = format!("{}:{}:{}", jars("flink"), sdk.display(), transport.display());
     let mut jobs = java(&site, &class_path, "flink/FlinkJobs.java");
     stdout_of(jobs.arg(format!("http://127.0.0.1:{}", daemon.port)).arg(&kafka.address).arg(site.path("cards")));
     site.drain();
