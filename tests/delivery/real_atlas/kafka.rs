@@ -14,8 +14,14 @@ use crate::support::wait_for;
 
 #[test]
 #[ignore = "needs ../shared"]
-fn a_stock_atlas_that_was_down_ends_up_with_the_right_tables_columns_and_lineage() {
+fn a_stock_atlas_that_starts_late_applies_all_that_is_sent() {
     let mut atlas = Atlas::stopped();
+    assert_backlog_is_applied_after_the_start(&mut atlas);
+    assert_every_builder_is_applied(&atlas);
+}
+
+/// It starts the server.
+fn assert_backlog_is_applied_after_the_start(atlas: &mut Atlas) {
     let site = Site::sending_to(&atlas.brokers).with("atlas.notification.message.max.length.bytes", 10_000);
     let (wide, split) = (Table::new("wide", 60), Table { comment: noise(25_000), ..Table::new("split", 3) });
     let events = hive::history(2).chain([wide.create(), split.create()]);
@@ -60,10 +66,8 @@ fn a_stock_atlas_that_was_down_ends_up_with_the_right_tables_columns_and_lineage
     assert_eq!(atlas.failures(), [""; 0]);
 }
 
-#[test]
-#[ignore = "needs ../shared"]
-fn a_stock_atlas_applies_what_every_builder_makes() {
-    let atlas = Atlas::running();
+/// The builders use no table of the backlog.
+fn assert_every_builder_is_applied(atlas: &Atlas) {
     let (site, client) = (Site::sending_to(&atlas.brokers), atlas.client());
     let hook = site.hook();
     hook.emit_all(every_builder()).unwrap();
