@@ -73,7 +73,7 @@ fn the_example_events_are_good_and_the_documented_metrics_are_served() {
 }
 
 #[test]
-fn every_link_in_the_manual_leads_somewhere_and_its_settings_files_are_good() {
+fn every_link_in_the_manual_leads_somewhere() {
     let pages = crate::support::files(&repository().join("docs"), ".md").into_iter();
     for page in pages.chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name))) {
         let text = std::fs::read_to_string(&page).unwrap();
@@ -90,6 +90,10 @@ fn every_link_in_the_manual_leads_somewhere_and_its_settings_files_are_good() {
             );
         }
     }
+}
+
+#[test]
+fn the_settings_files_in_the_manual_are_good() {
     let (site, files) = (Site::new(), matches(r"(?s)```properties\n(.*?)```", &read("docs/destinations.md")));
     assert_eq!(files.len(), 3);
     for file in files {

@@ -10,13 +10,17 @@ use crate::support::site::{Output, Site};
 use crate::support::{events, repository};
 
 #[test]
-fn the_c_libraries_show_only_our_symbols_and_the_static_one_works_beside_a_hosts_own() {
+fn the_c_libraries_show_only_our_symbols() {
     for (library, flag) in [("lib/libatlas_hook.so", "-D"), ("lib/libatlas_hook.a", "-g")] {
         let listed = stdout_of(Command::new("nm").args([flag, "--defined-only"]).arg(packages().join(library)));
         let names = listed.lines().filter_map(|line| line.split(' ').nth(2));
         let (ours, others): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with("atlas_hook_"));
         assert!(ours.len() == 12 && others.iter().all(|name| name.starts_with("Java_io_atlashook_")), "{listed}");
     }
+}
+
+#[test]
+fn a_host_that_links_the_static_library_delivers() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     let mut host = site.command_of(compile_c(&site, &repository().join(HOSTS[0]), true), "");

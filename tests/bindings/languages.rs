@@ -32,7 +32,7 @@ fn in_each_language_what_was_emitted_with_kafka_down_arrives_in_order_after_a_ki
 }
 
 #[test]
-fn the_builders_make_the_same_in_each_language_and_the_server_applies_it() {
+fn the_builders_make_the_same_in_each_language() {
     let (times, rust) = (Regex::new(r"\b1[7-9]\d{11}\b").unwrap(), Site::new());
     let spooled = |site: &Site| times.replace_all(&site.run("spool cat").exits(0).stdout, "0").into_owned();
     rust.hook().emit_all(every_builder()).unwrap();
@@ -41,6 +41,10 @@ fn the_builders_make_the_same_in_each_language_and_the_server_applies_it() {
         Output::of(program(&site, host).arg("builders"), b"").exits(0);
         assert_eq!(spooled(&site), spooled(&rust), "{host}");
     }
+}
+
+#[test]
+fn the_server_applies_what_every_builder_makes() {
     let server = Server::start().unwrap();
     apply(&server, every_builder());
     assert_eq!(server.failures().unwrap().len(), 0, "{:?}", server.failures());
@@ -58,11 +62,20 @@ fn in_each_language_a_flush_tells_a_dead_letter_from_an_outage() {
     }
 }
 
+const EXAMPLES: [&str; 3] = ["examples/lineage.c", "examples/Lineage.java", "examples/lineage.py"];
+
 #[test]
-fn the_examples_make_their_lineage_and_are_the_ones_in_the_manual() {
+fn the_examples_are_the_ones_in_the_manual() {
     let manual = ["README.md", "docs/c.md", "docs/java.md", "docs/python.md"];
     let manual = manual.map(|page| std::fs::read_to_string(repository().join(page)).unwrap()).concat();
-    for example in ["examples/lineage.c", "examples/Lineage.java", "examples/lineage.py"] {
+    for example in EXAMPLES {
+        assert!(manual.contains(&std::fs::read_to_string(repository().join(example)).unwrap()), "{example}");
+    }
+}
+
+#[test]
+fn the_examples_make_their_lineage() {
+    for example in EXAMPLES {
         let server = Server::start().unwrap();
         let site = Site::of(&server);
         Output::of(&mut program(&site, example), b"").exits(0);
@@ -70,6 +83,5 @@ fn the_examples_make_their_lineage_and_are_the_ones_in_the_manual() {
         assert!(server.wait_until_applied(PATIENCE));
         let job = find(&server, "hive_process", "nightly_top").unwrap();
         assert_eq!(job["relationshipAttributes"]["outputs"][0]["displayText"], "top", "{example}");
-        assert!(manual.contains(&std::fs::read_to_string(repository().join(example)).unwrap()), "{example}");
     }
 }

@@ -113,7 +113,7 @@ fn short_jobs_deliver_in_the_end_though_rest_is_silent_for_longer_than_each_live
 }
 
 #[test]
-fn no_login_is_guessed_and_a_refused_one_is_not_tried_by_the_next_job() {
+fn no_login_is_guessed() {
     let server = Server::start().unwrap();
     let (site, mock) = with_other_rest(&server, |_| Answer::status(401));
     let without_password = "-D atlas.rest.basic.auth.password=";
@@ -127,9 +127,19 @@ fn no_login_is_guessed_and_a_refused_one_is_not_tried_by_the_next_job() {
         &["not checked", "atlas.hook.types.file"],
     );
     assert_eq!(mock.take_lines(), [""; 0]);
+}
+
+#[test]
+fn a_refused_login_is_not_tried_by_the_next_job() {
+    let server = Server::start().unwrap();
+    let (site, mock) = with_other_rest(&server, |_| Answer::status(401));
     (1..4).for_each(|number| drop(site.pipe("emit --wait 120", event("a", number)).exits(0)));
     assert_eq!(mock.take_lines(), ["GET v2/types/typedefs"]);
+}
 
+#[test]
+fn a_refused_login_is_not_tried_for_the_next_queue() {
+    let server = Server::start().unwrap();
     let (site, mock) = with_other_rest(&server, |_| Answer::status(401));
     for queue in ["a", "b", "c"] {
         site.fill(queue, 0..1);

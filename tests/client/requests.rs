@@ -29,7 +29,7 @@ fn server_that_is(status: &'static str, other: Answer) -> Server {
 }
 
 #[test]
-fn values_are_fully_encoded_and_a_gateways_prefix_is_kept() {
+fn values_are_fully_encoded_after_a_gateways_prefix() {
     let server = Server::answering([ok()]);
     for end in ["/gateway/cdp/atlas", "/gateway/cdp/atlas/", "/gateway/cdp/atlas/api/atlas/v2/"] {
         let client = Client::builder([server.url.clone() + end]).build().unwrap();
@@ -38,9 +38,20 @@ fn values_are_fully_encoded_and_a_gateways_prefix_is_kept() {
                       ?attr:qualifiedName=q%2Fa%2Bb%26c%23d%20%C3%A9%25&doAs=x%3Dy";
         assert_eq!(server.take_lines(), [wanted]);
     }
+}
+
+#[test]
+fn a_guid_that_would_change_the_route_is_never_sent() {
+    let server = Server::answering([ok()]);
     for guid in ["", ".", ".."] {
         assert_eq!(server.client().delete_glossary(guid).wait().unwrap_err().kind(), ErrorKind::InvalidCall);
     }
+    assert_eq!(server.take_lines(), [""; 0]);
+}
+
+#[test]
+fn a_raw_request_is_sent_as_it_is_given() {
+    let server = Server::answering([ok()]);
     let reply = server.client().request("put", "/admin/x?a=b", Some(&7.into())).param("c", 1).wait().unwrap();
     let request = server.take_requests().remove(0);
     assert_eq!((request.line(), request.json(), reply.body), ("PUT admin/x?a=b&c=1".into(), json!(7), b"{}".into()));

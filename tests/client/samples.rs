@@ -114,7 +114,7 @@ fn the_recorded_purge_that_lost_a_batch_to_a_deadlock_ends_with_all_of_it_purged
 
 #[test]
 #[ignore = "needs ../shared"]
-fn markers_notifications_and_change_events_are_as_recorded() {
+fn a_search_is_paged_by_the_recorded_markers() {
     let names = ["basic search, first marker page", "basic search, next marker page"];
     let search = |client: &Client, recorded: &[Value]| {
         let mut parameters: SearchParameters = recorded[0]["body"].to_string().parse().unwrap();
@@ -123,13 +123,21 @@ fn markers_notifications_and_change_events_are_as_recorded() {
     };
     let (hits, sent, recorded) = replay(&names, search);
     assert!(hits.len() == 4 && sent.iter().eq(recorded.iter().map(|exchange| &exchange["body"])));
+}
 
+#[test]
+#[ignore = "needs ../shared"]
+fn notifications_are_posted_as_recorded() {
     let post = |client: &Client, recorded: &[Value]| {
         client.post_notifications("ATLAS_HOOK", recorded[0]["body"][0].as_str()).wait()
     };
     let ((), sent, recorded) = replay(&["post notifications"], post);
     assert_eq!(sent[0][0], recorded[0]["body"][0]);
+}
 
+#[test]
+#[ignore = "needs ../shared"]
+fn recorded_change_events_parse_without_losing_a_field() {
     let vectors = std::fs::read_to_string(shared("atlas/wire/entities_v2.records.jsonl")).unwrap();
     for record in rest_recording("entities-topic").iter().map(Value::to_string).chain(vectors.lines().map(Into::into)) {
         let json = Decoder::new(1 << 20).push(record.as_bytes()).unwrap().unwrap().json;

@@ -58,12 +58,18 @@ fn each_sample_gives_its_stated_result() {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn types_and_settings_are_named_by_their_line() {
+fn a_fault_in_a_file_of_types_is_named_by_its_line() {
     let site = Site::new().with("atlas.rest.address", "http://127.0.0.1:1");
     assert_contains(
         site.run(&format!("types apply {}", fault_sample("types-syntax.json"))).exits(2).stderr,
         &["line 6"],
     );
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_repeated_key_is_taken_from_its_last_line() {
+    let site = Site::new().with("atlas.rest.address", "http://127.0.0.1:1");
     let report =
         site.run(&format!("--config {} doctor --offline --json", fault_sample("repeated-key.properties"))).json();
     let namespace = &report["settings"]["atlas.metadata.namespace"];

@@ -337,7 +337,7 @@ fn a_value_that_compaction_never_sent_is_not_missing_once_another_sender_has_cha
 }
 
 #[test]
-fn neither_a_requeued_event_nor_a_damaged_entry_nor_a_wrong_address_passes_for_applied() {
+fn a_requeued_event_does_not_pass_for_applied() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     let hook = site.hook();
@@ -346,7 +346,11 @@ fn neither_a_requeued_event_nor_a_damaged_entry_nor_a_wrong_address_passes_for_a
     confirm(&site, 120, 1);
     site.run("spool requeue --missing").exits(0);
     assert_eq!(hook.wait_until_applied(PATIENCE).unwrap_err().kind(), ErrorKind::CannotConfirm);
+}
 
+#[test]
+fn neither_a_wrong_address_nor_a_damaged_entry_passes_for_applied() {
+    let server = Server::start().unwrap();
     let site = Site::of(&server);
     site.pipe("emit --wait 120 --applied", lines("a", 0..2)).exits(0);
     assert_contains(
@@ -383,7 +387,7 @@ fn lineage_that_was_lost_is_missing_though_no_attribute_differs() {
 }
 
 #[test]
-fn a_passing_failure_is_tried_again_and_a_server_that_hangs_does_not_outlast_the_timeout() {
+fn a_server_that_hangs_does_not_outlast_the_timeout() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     deliver(&site, [Notification::create([data_set("a")])]);
@@ -393,7 +397,14 @@ fn a_passing_failure_is_tried_again_and_a_server_that_hangs_does_not_outlast_the
         hanging.local_addr().unwrap()
     );
     assert_ne!(site.spawn(&format!("confirm --timeout 1 {address}")).exit_code(), Some(0));
+}
 
+#[test]
+fn a_passing_failure_is_tried_again() {
+    let server = Server::start().unwrap();
+    let site = Site::of(&server);
+    deliver(&site, [Notification::create([data_set("a")])]);
+    assert!(server.wait_until_applied(PATIENCE));
     let (port, requests) = (crate::support::reference::port_of(&server.url()), std::sync::atomic::AtomicUsize::new(0));
     let flaky = Mock::new(move |request| {
         if requests.fetch_add(1, std::sync::atomic::Ordering::SeqCst) % 2 == 0 {

@@ -165,18 +165,34 @@ fn users_text_never_reaches_the_terminal_as_control_characters() {
     assert_eq!(comment, "\u{1b}[2J\u{9b}2J");
 }
 
+/// The last four lines of the demo, in reverse, without spaces.
+fn totals(run: Output) -> String {
+    run.stdout.lines().rev().take(4).flat_map(str::split_whitespace).collect()
+}
+
 #[test]
-fn the_demo_counts_what_it_reads_back_and_leaves_the_users_spool_alone() {
+fn the_demo_counts_what_it_reads_back() {
     let site = Site::sending_to(&format!("127.0.0.1:{}", free_port()));
-    let totals = |run: Output| run.stdout.lines().rev().take(4).flat_map(str::split_whitespace).collect::<String>();
     let own = site.run("demo").exits(0);
     assert_contains(&own.stdout, &["150 in the spool", "sales.revenue@primary (hive_table)", "<- load_orders@primary"]);
     assert_eq!(totals(own), "outoforder:0lost:0delivered:300accepted:300");
+    assert!(files(&site.queue_dir(), "").is_empty());
+}
+
+#[test]
+fn the_demo_delivers_a_large_file_of_the_users() {
+    let site = Site::sending_to(&format!("127.0.0.1:{}", free_port()));
     // More than the embedded broker keeps, with an event that is split.
     let comment = noise(20_000);
     let large = (0..600).map(|number| with_comment("a", number, &comment) + "\n");
     site.write("large", large.collect::<String>() + &with_comment("a", 600, &noise(1_500_000)) + &event("a", 0));
     assert_eq!(totals(site.run("demo large").exits(0)), "outoforder:0lost:0delivered:602accepted:602");
+    assert!(files(&site.queue_dir(), "").is_empty());
+}
+
+#[test]
+fn the_demo_refuses_a_bad_file() {
+    let site = Site::sending_to(&format!("127.0.0.1:{}", free_port()));
     site.write("bad", MISSPELLED);
     site.run("demo bad").exits(2);
     assert!(files(&site.queue_dir(), "").is_empty());

@@ -32,14 +32,18 @@ fn a_stock_hook_writes_to_the_spool_in_each_version_directly_and_as_a_plugin() {
 
 #[test]
 #[ignore = "needs Atlas's own hooks"]
-fn it_warns_of_the_stock_executor_and_leaves_the_stock_sender_where_it_cannot_work() {
+fn it_warns_of_the_stock_executor() {
     let site = with_drop_in(Site::new()).with("atlas.notification.hook.asynchronous", true);
     assert_contains(
         Output::of(&mut stock_hook(&site, "2.4.0", false, false), b"").exits(0).stderr,
         &["set atlas.notification.hook.asynchronous=false"],
     );
     assert_contains(site.run("doctor").stdout, &["warn   drop-in"]);
+}
 
+#[test]
+#[ignore = "needs Atlas's own hooks"]
+fn a_bad_setting_leaves_the_stock_sender() {
     let server = Server::start().unwrap();
     let site = with_drop_in(Site::sending_to(server.brokers())).with("atlas.hook.spool.sync", "sometimes");
     assert_contains(
@@ -55,7 +59,11 @@ fn it_warns_of_the_stock_executor_and_leaves_the_stock_sender_where_it_cannot_wo
             )
             .is_ok()
     );
+}
 
+#[test]
+#[ignore = "needs Atlas's own hooks"]
+fn an_unknown_version_leaves_the_stock_sender() {
     // A provider of a version to come.
     let site = with_drop_in(Site::new());
     site.write(

@@ -159,15 +159,17 @@ fn both_hooks_together_give_the_same_catalog() {
     assert_shop(&Catalog::of(&server), &site);
 }
 
+const CREATES_AND_AN_INSERT: &str =
+    "CREATE TABLE t (id int)\nINSERT INTO t VALUES (1)\n!CREATE TABLE t (id int)\nCREATE TEMPORARY TABLE u (id int)";
+
 #[test]
 #[ignore = "needs Hive"]
-fn the_listener_is_quiet_about_inserts_and_no_failure_of_ours_fails_a_statement() {
+fn the_listener_is_quiet_about_inserts() {
     let avro =
         "CREATE TABLE a (id int) TBLPROPERTIES ('avro.schema.url' = '/a')\nALTER TABLE a SET TBLPROPERTIES ('k' = 'v')";
-    let statements = "CREATE TABLE t (id int)\nINSERT INTO t VALUES (1)\n!CREATE TABLE t (id int)\nCREATE TEMPORARY TABLE u (id int)";
     let site = Site::new().with("atlas.hook.hive.skip.temp.tables", false);
     let server_off = "SET hive.exec.post.hooks=";
-    run(&site, &format!("{SERVER_HOOK} {METASTORE_HOOK}"), &format!("{statements}\n{server_off}\n{avro}"));
+    run(&site, &format!("{SERVER_HOOK} {METASTORE_HOOK}"), &format!("{CREATES_AND_AN_INSERT}\n{server_off}\n{avro}"));
     let envelopes = site.run("spool cat").json_lines();
     let sources: Vec<_> =
         envelopes.iter().map(|it| it["source"]["source"].as_str().or(it["source"].as_str()).unwrap()).collect();
@@ -175,9 +177,13 @@ fn the_listener_is_quiet_about_inserts_and_no_failure_of_ours_fails_a_statement(
     // The metastore's copy of an Avro table's columns may be out of date.
     assert_eq!([3, 4].map(|at| envelopes[at].to_string().contains(r#""columns""#)), [true, false]);
     assert!(envelopes[2].to_string().contains("default.u_temp-"));
+}
 
+#[test]
+#[ignore = "needs Hive"]
+fn no_failure_of_ours_fails_a_statement() {
     let broken = Site::new().with("atlas.hook.spool.dir", "/dev/null/spool");
-    run(&broken, &format!("{SERVER_HOOK} {METASTORE_HOOK}"), statements);
+    run(&broken, &format!("{SERVER_HOOK} {METASTORE_HOOK}"), CREATES_AND_AN_INSERT);
     assert!(broken.read("hive.log").contains("not reported to Atlas"));
 }
 

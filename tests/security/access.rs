@@ -14,15 +14,21 @@ use crate::support::{assert_contains, free_port, http, http_get, wait_for, wait_
 const RUN: &str = r#"{"eventType":"COMPLETE","eventTime":"2026-01-01T00:00:00Z","run":{"runId":"r"},"job":{"namespace":"n","name":"j"}}"#;
 
 #[test]
-fn the_metrics_listener_takes_no_events_and_doctor_fails_an_open_intake() {
+fn the_metrics_listener_takes_no_events() {
     let server = atlas_server::Server::start().unwrap();
-    let (site, [metrics, intake]) = (Site::of(&server), [(); 2].map(|()| free_port()));
-    let daemon = site.spawn(&format!("daemon --metrics {metrics}"));
+    let site = Site::of(&server);
+    let metrics = free_port();
+    let _daemon = site.spawn(&format!("daemon --metrics {metrics}"));
     assert_eq!(wait_for("the daemon", || http_get(metrics, "/metrics", "")).0, 200);
     assert_eq!(http(metrics, "POST", "/api/v1/lineage", "", RUN).unwrap().0, 404);
     site.run("doctor").exits(0);
-    drop(daemon);
+}
 
+#[test]
+fn doctor_fails_while_an_intake_is_open_to_the_network() {
+    let server = atlas_server::Server::start().unwrap();
+    let site = Site::of(&server);
+    let intake = free_port();
     let daemon = site.spawn(&format!("daemon --listen 0.0.0.0:{intake}"));
     wait_for("the daemon", || http_get(intake, "/healthz", ""));
     assert_contains(site.run("doctor").exits(1).stdout, &["atlas.hook.openlineage.api.key"]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use atlas_hook::client::{ErrorKind, Login};
+use atlas_hook::client::{Client, ErrorKind, Login};
 use serde_json::json;
 
 use crate::support::events::lines;
@@ -24,17 +24,23 @@ fn token_server(lifetime: &'static str) -> Server {
     })
 }
 
-#[test]
-fn a_token_is_kept_until_half_its_life_and_renewed_once_after_a_401() {
-    let (tokens, oldest) = (token_server("3600"), Arc::new(AtomicU64::new(1)));
-    let taken = oldest.clone();
-    let atlas = Server::new(move |request| match request.headers["authorization"]["Bearer t".len()..].parse() {
-        Ok(number) if taken.load(SeqCst) <= number => Answer::json(200, json!({})),
+fn atlas_that_takes_tokens_from(oldest: Arc<AtomicU64>) -> Server {
+    Server::new(move |request| match request.headers["authorization"]["Bearer t".len()..].parse() {
+        Ok(number) if oldest.load(SeqCst) <= number => Answer::json(200, json!({})),
         _ => Answer::status(401),
-    });
-    let client =
-        |tokens: &Server| atlas.builder().login(Login::oauth(&tokens.url, "app", "hunter2+&", None)).build().unwrap();
-    let lasting = client(&tokens);
+    })
+}
+
+fn client_of(atlas: &Server, tokens: &Server) -> Client {
+    atlas.builder().login(Login::oauth(&tokens.url, "app", "hunter2+&", None)).build().unwrap()
+}
+
+#[test]
+fn a_token_is_renewed_once_after_a_401() {
+    let tokens = token_server("3600");
+    let oldest = Arc::new(AtomicU64::new(1));
+    let atlas = atlas_that_takes_tokens_from(oldest.clone());
+    let lasting = client_of(&atlas, &tokens);
     for (oldest_taken, calls, fetches) in [(1, 1, 1), (1, 1, 0), (2, 2, 1)] {
         oldest.store(oldest_taken, SeqCst);
         lasting.version().wait().unwrap();
@@ -42,10 +48,13 @@ fn a_token_is_kept_until_half_its_life_and_renewed_once_after_a_401() {
     }
     oldest.store(99, SeqCst);
     assert_eq!((lasting.version().wait().unwrap_err().kind(), atlas.take_requests().len()), (ErrorKind::Login, 2));
+}
 
-    oldest.store(0, SeqCst);
+#[test]
+fn a_token_is_renewed_after_half_its_life() {
+    let atlas = atlas_that_takes_tokens_from(Arc::new(AtomicU64::new(0)));
     let (tokens, mut fetches) = (token_server("1"), 0);
-    let brief = client(&tokens);
+    let brief = client_of(&atlas, &tokens);
     wait_until("a renewal that no 401 asked for", || {
         brief.version().wait().unwrap();
         fetches += tokens.take_requests().len();

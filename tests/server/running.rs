@@ -103,11 +103,18 @@ fn on_a_real_broker_it_goes_on_from_its_saved_offset_and_publishes() {
 }
 
 #[test]
-fn it_refuses_the_stock_password_off_loopback_and_a_folder_that_is_newer_or_in_use() {
+fn the_stock_password_is_refused_off_loopback_or_once_another_is_set() {
     let site = Site::new();
     assert_contains(site.run("serve --listen 0.0.0.0:0").exits(2).stderr, &["atlas.rest.basic.auth.password"]);
     let served = Served::start(&site, "--listen 0 --data data -D atlas.rest.basic.auth.password=other");
     assert_eq!(http_get(port_of(&served.url), "/api/atlas/admin/version", ADMIN).unwrap().0, 401);
+}
+
+#[test]
+fn a_data_folder_that_is_in_use_or_newer_is_refused() {
+    let site = Site::new();
+    let served = Served::start(&site, "--listen 0 --data data");
+    served.client().version().wait().unwrap();
     assert_contains(site.run("serve --listen 0 --data data").exits(1).stderr, &["another server is using data"]);
     served.process.signal(nix::sys::signal::SIGTERM);
     assert_eq!({ served.process }.exit_code(), Some(0));

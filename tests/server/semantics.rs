@@ -115,15 +115,25 @@ fn spooled_lineage_that_a_drop_overtook_joins_the_deleted_table() {
     }
 }
 
-#[test]
-fn lineage_goes_as_deep_as_asked_and_tags_follow_it() {
+fn with_a_chain_of_tables() -> Server {
     let server = Server::start().unwrap();
     let step = |from: &str, to: &str| Job::new(to).with_inputs([table(from, &[])]).with_outputs([table(to, &[])]);
     apply(&server, [step("a", "b"), step("b", "c"), step("c", "a2")]);
-    let [a, c] = ["db.a", "db.c"].map(|name| guid_of(&server, "hive_table", name));
+    server
+}
+
+#[test]
+fn lineage_goes_as_deep_as_asked() {
+    let server = with_a_chain_of_tables();
+    let c = guid_of(&server, "hive_table", "db.c");
     let edges = |query: &str| get(&server, &format!("v2/lineage/{c}?{query}"))["relations"].as_array().unwrap().len();
     assert_eq!(["direction=INPUT&depth=1", "direction=INPUT", "direction=OUTPUT", "depth=0"].map(edges), [2, 4, 2, 6]);
+}
 
+#[test]
+fn tags_follow_lineage() {
+    let server = with_a_chain_of_tables();
+    let a = guid_of(&server, "hive_table", "db.a");
     call(&server, "POST v2/types/typedefs", json!({ "classificationDefs": [{ "name": "PII" }] })).unwrap();
     call(&server, &format!("POST v2/entity/guid/{a}/classifications"), json!([{ "typeName": "PII" }])).unwrap();
     let tagged = || get(&server, "v2/search/basic?typeName=hive_table&classification=PII");
@@ -187,9 +197,20 @@ fn odd_values_are_read_as_atlas_reads_them_or_refused() {
     for time in ["12.abc", "1.7E12", "2023-11-14T22:13:20.000+0000"] {
         assert_eq!(create(json!([table(json!(time))])), Err("404-00-007".into()), "{time}");
     }
+}
 
+#[test]
+fn a_type_with_a_built_in_name_is_refused() {
+    let server = Server::start().unwrap();
     let define = |types: Value| call(&server, "POST v2/types/typedefs", types);
     assert_eq!(define(json!({ "structDefs": [{ "name": "string" }] })), Err("409-00-001".into()));
+}
+
+#[test]
+fn a_struct_that_is_nested_too_deep_is_refused() {
+    let server = Server::start().unwrap();
+    let create = |entities: Value| call(&server, "POST v2/entity/bulk", json!({ "entities": entities }));
+    let define = |types: Value| call(&server, "POST v2/types/typedefs", types);
     let next = json!([{ "name": "next", "typeName": "chain", "isOptional": true }]);
     let holder = json!({ "name": "holder", "superTypes": ["Referenceable"], "attributeDefs": next });
     define(json!({ "structDefs": [{ "name": "chain", "attributeDefs": next }], "entityDefs": [holder] })).unwrap();
@@ -199,12 +220,19 @@ fn odd_values_are_read_as_atlas_reads_them_or_refused() {
 }
 
 #[test]
-fn only_hives_own_dummies_are_dropped_and_a_search_is_never_silently_wrong() {
+fn only_hives_own_dummies_are_dropped() {
     let server = Server::start().unwrap();
     apply(&server, ["db._dummy_table", "db._dummy_table_2", "db.alpha", "db.beta"].map(hive::Table::new));
     let search = |body: Value| call(&server, "POST v2/search/basic", body);
     let tables = search(json!({ "typeName": "hive_table" })).unwrap();
     assert_eq!(names(&tables), ["db._dummy_table_2@primary", "db.alpha@primary", "db.beta@primary"]);
+}
+
+#[test]
+fn a_search_is_never_silently_wrong() {
+    let server = Server::start().unwrap();
+    apply(&server, ["db.other", "db.alpha", "db.beta"].map(hive::Table::new));
+    let search = |body: Value| call(&server, "POST v2/search/basic", body);
     assert_eq!(names(&search(json!({ "query": "alpha OR beta" })).unwrap()), ["db.alpha@primary", "db.beta@primary"]);
     for (name, code) in [("nmae", "400-00-023"), ("__createdBy", "501-00-000")] {
         let filter = json!({ "attributeName": name, "operator": "eq", "attributeValue": "x" });

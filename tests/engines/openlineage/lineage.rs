@@ -62,10 +62,17 @@ fn sql_tells_of_drops_and_renames_and_lineage_makes_up_no_column() {
 }
 
 #[test]
-fn trinos_statements_keep_their_own_inputs_and_the_lineage_facet_pairs_inputs_with_outputs() {
+fn trinos_statements_keep_their_own_inputs() {
     let statement = |id: &str, input| {
         event("COMPLETE", id, &format!("20260101_093000_0000{id}_abcde"), &[table(input)], &[table("db.sum")])
     };
+    let server = Server::start().unwrap();
+    let catalog = catalog_after(&server, site_of(&server), [statement("1", "db.north"), statement("2", "db.south")]);
+    assert_eq!(catalog.flows("hive_process"), ["db.north > db.sum", "db.south > db.sum"]);
+}
+
+#[test]
+fn the_lineage_facet_pairs_inputs_with_outputs() {
     let named = |name: &str| json!({ "namespace": "hive://metastore:9083", "name": name, "type": "DATASET" });
     let entry = |output, input| {
         let mut entry = named(output);
@@ -75,9 +82,8 @@ fn trinos_statements_keep_their_own_inputs_and_the_lineage_facet_pairs_inputs_wi
     let mut paired = done("3", &[table("db.a"), table("db.b")], &[table("db.x"), table("db.y")]);
     paired["job"]["facets"] = json!({ "lineage": { "entries": [entry("db.x", "db.a"), entry("db.y", "db.b")] } });
     let server = Server::start().unwrap();
-    let catalog =
-        catalog_after(&server, site_of(&server), [statement("1", "db.north"), statement("2", "db.south"), paired]);
-    assert_eq!(catalog.flows("hive_process"), ["db.a > db.x", "db.b > db.y", "db.north > db.sum", "db.south > db.sum"]);
+    let catalog = catalog_after(&server, site_of(&server), [paired]);
+    assert_eq!(catalog.flows("hive_process"), ["db.a > db.x", "db.b > db.y"]);
 }
 
 #[test]

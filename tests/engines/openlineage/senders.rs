@@ -82,14 +82,17 @@ fn what_airflow_misreads_in_sql_makes_no_false_table_or_column_lineage() {
 }
 
 #[test]
-fn airflows_renamed_table_stays_in_its_schema_and_athenas_partition_keys_stay() {
+fn airflows_renamed_table_stays_in_its_schema() {
     let pg = |name: &str| [dataset(PG, name, json!({}))];
     let events = [
         by("AIRFLOW", "create table r.old as select * from s.o", done("1", &pg("d.s.o"), &pg("d.r.old"))),
         by("AIRFLOW", "alter table r.old rename to new", done("2", &pg("d.r.old"), &pg("d.public.new"))),
     ];
     assert_eq!(summary_after(events), "s.o > r.new; r.new s.o");
+}
 
+#[test]
+fn athenas_partition_keys_stay() {
     let athena = |columns| [dataset("awsathena://athena.eu-west-1.amazonaws.com", "db.t", schema(columns))];
     let events = [
         done("1", &[], &athena("a:int day:string").map(|it| changed("CREATE", it))),
@@ -103,11 +106,14 @@ fn airflows_renamed_table_stays_in_its_schema_and_athenas_partition_keys_stay() 
 }
 
 #[test]
-fn a_dbt_model_is_not_its_own_source_and_names_keep_the_case_that_the_warehouse_gives_them() {
+fn a_dbt_model_is_not_its_own_source() {
     let sql = r#"with m as (select * from "d"."s"."o") select m.a from m"#;
     let event = done("1", &[dataset(PG, "d.s.o", json!({}))], &[dataset(PG, "d.r.m", lineage("a=m.a"))]);
     assert_eq!(summary_after([by("DBT", sql, event)]), "s.o > r.m; r.m s.o");
+}
 
+#[test]
+fn dbts_names_keep_the_case_that_the_warehouse_gives_them() {
     let model = |namespace, name, materialized: &str| {
         [dataset(namespace, name, json!({ "dbt_model": { "config": { "materialized": materialized } } }))]
     };
