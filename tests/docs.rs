@@ -60,7 +60,7 @@ fn every_key_in_the_code_is_in_the_manual() {
 }
 
 #[test]
-fn the_example_events_are_good_and_the_documented_metrics_are_served() {
+fn a_daemon_with_the_example_events_serves_the_documented_metrics() {
     let (port, site) = (free_port(), Site::writing_for(&format!("127.0.0.1:{}", free_port())));
     site.write("events.jsonl", read("examples/events.jsonl"));
     site.run("emit events.jsonl").exits(0);

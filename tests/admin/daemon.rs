@@ -11,7 +11,7 @@ use crate::support::site::{Output, PROGRAM, Site};
 use crate::support::{PATIENCE, assert_contains, free_port, http_get, wait_for, wait_until};
 
 #[test]
-fn probes_and_metrics_follow_an_outage_of_a_queue_that_came_later() {
+fn monitoring_follows_an_outage_of_a_queue_that_came_later() {
     let (mut kafka, port) = (Kafka::stopped(), free_port());
     let site = Site::writing_for(&kafka.address);
     let mut daemon = site.spawn(&format!("daemon --listen 127.0.0.1:{port} --json-logs"));
@@ -72,7 +72,7 @@ fn on_sigterm_it_drains_up_to_its_deadline() {
 }
 
 #[test]
-fn with_few_descriptors_a_drain_still_delivers_every_queue_and_one_that_cannot_be_read_fails_it() {
+fn the_daemon_answers_for_every_queue_even_with_few_descriptors() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     for queue in 0..30 {
@@ -103,7 +103,7 @@ fn with_few_descriptors_a_drain_still_delivers_every_queue_and_one_that_cannot_b
 }
 
 #[test]
-fn doctor_warns_of_a_queue_with_no_shipper_and_fails_while_one_is_blocked() {
+fn doctor_reports_a_queue_that_does_not_move() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     site.run("doctor").exits(0);

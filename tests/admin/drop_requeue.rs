@@ -8,7 +8,7 @@ use crate::support::site::Site;
 use crate::support::{assert_contains, files};
 
 #[test]
-fn dropped_events_are_never_sent_and_no_segment_is_rewritten() {
+fn drop_withholds_events_without_rewriting_their_segment() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     site.fill("a", 0..100);
@@ -56,7 +56,7 @@ fn dropping_a_backlog_frees_its_disk() {
 }
 
 #[test]
-fn requeue_checks_dead_letters_again_and_takes_each_once() {
+fn requeue_takes_each_dead_letter_once_it_passes_the_checks() {
     let site = Site::new();
     let input = format!("{}\nnot json\n", with_comment("a", 0, &noise(2000)));
     site.pipe("emit -D atlas.hook.max.event.bytes=1000", input).exits(2);

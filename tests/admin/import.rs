@@ -35,7 +35,7 @@ fn import(site: &Site, path: &str, code: i32) -> [Value; 3] {
 }
 
 #[test]
-fn a_spool_folder_gives_what_was_undelivered_in_order_once_and_stays_as_it_was() {
+fn a_spool_folder_gives_each_undelivered_event_once_without_being_changed() {
     let site = Site::new();
     std::fs::create_dir_all(site.path("java/archive")).unwrap();
     let split = records(2, &noise(3000));
@@ -68,7 +68,7 @@ fn a_spool_folder_gives_what_was_undelivered_in_order_once_and_stays_as_it_was()
 }
 
 #[test]
-fn fragments_are_reported_and_never_taken_for_events() {
+fn fragments_are_reported_instead_of_imported() {
     let site = Site::new();
     let whole = plain(9..10);
     let prefix = "2026-03-01 03:53:25,895 [Atlas Notifier 0] INFO [FailedMessagesLogger.java:31] ";

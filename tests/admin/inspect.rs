@@ -10,7 +10,7 @@ use crate::support::site::Site;
 use crate::support::{PATIENCE, assert_contains};
 
 #[test]
-fn status_and_list_show_what_waits_beside_a_running_writer() {
+fn what_waits_is_shown_beside_a_running_writer() {
     let site = Site::new();
     let empty = site.status();
     for key in ["pending", "pending_bytes", "oldest_age_secs", "dead_letters", "damaged"] {
@@ -35,7 +35,7 @@ fn status_and_list_show_what_waits_beside_a_running_writer() {
 }
 
 #[test]
-fn what_cat_prints_can_be_emitted_elsewhere_with_its_time_and_source() {
+fn what_cat_prints_can_be_emitted_elsewhere_unchanged() {
     let (from, to) = (Site::new().with("atlas.hook.source", "hive"), Site::new());
     from.fill("é", 0..50);
     let printed = from.run("spool cat").exits(0).stdout;
@@ -53,7 +53,7 @@ fn cat_ends_quietly_when_its_reader_has_had_enough() {
 }
 
 #[test]
-fn find_tells_the_story_of_one_entity_and_how_far_back_it_can_see() {
+fn find_shows_every_kept_event_about_an_entity() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     let table = || hive::Table::new("sales.orders");

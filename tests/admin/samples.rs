@@ -5,7 +5,7 @@ use crate::support::site::Site;
 
 #[test]
 #[ignore = "needs ../shared"]
-fn a_real_java_spool_gives_nine_events_and_its_failed_log_three() {
+fn what_a_real_java_hook_left_undelivered_is_imported() {
     let site = Site::new();
     let import = |path: &str| site.run(&format!("spool import --json {}", shared(path).display())).exits(0).json();
     assert_eq!([&import("atlas/java-spool")["imported"], &import("atlas/java-spool")["imported"]], [9, 0]);

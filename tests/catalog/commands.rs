@@ -70,7 +70,7 @@ fn audit_shows_only_what_changed() {
 }
 
 #[test]
-fn purge_asks_first_and_exits_1_on_failures() {
+fn purge_sends_nothing_without_a_yes_at_a_terminal() {
     let (server, site) = catalog();
     site.pipe("purge a b", "y\n").exits(2);
     for (answer, code, requests) in [("\n", 1, 0), ("y\n", 1, 1)] {

@@ -83,7 +83,7 @@ pub fn assert_rename_to_a_name_in_use_is_set_aside(site: &Site, catalog: &Catalo
 }
 
 #[test]
-fn a_new_spool_keeps_a_stewards_description_a_defined_type_and_custom_attributes() {
+fn a_new_spool_keeps_what_people_wrote_in_the_catalog() {
     let server = Server::start().unwrap();
     assert_peoples_work_stays(|| Site::of(&server), &Catalog::of(&server), "db");
     assert_peoples_work_stays(|| Site::of(&server).with("atlas.hook.compact", true), &Catalog::of(&server), "merged");
@@ -98,7 +98,7 @@ fn a_rename_to_a_name_in_use_is_set_aside_whole_unless_an_earlier_event_frees_it
 }
 
 #[test]
-fn with_rest_down_slow_or_denied_events_go_and_a_reader_describes_nothing() {
+fn with_rest_down_slow_or_denied_events_go_without_describing_their_inputs() {
     let hanging = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let denying = http::Server::new(|_| Answer::status(401));
     for address in [

@@ -26,7 +26,7 @@ fn next(subscriber: &mut Subscriber) -> String {
 }
 
 #[test]
-fn what_was_not_committed_comes_again_and_a_bad_record_is_reported_and_passed() {
+fn a_subscriber_goes_on_from_its_last_commit_past_bad_records() {
     let kafka = Kafka::with_topic();
     kafka.create_topic(TOPIC, 1, &[]);
     let split = change("split", 4000);

@@ -56,7 +56,7 @@ pub fn assert_tags_arrive(site: &Site, catalog: &Catalog, db: &str) {
 }
 
 #[test]
-fn they_are_added_to_a_table_that_exists_to_a_shell_and_after_a_rename_by_each_route() {
+fn tags_reach_an_entity_that_exists_by_each_route() {
     for mode in ["atlas.hook.ship", "atlas.hook.rest.notification.enabled", "atlas.hook.rest.entity.api.enabled"] {
         let server = Server::start().unwrap();
         assert_tags_arrive(&Site::of(&server).with(mode, true), &Catalog::of(&server), "db");
@@ -80,7 +80,7 @@ fn a_column_that_exists_gets_its_tag_from_each_language() {
 }
 
 #[test]
-fn they_wait_through_an_outage_and_a_kill_and_for_a_login() {
+fn tags_wait_in_the_spool_until_rest_can_take_them() {
     let server = Server::start().unwrap();
     let (site, catalog) = (Site::of(&server), Catalog::of(&server));
     define_tags(&catalog);
@@ -107,7 +107,7 @@ fn they_wait_through_an_outage_and_a_kill_and_for_a_login() {
 }
 
 #[test]
-fn one_that_atlas_refuses_is_reported_and_its_event_is_missing() {
+fn a_tag_that_atlas_refuses_makes_its_event_missing() {
     let server = Server::start().unwrap();
     let site = Site::of(&server).with("atlas.hook.types.file", "absent.json");
     let catalog = Catalog::of(&server);

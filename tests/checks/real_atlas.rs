@@ -109,7 +109,7 @@ fn our_own_output_and_that_of_the_stock_hooks_passes(atlas: &Atlas, site: &Site)
 
 #[test]
 #[ignore = "needs ../shared"]
-fn we_withhold_what_a_stock_atlas_discards_and_nothing_else() {
+fn we_withhold_exactly_what_a_stock_atlas_discards() {
     let atlas = Atlas::running();
     let site = atlas.site();
     site.write("model.json", custom_types().to_string());

@@ -40,7 +40,7 @@ fn with_other_rest(server: &Server, answer: impl Fn(&Request) -> Answer + Send +
 }
 
 #[test]
-fn a_bad_event_is_set_aside_with_its_reason_and_a_misspelt_attribute_gets_one_warning() {
+fn each_fault_that_the_types_reveal_is_reported_with_a_suggestion() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     let misspelt = |name| entity("DataSet", name).replace(r#""name""#, r#""onwer":"ann","name""#);
@@ -55,7 +55,7 @@ fn a_bad_event_is_set_aside_with_its_reason_and_a_misspelt_attribute_gets_one_wa
 }
 
 #[test]
-fn a_type_that_is_made_before_delivery_is_in_time_and_requeued_letters_keep_their_order() {
+fn events_of_a_type_that_is_made_later_arrive_in_order() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     // The queue's copy of the types lacks both new ones.
@@ -87,7 +87,7 @@ fn a_type_that_is_made_before_delivery_is_in_time_and_requeued_letters_keep_thei
 }
 
 #[test]
-fn with_rest_down_silent_or_denying_events_go_unchecked_and_status_says_so() {
+fn status_says_why_events_go_unchecked_with_rest_down_silent_or_denying() {
     let server = Server::start().unwrap();
     let denied = Answer::error("403-00-001", "may not read types");
     let no_types = Answer::json(200, json!({"entityDefs": []}));
@@ -150,7 +150,7 @@ fn a_refused_login_is_not_tried_for_the_next_queue() {
 }
 
 #[test]
-fn a_type_that_is_only_hidden_from_the_login_is_sent_and_many_bad_events_cost_few_readings() {
+fn a_hidden_type_is_told_from_an_absent_one_in_few_readings() {
     let server = Server::start().unwrap();
     let (visible, readings) = (get(&server, "v2/types/typedefs"), Arc::new(AtomicUsize::new(0)));
     create_type(&server, "secret", json!([]));
@@ -171,7 +171,7 @@ fn a_type_that_is_only_hidden_from_the_login_is_sent_and_many_bad_events_cost_fe
 }
 
 #[test]
-fn check_names_file_line_and_field_and_sends_nothing() {
+fn check_locates_each_fault_without_sending_anything() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     site.write("good.jsonl", lines("a", 0..2) + r#"{"builder": "hive_table", "name": "sales.orders"}"#);
@@ -249,7 +249,7 @@ fn on_a_server_without_types_for_gcs_a_path_there_becomes_an_hdfs_path() {
 }
 
 #[test]
-fn the_reference_server_discards_what_atlas_discards_and_fills_in_what_atlas_does() {
+fn the_reference_server_reads_doubtful_events_as_atlas_does() {
     let server = Server::start().unwrap();
     let db = |name: &str, key: &str, value: Value| json!({"typeName": "hive_db", "attributes": {"qualifiedName": format!("{name}@primary"), "name": name, "clusterName": "c", key: value}});
     let mut unreadable = db("unreadable", "owner", json!("ann"));
@@ -286,7 +286,7 @@ fn each_dead_letter_is_reported_though_an_operator_has_dropped_it_or_an_earlier_
 }
 
 #[test]
-fn the_archive_is_sent_again_with_the_letters_that_were_requeued_and_without_the_others() {
+fn the_archive_has_only_the_dead_letters_that_were_requeued() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     site.pipe("emit --wait 120", entity("late", "dropped") + &entity("late", "requeued")).exits(1);

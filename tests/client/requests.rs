@@ -125,7 +125,7 @@ fn errors_say_what_the_server_said() {
 }
 
 #[test]
-fn replies_may_have_unknown_fields_nulls_and_missing_lists() {
+fn replies_may_have_unknown_null_or_missing_fields() {
     let reply = json!([{ "name": "a", "terms": null, "categories": [null], "new": { "x": 1.50 } }, null]);
     let server = Server::answering([Answer::json(200, reply), Answer::status(204)]);
     let found = server.client().glossaries().wait().unwrap();
@@ -134,7 +134,7 @@ fn replies_may_have_unknown_fields_nulls_and_missing_lists() {
 }
 
 #[test]
-fn of_several_servers_the_active_one_is_found_and_found_again() {
+fn of_several_servers_calls_follow_the_active_one() {
     let (passive, second) = (server_that_is("PASSIVE", Answer::status(503)), server_that_is("ACTIVE", ok()));
     let is_third_active = Arc::new(AtomicBool::new(false));
     let is_active = is_third_active.clone();
@@ -154,7 +154,7 @@ fn of_several_servers_the_active_one_is_found_and_found_again() {
 }
 
 #[test]
-fn a_redirect_is_followed_only_to_a_configured_server_and_only_its_host_is_taken() {
+fn a_redirect_only_chooses_among_the_configured_servers() {
     let active = server_that_is("BECOMING_ACTIVE", ok());
     let redirect = Answer::status(307).with_header("Location", &format!("{}/api/atlas/v2/garbled?a=b&c", active.url));
     let passive = server_that_is("PASSIVE", redirect);
@@ -172,7 +172,7 @@ fn a_redirect_is_followed_only_to_a_configured_server_and_only_its_host_is_taken
 }
 
 #[test]
-fn a_token_file_is_read_again_and_a_session_is_kept_until_it_is_refused() {
+fn a_session_is_kept_beside_the_current_token_until_it_is_refused() {
     let site = Site::new();
     let session = ok().with_header("Set-Cookie", "ATLASSESSIONID=s3cret; Path=/; HttpOnly");
     let server = Server::answering([session, ok(), Answer::status(401), ok()]);
@@ -192,7 +192,7 @@ fn a_token_file_is_read_again_and_a_session_is_kept_until_it_is_refused() {
 }
 
 #[test]
-fn a_cookie_goes_only_to_its_path_and_only_until_it_expires() {
+fn a_cookie_goes_only_to_its_path_until_it_expires() {
     let set = |cookie| ok().with_header("Set-Cookie", cookie);
     let server = Server::answering([set("a=1; Path=/"), set("b=2; Path=/other"), set("a=1; Path=/; Max-Age=0"), ok()]);
     let client = server.client();
@@ -216,7 +216,7 @@ fn secrets_show_in_no_debug_output_or_error() {
 }
 
 #[test]
-fn a_private_ca_is_trusted_when_it_is_named_and_the_host_name_is_checked() {
+fn a_named_private_ca_is_trusted_only_for_the_right_host_name() {
     let key = openssl::pkey::PKey::from_rsa(openssl::rsa::Rsa::generate(2048).unwrap()).unwrap();
     let (mut name, mut certificate) = (X509NameBuilder::new().unwrap(), X509::builder().unwrap());
     name.append_entry_by_text("CN", "test").unwrap();
@@ -253,7 +253,7 @@ fn a_private_ca_is_trusted_when_it_is_named_and_the_host_name_is_checked() {
 }
 
 #[test]
-fn a_call_can_be_awaited_in_a_task_and_waited_for_inside_a_runtime() {
+fn a_call_works_inside_a_runtime_whether_awaited_or_blocking() {
     let server = Server::answering([Answer::json(200, json!({ "Version": "9", "entityDefs": [] }))]);
     let client = server.client();
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async move {
@@ -265,7 +265,7 @@ fn a_call_can_be_awaited_in_a_task_and_waited_for_inside_a_runtime() {
 
 /// Atlas 2.1, on which the others are run, lacks these.
 #[test]
-fn the_newer_routes_have_the_documented_verbs_paths_and_bodies() {
+fn the_newer_routes_are_called_as_documented() {
     let server = Server::new(|request| match request.line() {
         line if line.contains("ageout") || line.ends_with("batches") => Answer::json(200, json!([])),
         line if line.starts_with("DELETE") || line.contains("/start") || line.contains("bulk/") => Answer::status(204),

@@ -97,7 +97,7 @@ fn asked_for(request: &Request) -> Vec<usize> {
 }
 
 #[test]
-fn a_purge_reports_every_guid_and_retries_only_what_is_worth_it() {
+fn a_purge_reports_every_guid_after_the_retries_that_are_worth_it() {
     let (tried, at_once, most_at_once) =
         (Mutex::new(HashSet::new()), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
     let most = most_at_once.clone();
@@ -155,7 +155,7 @@ fn a_chunk_that_loses_a_deadlock_to_another_at_every_try_is_purged_after_it() {
 }
 
 #[test]
-fn a_purge_tries_again_after_all_other_chunks_and_gives_up_on_a_server_that_always_fails() {
+fn a_purge_gives_up_in_its_second_round_on_a_server_that_always_fails() {
     let server = Server::new(|_| Answer::status(500));
     let client = server.builder().retries(1, Duration::ZERO).build().unwrap();
     assert_eq!(client.purge(guids(0..6000)).at_once(1).wait().unwrap().failed.len(), 6000);
@@ -164,7 +164,7 @@ fn a_purge_tries_again_after_all_other_chunks_and_gives_up_on_a_server_that_alwa
 }
 
 #[test]
-fn a_purge_gives_the_same_report_without_a_summary_and_under_a_lower_limit() {
+fn a_purge_needs_no_summary_even_under_a_lower_limit() {
     let uuid = |number: usize| format!("{number:036}");
     let server = Server::new(move |request| match asked_for(request) {
         asked if asked.len() > 300 => Answer::error("400-00-109", "too many"),

@@ -6,7 +6,7 @@ use crate::support::site::{Output, Site};
 use crate::support::{assert_contains, files};
 
 #[test]
-fn settings_come_from_the_file_the_environment_and_either_side_of_the_command() {
+fn each_source_of_settings_overrides_the_one_before() {
     let site = Site::new().with("atlas.hook.source", "file").with("atlas.hook.entity.ignore.pattern", r"tmp\..*");
     let emit = |arguments: &str, variables: &[(&str, &str)]| {
         let input = lines("tmp", 0..1) + &lines("a", 0..1);

@@ -107,7 +107,7 @@ pub fn assert_rename_of_an_absent_table_is_missing(site: &Site) {
 }
 
 /// On a server with differential audits, neither shows an entity's name.
-pub fn assert_a_long_history_and_a_filled_shell_change_no_verdict(new_site: impl Fn() -> Site, client: &Client) {
+pub fn assert_audits_that_hide_an_entitys_name_change_no_verdict(new_site: impl Fn() -> Site, client: &Client) {
     let named = |name: &str| Entity::new("DataSet").with_attribute("qualifiedName", name).with_attribute("name", "n");
     let edit = |number: usize| {
         let edited = named("busy@long").with_attribute("description", number.to_string());
@@ -144,12 +144,9 @@ fn a_builders_rename_of_a_table_that_atlas_lacks_is_missing() {
 }
 
 #[test]
-fn a_long_history_and_a_filled_shell_change_no_verdict() {
+fn audits_that_hide_an_entitys_name_change_no_verdict() {
     let server = Server::start().unwrap();
-    assert_a_long_history_and_a_filled_shell_change_no_verdict(
-        || Site::of(&server),
-        &server.config().client().unwrap(),
-    );
+    assert_audits_that_hide_an_entitys_name_change_no_verdict(|| Site::of(&server), &server.config().client().unwrap());
 }
 
 /// What is there, an event that is lost, and a later one. That touches the same entities, but undoes only a part.

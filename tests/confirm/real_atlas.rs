@@ -59,14 +59,14 @@ fn what_real_engines_sent_is_not_missing(atlas: &Atlas) {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn on_a_stock_atlas_each_loss_is_found_and_nothing_else_is_called_missing() {
+fn on_a_stock_atlas_exactly_the_losses_are_called_missing() {
     let atlas = Atlas::running();
     histories_of_two_senders_have_nothing_missing(|| atlas.site(), 0..2);
     what_another_sender_changed_is_superseded(&atlas.site(), &atlas.client());
     each_kind_of_loss_is_found(&atlas.site());
     losses::assert_small_losses_are_missing(|| atlas.site());
     losses::assert_rename_of_an_absent_table_is_missing(&atlas.site());
-    losses::assert_a_long_history_and_a_filled_shell_change_no_verdict(|| atlas.site(), &atlas.client());
+    losses::assert_audits_that_hide_an_entitys_name_change_no_verdict(|| atlas.site(), &atlas.client());
     a_stopped_consumer_gives_waiting(&atlas);
     what_real_engines_sent_is_not_missing(&atlas);
 }

@@ -144,7 +144,7 @@ fn on_the_reference_server_nothing_is_falsely_missing() {
 }
 
 #[test]
-fn losses_are_found_over_kafka_and_over_the_notification_endpoint() {
+fn losses_are_found_over_kafka_or_the_notification_endpoint() {
     for is_rest in [false, true] {
         let server = Server::start().unwrap();
         each_kind_of_loss_is_found(&Site::of(&server).with("atlas.hook.rest.notification.enabled", is_rest));
@@ -152,7 +152,7 @@ fn losses_are_found_over_kafka_and_over_the_notification_endpoint() {
 }
 
 #[test]
-fn the_entity_api_needs_no_reading_and_its_refusals_are_dead_letters() {
+fn the_entity_apis_answers_are_verdicts_without_any_reading() {
     let server = Server::start().unwrap();
     let site = Site::of(&server).with("atlas.hook.rest.entity.api.enabled", true);
     site.pipe("emit --wait 120 --applied", lines("a", 0..2)).exits(0);
@@ -163,7 +163,7 @@ fn the_entity_api_needs_no_reading_and_its_refusals_are_dead_letters() {
 }
 
 #[test]
-fn what_is_in_the_spool_waits_and_what_is_evicted_or_may_not_be_read_is_unknown() {
+fn an_event_that_cannot_be_checked_is_waiting_or_unknown() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     site.fill("a", 0..3);
@@ -184,7 +184,7 @@ fn what_is_in_the_spool_waits_and_what_is_evicted_or_may_not_be_read_is_unknown(
 }
 
 #[test]
-fn an_event_that_was_applied_and_purged_is_never_called_missing() {
+fn an_applied_event_whose_entity_was_purged_is_never_called_missing() {
     let server = Server::start().unwrap();
     let (site, client) = (Site::of(&server), server.config().client().unwrap());
     site.pipe("emit --wait 120 --applied", data_set("a").to_string()).exits(0);
@@ -222,7 +222,7 @@ fn a_program_waits_until_its_events_are_applied_in_each_language() {
 }
 
 #[test]
-fn the_daemon_confirms_as_it_goes_and_the_archive_holds_what_is_unconfirmed() {
+fn the_archive_holds_each_event_until_the_daemon_has_confirmed_it() {
     let (server, port) = (Server::start().unwrap(), free_port());
     let site = Site::of(&server).with("atlas.hook.ship", false).with("atlas.hook.confirm", true);
     let site = site.with("atlas.hook.spool.archive.max.files", 1);
@@ -258,7 +258,7 @@ fn the_daemon_confirms_as_it_goes_and_the_archive_holds_what_is_unconfirmed() {
 }
 
 #[test]
-fn lag_is_shown_and_a_topic_that_nobody_reads_gets_a_warning() {
+fn how_far_atlass_consumer_has_come_is_shown() {
     let (kafka, port) = (Kafka::with_topic(), free_port());
     let site = Site::sending_to(&kafka.address).with("atlas.rest.address", format!("http://127.0.0.1:{}", free_port()));
     site.pipe("emit --wait 120", lines("a", 0..3)).exits(0);
@@ -291,7 +291,7 @@ fn lag_is_shown_and_a_topic_that_nobody_reads_gets_a_warning() {
 }
 
 #[test]
-fn with_no_offsets_an_older_entity_does_not_pass_for_one_that_was_dropped_and_made_again() {
+fn with_no_offsets_an_older_entity_does_not_pass_for_its_replacement() {
     let (server, taking) = (Server::start().unwrap(), Mock::answering([Answer::status(204)]));
     let other = Site::of(&server);
     other.pipe("emit --wait 120 --applied", data_set("a").to_string()).exits(0);
@@ -307,7 +307,7 @@ fn with_no_offsets_an_older_entity_does_not_pass_for_one_that_was_dropped_and_ma
 }
 
 #[test]
-fn events_for_a_topic_that_nobody_reads_wait_until_they_are_requeued_and_a_500_decides_nothing() {
+fn events_for_a_topic_that_nobody_reads_get_no_verdict_until_they_are_requeued() {
     let server = Server::start().unwrap();
     let site = Site::of(&server).with("atlas.notification.hook.topic.name", "WRONG");
     site.pipe("emit --wait 120", lines("a", 0..2)).exits(0);
@@ -431,7 +431,7 @@ fn events_do_not_wait_for_offsets_that_a_new_topic_lacks() {
 }
 
 #[test]
-fn doctor_and_status_look_at_the_topic_that_a_redirect_leads_to() {
+fn lag_is_that_of_the_topic_that_a_redirect_leads_to() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     site.fill("a", 0..1);

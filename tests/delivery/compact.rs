@@ -138,7 +138,7 @@ fn an_upsert_whose_effect_cannot_be_told_joins_no_run() {
 }
 
 #[test]
-fn a_backlog_goes_as_fewer_messages_by_each_route_and_every_count_speaks_of_events() {
+fn a_backlog_goes_as_fewer_messages_that_still_count_as_its_events() {
     for mode in ["atlas.hook.ship", "atlas.hook.rest.notification.enabled", "atlas.hook.rest.entity.api.enabled"] {
         let server = Server::start().unwrap();
         let catalogs = [("off", false), ("merged", true)].map(|(marker, compacts)| {
@@ -161,7 +161,7 @@ fn a_backlog_goes_as_fewer_messages_by_each_route_and_every_count_speaks_of_even
 }
 
 #[test]
-fn a_bad_event_is_set_aside_alone_and_a_refused_message_falls_back_to_its_events() {
+fn in_a_compacted_backlog_only_the_bad_events_are_set_aside() {
     let server = Server::start().unwrap();
     let types = get(&server, "v2/types/typedefs");
     let mock = Mock::new(move |request| match request.line().as_str() {
@@ -179,7 +179,7 @@ fn a_bad_event_is_set_aside_alone_and_a_refused_message_falls_back_to_its_events
 }
 
 #[test]
-fn a_lone_event_and_wide_tables_go_as_they_are_and_so_does_all_without_types() {
+fn what_cannot_be_compacted_goes_as_it_is() {
     let server = Server::start().unwrap();
     let site = Site::of(&server).with("atlas.hook.compact", true);
     site.pipe("emit --wait 120", event("a", 0)).exits(0);

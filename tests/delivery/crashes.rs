@@ -60,7 +60,7 @@ impl Lane {
 }
 
 #[test]
-fn every_event_with_a_receipt_arrives_and_first_arrivals_are_in_order() {
+fn every_event_with_a_receipt_first_arrives_in_order() {
     let seed = std::env::var("SEED").map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap());
     println!("SEED={seed}");
     let (mut random, mut kafka) = (fastrand::Rng::with_seed(seed), Kafka::stopped());

@@ -102,7 +102,7 @@ fn an_event_over_the_limit_of_a_gateway_goes_in_smaller_requests() {
 }
 
 #[test]
-fn the_parts_of_a_split_event_get_past_a_gateway_that_fails_now_and_then() {
+fn the_parts_of_a_split_event_get_past_a_gateway_that_sometimes_fails() {
     let writes = AtomicUsize::new(0);
     let gateway = Gateway::new(move |request| match writes.fetch_add(1, Ordering::SeqCst) {
         _ if request.body.len() > 4500 => Some(Answer::status(413)),
@@ -143,7 +143,7 @@ fn an_asset_that_purview_denies_does_not_hold_up_the_queue() {
 }
 
 #[test]
-fn our_own_texts_are_cut_to_the_limit_of_purview_and_only_for_it() {
+fn our_own_texts_are_cut_only_for_purviews_limit() {
     let job = json!({ "builder": "job", "name": "j", "query": "select é ".repeat(5000) }).to_string();
     for (collection, bytes) in [("", 50_000..=50_000), ("sales", 31_990..=32_000)] {
         let site = Site::new().with("atlas.rest.purview.collection.id", collection);

@@ -12,7 +12,7 @@ use crate::support::site::Site;
 use crate::support::{PATIENCE, assert_contains, files, free_port, wait_for, wait_until};
 
 #[test]
-fn replay_starts_by_itself_within_five_seconds_and_marks_what_waited() {
+fn what_waited_is_replayed_as_spooled_within_five_seconds() {
     let mut kafka = Kafka::with_topic();
     let site = Site::sending_to(&kafka.address);
     let hook = site.hook();
@@ -61,7 +61,7 @@ fn a_broker_that_never_answers_holds_up_neither_open_nor_emit_nor_close() {
 }
 
 #[test]
-fn a_broker_with_a_lower_limit_gets_smaller_parts_and_only_the_hopeless_become_dead_letters() {
+fn under_a_brokers_lower_limit_only_what_no_split_can_fit_is_a_dead_letter() {
     let kafka = Kafka::with_topic();
     kafka.create_topic("small", 1, &[("max.message.bytes", "20000")]);
     let site = Site::writing_for(&kafka.address).with("atlas.notification.hook.topic.name", "small");
@@ -87,7 +87,7 @@ fn a_broker_with_a_lower_limit_gets_smaller_parts_and_only_the_hopeless_become_d
 }
 
 #[test]
-fn a_wrong_password_or_acl_is_an_outage_and_never_a_dead_letter() {
+fn a_wrong_password_or_acl_is_only_an_outage() {
     let kafka = Kafka::with_topic();
     let site = Site::sending_to(&kafka.login_address)
         .with("atlas.kafka.security.protocol", "SASL_PLAINTEXT")
@@ -109,7 +109,7 @@ fn a_wrong_password_or_acl_is_an_outage_and_never_a_dead_letter() {
 }
 
 #[test]
-fn with_the_spool_off_events_are_delivered_and_no_file_is_made() {
+fn with_the_spool_off_events_are_delivered_without_a_file() {
     let kafka = Kafka::with_topic();
     let site = Site::sending_to(&kafka.address);
     assert_contains(

@@ -62,7 +62,7 @@ fn lineage_that_only_names_a_table_is_not_repeated_after_the_drop_of_its_column(
 }
 
 #[test]
-fn kills_leave_the_catalog_of_hive_and_openlineage_histories_as_it_is_without_them() {
+fn kills_leave_the_catalog_of_seeded_histories_as_it_is_without_them() {
     let hive = history(7, 25).into_iter().flatten().map(|it| serde_json::from_str(&it.to_string()).unwrap());
     let events: Vec<Value> = hive.chain(openlineage_history(20)).collect();
     let [once, killed] = [0.0, 0.3].map(|chance| records_through_kills(&events, at_random(chance)));

@@ -133,7 +133,7 @@ fn no_refusal_redirect_or_login_page_counts_as_delivered_or_makes_a_dead_letter(
 }
 
 #[test]
-fn an_event_that_causes_a_500_again_and_again_is_set_aside_and_the_rest_go_on() {
+fn an_event_that_keeps_causing_a_500_is_set_aside_alone() {
     let (plain, kafkas) =
         (Answer::Http(500, String::new(), "it broke".into()), Answer::error("500-00-018", "it broke"));
     for (mode, answer) in [
@@ -199,7 +199,7 @@ fn a_gateway_with_a_lower_limit_gets_smaller_requests() {
 }
 
 #[test]
-fn a_server_that_asks_for_a_wait_or_never_answers_gets_one_request_and_close_meets_its_deadline() {
+fn close_meets_its_deadline_with_no_second_request_to_a_busy_or_silent_server() {
     for answer in [Answer::status(429).with_header("Retry-After", "300"), Answer::Silence] {
         let receiver = Receiver::new(move |_| Some(answer.clone()));
         let site = receiver.site(NOTIFICATIONS);
@@ -214,7 +214,7 @@ fn a_server_that_asks_for_a_wait_or_never_answers_gets_one_request_and_close_mee
 }
 
 #[test]
-fn while_every_write_is_denied_readiness_fails_and_the_pause_is_not_repeated() {
+fn the_denial_of_every_write_is_one_unbroken_outage() {
     let receiver = Receiver::new(|request| has(request, "@test").then(|| Answer::error("403-00-001", "not you")));
     let site = receiver.site(ENTITY_API).with("atlas.hook.spool.pause.before.send.sec", 1);
     site.fill("a", 0..3);

@@ -69,7 +69,7 @@ fn every_wire_vector_decodes_as_atlas_decodes_it() {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn every_hook_vector_goes_through_the_spool_and_means_the_same_to_atlas() {
+fn every_hook_vector_means_the_same_to_atlas_after_the_spool() {
     let (site, mut theirs) = (Site::new(), Vec::new());
     for (name, records, decoded) in vectors() {
         let is_for_hooks = !name.contains("entities_v2");

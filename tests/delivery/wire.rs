@@ -14,7 +14,7 @@ const LIMIT: usize = 999_488;
 const CREATED_MS: i64 = 1_700_000_000_000;
 
 #[test]
-fn atlas_reads_every_form_with_its_time_and_flag() {
+fn atlas_reads_every_form_with_its_stamp() {
     let stamp = |number: u64| Stamp::new(CREATED_MS + number as i64, true, Some("hive_server2".into()));
     let room = LIMIT - Encoder::wrap(with_comment("a", 0, "").as_bytes(), &stamp(0)).len();
     let (text, mut fits, mut splits) = (noise(1_100_000), 900_000, 1_100_000);

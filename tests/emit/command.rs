@@ -34,7 +34,7 @@ fn a_file_gives_the_same_events_however_it_was_saved() {
 }
 
 #[test]
-fn a_file_with_a_bad_event_is_refused_whole_by_file_line_and_field() {
+fn a_file_with_a_bad_event_is_refused_whole_with_the_faults_place() {
     let site = Site::new();
     site.write("good.jsonl", lines("a", 0..2));
     site.write("bad.jsonl", format!("{}{MISSPELLED}\n{}", lines("a", 2..4), lines("a", 4..5)));
@@ -46,7 +46,7 @@ fn a_file_with_a_bad_event_is_refused_whole_by_file_line_and_field() {
 }
 
 #[test]
-fn on_standard_input_a_bad_line_becomes_a_dead_letter_and_the_rest_goes_on() {
+fn on_standard_input_only_the_bad_lines_become_dead_letters() {
     let site = Site::new();
     let input =
         [event("a", 0).as_bytes(), b"\n{\"typeName\":\"\xFF\"}\n{\"cut\":\n", event("a", 1).as_bytes()].concat();
@@ -143,7 +143,7 @@ fn the_exit_code_says_whether_events_wait_only_when_asked() {
 }
 
 #[test]
-fn without_a_destination_it_says_once_where_events_are_and_how_to_deliver_them() {
+fn without_a_destination_it_says_once_how_to_deliver_what_waits() {
     let site = Site::new();
     let run = site.pipe("emit", lines("a", 0..5)).exits(0);
     assert_eq!(run.stderr.matches("daemon --drain").count(), 1, "{}", run.stderr);

@@ -9,7 +9,7 @@ use crate::support::{assert_contains, shared};
 
 #[test]
 #[ignore = "needs ../shared"]
-fn what_atlas_would_discard_whatever_its_types_is_refused_by_line_and_field() {
+fn what_atlas_would_discard_whatever_its_types_is_refused_with_the_faults_place() {
     let site = Site::new();
     for (name, fault) in [
         ("unreadable-field", "line 2: createTime: "),

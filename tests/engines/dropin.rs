@@ -11,7 +11,7 @@ use crate::support::{assert_contains, free_port};
 
 #[test]
 #[ignore = "needs Atlas's own hooks"]
-fn a_stock_hook_writes_to_the_spool_in_each_version_directly_and_as_a_plugin() {
+fn a_stock_hook_of_each_version_writes_to_the_spool_however_it_is_loaded() {
     for (version, source) in [("2.1.0", None), ("2.4.0", Some("test_hook"))] {
         for (is_java_8, is_plugin) in [(true, false), (true, true), (false, false), (false, true)] {
             let site = with_drop_in(Site::new()).with("atlas.notification.hook.topic.name", "OTHER");
@@ -97,7 +97,7 @@ fn what_the_stock_hbase_hook_reported_in_an_outage_arrives_after_a_kill() {
 }
 
 #[test]
-fn doctor_and_status_notice_what_is_left_of_the_stock_hook() {
+fn what_is_left_of_the_stock_hook_is_reported() {
     let site = Site::new().with("atlas.notification.hook.retry.maxRetries", 5);
     std::fs::create_dir_all(site.path("spool/hive")).unwrap();
     site.write("spool/hive/index-HiveHook-1.json", "");
@@ -117,7 +117,7 @@ fn doctor_and_status_notice_what_is_left_of_the_stock_hook() {
 }
 
 #[test]
-fn the_stock_hive_keys_for_s3_and_made_up_tables_are_honoured() {
+fn the_stock_hive_hooks_keys_are_honoured() {
     let table = |name: &str| serde_json::json!({"key": name, "table": {"name": name}});
     let inputs = [table("none.nothing"), table("d.values_1"), serde_json::json!({"path": "s3a://Lake/Raw/Day"})];
     let report = serde_json::json!({"hive": "hive_server2", "operation": "QUERY", "text": "q", "inputs": inputs, "outputs": [table("d.t")]});

@@ -139,7 +139,7 @@ pub fn assert_race_did_no_harm(catalog: &Catalog) {
 
 #[test]
 #[ignore = "needs Hive"]
-fn what_another_session_changes_meanwhile_stays_changed_and_what_hive_passes_over_stays() {
+fn a_raced_or_skipped_statement_undoes_nothing_in_the_catalog() {
     let server = Server::start().unwrap();
     let site = site(server.brokers());
     let race = include_str!("race.sql").replace("$HOOKS", "io.atlashook.HiveServerHook");
@@ -248,7 +248,7 @@ pub fn assert_flows(catalog: &Catalog) {
 
 #[test]
 #[ignore = "needs Hive"]
-fn column_lineage_follows_appends_overwrites_and_renames() {
+fn column_lineage_follows_each_change_of_a_table() {
     let server = Server::start().unwrap();
     let site =
         site(server.brokers()).with("atlas.hook.hive.hs2.ignore.ddl.operations", true).with("atlas.hook.ship", false);

@@ -113,7 +113,7 @@ fn in_hive_3_our_hook_gives_the_catalog_that_the_stock_hook_does_in_no_more_byte
 
 #[test]
 #[ignore = "needs Hive"]
-fn the_import_goes_on_past_a_table_that_it_cannot_read_and_is_safe_to_run_again() {
+fn repeated_imports_take_every_table_that_can_be_read() {
     let server = Server::start().unwrap();
     let site = Site::sending_to(server.brokers()).with("atlas.hook.compact", true);
     let jvm = metastore_with(&site, jar("atlas-hook-hive"));
@@ -140,7 +140,7 @@ fn the_import_goes_on_past_a_table_that_it_cannot_read_and_is_safe_to_run_again(
 
 #[test]
 #[ignore = "needs Hive"]
-fn in_hive_3_column_lineage_follows_appends_overwrites_and_renames() {
+fn in_hive_3_column_lineage_follows_each_change_of_a_table() {
     let server = Server::start().unwrap();
     let site = Site::of(&server).with("atlas.hook.hive.hs2.ignore.ddl.operations", true).with("atlas.hook.ship", false);
     let site = site.with("atlas.hook.spool.pause.before.send.sec", 0);

@@ -16,7 +16,7 @@ use crate::support::wait_until;
 
 #[test]
 #[ignore = "needs ../shared"]
-fn a_stock_atlas_applies_what_hive_and_spark_did() {
+fn a_stock_atlas_applies_what_engines_did_to_a_hive_warehouse() {
     let mut atlas = Atlas::stopped();
     let site = hive::site(&atlas.brokers);
     hive::run_shop(&site, "");
@@ -47,7 +47,7 @@ fn a_stock_atlas_applies_what_hive_and_spark_did() {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn a_stock_atlas_applies_what_spark_trino_and_flink_did_to_a_lakehouse_and_keeps_peoples_work() {
+fn a_stock_atlas_applies_what_engines_did_to_a_lakehouse_beside_peoples_work() {
     let atlas = Atlas::running();
     let (catalog, site) = (Catalog(atlas.client()), atlas.site());
     lake::emit_lake(&site);
@@ -61,7 +61,7 @@ fn a_stock_atlas_applies_what_spark_trino_and_flink_did_to_a_lakehouse_and_keeps
 
 #[test]
 #[ignore = "needs ../shared"]
-fn a_stock_atlas_applies_what_the_stock_hook_in_hive_3_and_dbt_and_airflow_did() {
+fn a_stock_atlas_applies_what_the_stock_hook_in_hive_3_did_beside_python_jobs() {
     let mut atlas = Atlas::stopped();
     let site = hive3::run_both_hooks(Site::sending_to(&atlas.brokers));
     // What is left is the stock hook's shop, through the drop-in, and the race that our own hook saw.

@@ -44,7 +44,7 @@ fn doctor_fails_while_an_intake_is_open_to_the_network() {
 }
 
 #[test]
-fn slow_senders_block_nobody_and_bodies_share_one_limit_of_memory() {
+fn unfinished_requests_share_one_limit_of_memory_without_blocking_others() {
     let (site, port) = (Site::writing_for("127.0.0.1:1").with("atlas.hook.max.event.bytes", 10 << 20), free_port());
     let _daemon = site.spawn(&format!("daemon --listen {port}"));
     wait_for("the daemon", || http_get(port, "/healthz", ""));

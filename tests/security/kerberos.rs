@@ -79,7 +79,7 @@ fn sections(keytab: &str) -> String {
 
 #[test]
 #[ignore = "needs a KDC"]
-fn a_keytab_or_a_ticket_delivers_from_each_package_and_outlasts_its_lifetime() {
+fn a_keytab_or_a_ticket_delivers_from_each_package_past_its_lifetime() {
     let files = Site::new();
     let _kdc = start_kdc(&files);
     let mut cluster = Cluster::start(files);

@@ -29,7 +29,7 @@ fn token(user: &str) -> String {
 }
 
 #[test]
-fn every_kind_of_store_and_login_delivers_with_only_the_right_to_write() {
+fn every_kind_of_store_or_login_delivers_with_only_the_right_to_write() {
     let cluster = Cluster::start(Site::new());
     let stores = &cluster.files;
     let convert =
@@ -130,7 +130,7 @@ fn every_kind_of_store_and_login_delivers_with_only_the_right_to_write() {
 }
 
 #[test]
-fn a_bad_login_is_an_outage_with_its_cause_and_ends_when_the_file_or_the_store_is_fixed() {
+fn a_bad_login_is_an_outage_with_its_cause_until_the_file_or_the_store_is_fixed() {
     let cluster = Cluster::start(Site::new());
     let site = cluster.site(cluster.sasl_tls, "SASL_SSL", &plain("writer", "\"hunter2-old\""));
     let doctor = |site: &Site, step: &str, cause: &str| {

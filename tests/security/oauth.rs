@@ -63,7 +63,7 @@ fn a_token_is_renewed_after_half_its_life() {
 }
 
 #[test]
-fn the_shipper_logs_in_by_its_settings_names_the_collection_and_shows_no_secret() {
+fn the_shipper_follows_its_oauth_settings_without_showing_the_secret() {
     let (tokens, atlas) = (token_server("3600"), Server::new(|_| Answer::written()));
     let site = Site::new()
         .with("atlas.rest.address", format!("{}/datamap", atlas.url))

@@ -13,7 +13,7 @@ const GROUP: u32 = 61_000;
 
 #[test]
 #[ignore = "needs root"]
-fn two_unix_users_under_one_root_are_delivered_by_one_daemon_and_cannot_read_each_other() {
+fn one_daemon_delivers_for_unix_users_who_cannot_read_each_other() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     std::fs::create_dir(site.path("spool")).unwrap();

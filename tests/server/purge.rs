@@ -22,7 +22,7 @@ fn exists(server: &Server, guid: &str) -> bool {
 }
 
 #[test]
-fn a_failed_batch_is_reported_and_logged_and_the_others_stay_purged() {
+fn a_failed_batch_is_reported_without_undoing_the_others() {
     let site = Site::new().with("atlas.purge.worker.batch.size", 3).with("atlas.purge.api.max.request.size", 7);
     let server = Server::builder().config(site.config()).data(site.path("data")).start().unwrap();
     let tables = dropped_tables(&server, 4);

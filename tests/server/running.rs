@@ -82,7 +82,7 @@ fn killed_under_load_it_has_lost_nothing_that_it_acknowledged() {
 }
 
 #[test]
-fn on_a_real_broker_it_goes_on_from_its_saved_offset_and_publishes() {
+fn on_a_real_broker_it_goes_on_from_its_saved_offset() {
     let kafka = Kafka::with_topic();
     kafka.create_topic("ATLAS_ENTITIES", 1, &[]);
     let (site, options) =

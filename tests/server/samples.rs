@@ -109,7 +109,7 @@ fn compare(
 
 #[test]
 #[ignore = "needs ../shared"]
-fn it_answers_the_recorded_calls_with_their_status_code_and_shape() {
+fn it_answers_the_recorded_calls_as_atlas_did() {
     let (server, mut guids, mut faults) = (with_atlass_models(), HashMap::new(), BTreeSet::new());
     let (guid, mut lacking) = (Regex::new("[0-9a-f]{8}-[0-9a-f-]{27}").unwrap(), Vec::new());
     let mut marker = Value::Null;

@@ -34,7 +34,7 @@ fn record(what: impl Into<Description>, time_ms: i64, spooled: bool) -> String {
 }
 
 #[test]
-fn an_update_merges_a_rename_keeps_guids_and_a_delete_takes_what_is_owned() {
+fn a_table_keeps_its_identity_until_a_delete_takes_it_with_what_it_owns() {
     let server = Server::start().unwrap();
     apply(&server, [table("a", &["x", "y"]).with_comment("kept")]);
     let [a, x, y] = [("hive_table", "db.a"), ("hive_column", "db.a.x"), ("hive_column", "db.a.y")]
@@ -55,7 +55,7 @@ fn an_update_merges_a_rename_keeps_guids_and_a_delete_takes_what_is_owned() {
 }
 
 #[test]
-fn a_missing_reference_is_a_shell_from_a_hook_and_an_error_over_rest() {
+fn a_missing_reference_becomes_a_shell_only_from_a_hook() {
     let server = Server::start().unwrap();
     let input = json!([{ "typeName": "hive_table", "uniqueAttributes": { "qualifiedName": "db.a@primary" } }]);
     let attributes = json!({ "qualifiedName": "p@primary", "name": "p", "inputs": input });
@@ -70,7 +70,7 @@ fn a_missing_reference_is_a_shell_from_a_hook_and_an_error_over_rest() {
 }
 
 #[test]
-fn bad_requests_get_atlass_codes_and_change_nothing() {
+fn bad_requests_are_refused_whole_with_atlass_codes() {
     let server = Server::start().unwrap();
     let good = json!({ "typeName": "DataSet", "attributes": { "qualifiedName": "good@primary", "name": "good" } });
     let named = json!({ "qualifiedName": "bad", "name": "bad" });
@@ -90,7 +90,7 @@ fn bad_requests_get_atlass_codes_and_change_nothing() {
 }
 
 #[test]
-fn a_failed_message_is_kept_with_its_reason_and_holds_up_nothing() {
+fn a_failed_message_is_set_aside_with_its_reason() {
     let server = Server::start().unwrap();
     let unknown = json!({ "type": "ENTITY_CREATE_V2", "entities": { "entities": [{ "typeName": "nope" }] } });
     post(&server, json!(["not JSON", unknown.to_string(), record(table("a", &[]), 1, false)]));
@@ -160,7 +160,7 @@ fn search_takes_words_as_words() {
 }
 
 #[test]
-fn a_differential_audit_holds_only_the_change_and_no_change_writes_none() {
+fn a_differential_audit_holds_only_what_changed() {
     let differential = [("atlas.entity.audit.differential", "true"), ("atlas.update.audits.regular", "false")];
     for settings in [&differential[..1], &differential[1..], &[]] {
         let server = with_settings(settings);

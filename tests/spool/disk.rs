@@ -13,7 +13,7 @@ use crate::support::site::{Output, PROGRAM, Site};
 use crate::support::{PATIENCE, assert_contains, files, free_port, hive, wait_until};
 
 #[test]
-fn at_the_quota_events_are_refused_and_counted_until_delivery_makes_room() {
+fn at_the_quota_events_are_refused_until_delivery_makes_room() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address).with("atlas.hook.spool.max.bytes", 500_000);
     let (hook, comment) = (site.hook(), noise(10_000));
@@ -47,7 +47,7 @@ fn segments_that_wait_are_compressed_in_the_background() {
 }
 
 #[test]
-fn a_limit_on_file_size_kills_nobody_and_loses_nothing() {
+fn a_limit_on_file_size_refuses_only_an_event_that_cannot_fit() {
     let site = Site::new();
     let limited = |input: String| {
         let mut shell = site.command_of("/bin/sh", "-c");
@@ -59,7 +59,7 @@ fn a_limit_on_file_size_kills_nobody_and_loses_nothing() {
 }
 
 #[test]
-fn a_spool_dir_that_is_deleted_is_made_again_and_delivery_goes_on() {
+fn delivery_goes_on_after_the_spool_dir_is_deleted() {
     let kafka = Kafka::with_topic();
     let site = Site::sending_to(&kafka.address);
     let hook = site.hook();
@@ -91,7 +91,7 @@ fn a_spool_dir_that_cannot_be_made_is_an_error_that_names_it() {
 }
 
 #[test]
-fn the_default_spool_is_private_and_follows_the_destination() {
+fn each_destination_has_a_private_default_spool() {
     let site = Site::new().with("atlas.hook.spool.dir", "").with("atlas.hook.ship", false);
     for brokers in ["127.0.0.1:1,127.0.0.1:2", "127.0.0.1:2,127.0.0.1:1", "127.0.0.1:3"] {
         site.pipe(&format!("emit -D atlas.kafka.bootstrap.servers={brokers}"), event("a", 0)).exits(0);
@@ -107,7 +107,7 @@ fn the_default_spool_is_private_and_follows_the_destination() {
 }
 
 #[test]
-fn damage_costs_only_the_damaged_events_and_is_kept_aside_and_counted() {
+fn damage_costs_only_the_damaged_events() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     ["flipped", "cut", "headless", "whole"].iter().for_each(|series| site.fill(series, 0..100));
@@ -141,7 +141,7 @@ fn damage_costs_only_the_damaged_events_and_is_kept_aside_and_counted() {
 }
 
 #[test]
-fn a_segment_of_a_newer_format_is_named_and_left_and_holds_up_no_other_writer() {
+fn a_segment_of_a_newer_format_waits_without_holding_up_other_writers() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     site.fill("newer", 0..5);
@@ -202,7 +202,7 @@ fn dropped_events_are_told_of_with_no_archive_too() {
 }
 
 #[test]
-fn many_dead_letters_share_files_and_log_lines() {
+fn many_dead_letters_are_written_in_batches() {
     let site = Site::writing_for("127.0.0.1:1").with("atlas.hook.allowed.topics", "another");
     site.fill("a", 0..2000);
     assert!(site.drain().stderr.lines().count() < 30);

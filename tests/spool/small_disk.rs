@@ -36,7 +36,7 @@ impl Drop for SmallDisk {
 
 #[test]
 #[ignore = "needs root"]
-fn on_a_full_disk_events_are_refused_and_it_recovers_by_itself() {
+fn on_a_full_disk_events_are_refused_until_delivery_makes_room() {
     let mut kafka = Kafka::with_topic();
     kafka.kill();
     let site = Site::sending_to(&kafka.address);
@@ -60,7 +60,7 @@ fn on_a_full_disk_events_are_refused_and_it_recovers_by_itself() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_read_only_spool_refuses_events_by_name_and_can_still_be_read() {
+fn a_read_only_spool_can_only_be_read_until_it_is_writable_again() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address);
     let disk = SmallDisk::mount(site.path("spool"));

@@ -15,7 +15,7 @@ use crate::support::site::Site;
 use crate::support::{PATIENCE, assert_contains, files, free_port, wait_for, wait_until};
 
 #[test]
-fn eight_processes_at_once_lose_nothing_and_leave_no_segment() {
+fn eight_processes_at_once_are_delivered_in_full() {
     let kafka = Kafka::with_topic();
     let site = Site::sending_to(&kafka.address);
     std::thread::scope(|scope| {
@@ -31,7 +31,7 @@ fn eight_processes_at_once_lose_nothing_and_leave_no_segment() {
 }
 
 #[test]
-fn two_thousand_short_lived_writers_arrive_in_the_order_of_acceptance_and_leave_no_pile() {
+fn two_thousand_short_lived_writers_arrive_in_order_without_leaving_files() {
     let kafka = Kafka::with_topic();
     let site = Site::writing_for(&kafka.address).with("atlas.hook.spool.archive.max.files", 100);
     // Half of them make a backlog, and half run beside the daemon.

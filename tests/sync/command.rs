@@ -85,7 +85,7 @@ fn a_table_that_atlas_would_discard_fails_the_sync() {
 }
 
 #[test]
-fn java_gets_each_report_and_its_sources_exception() {
+fn java_gets_each_outcome_of_a_sync() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     let printed = Output::of(&mut program(&site, "tests/hosts/Syncing.java"), b"").exits(0).stdout;

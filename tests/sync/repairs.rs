@@ -114,7 +114,7 @@ fn a_sync_can_send_over_rest() {
 }
 
 #[test]
-fn foreign_keys_come_and_go() {
+fn foreign_keys_follow_their_source() {
     let server = Server::start().unwrap();
     assert_keys_and_views_are_synced(|| Site::of(&server), &Catalog::of(&server));
 }

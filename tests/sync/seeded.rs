@@ -157,7 +157,7 @@ fn run_history(seed: u64) {
 
 /// `SYNC_SEEDS` gives a number of histories.
 #[test]
-fn the_catalog_ends_right_after_syncs_that_ran_beside_statements_and_were_killed() {
+fn the_catalog_ends_right_after_syncs_that_were_killed_beside_statements() {
     let count = std::env::var("SYNC_SEEDS").map_or(3, |count| count.parse().unwrap());
     std::thread::scope(|scope| {
         for seed in 0..count {

@@ -14,7 +14,7 @@ use crate::support::{assert_contains, files, shared, wait_for};
 
 #[test]
 #[ignore = "needs ../shared"]
-fn tasks_and_commands_work_on_a_real_atlas() {
+fn the_clients_tasks_work_on_a_real_atlas() {
     let atlas = Atlas::running();
     let site = Site::sending_to(&atlas.brokers).with("atlas.rest.address", atlas.url());
     ensure_types(&atlas.client(), &site);

@@ -9,7 +9,7 @@ use crate::support::openlineage::{
 };
 
 #[test]
-fn only_the_job_that_defines_a_column_changes_its_type_and_only_a_whole_schema_deletes_one() {
+fn only_a_whole_schema_from_the_defining_job_changes_a_column() {
     let server = Server::start().unwrap();
     let hive_table = hive::Table::new("db.h").with_columns([("tags", "array<string>"), ("s", "struct<a:int>")]);
     crate::support::reference::apply(&server, [hive_table]);
@@ -38,7 +38,7 @@ fn only_the_job_that_defines_a_column_changes_its_type_and_only_a_whole_schema_d
 }
 
 #[test]
-fn sql_tells_of_drops_and_renames_and_lineage_makes_up_no_column() {
+fn a_jobs_sql_decides_what_is_left_in_the_catalog() {
     let pg = |name: &str, facets| [dataset(PG, &format!("d.s.{name}"), facets)];
     let mut lineage = made_from("_0", PG, "s.a", "x");
     lineage["schema"] = schema("sum:int")["schema"].take();
@@ -87,7 +87,7 @@ fn the_lineage_facet_pairs_inputs_with_outputs() {
 }
 
 #[test]
-fn details_are_carried_over_and_outlast_an_event_without_them_and_a_failure() {
+fn details_outlast_a_later_event_that_lacks_them_or_fails() {
     let mut facets = schema("a:int");
     facets["documentation"] = json!({ "description": "Sums" });
     facets["tags"] =

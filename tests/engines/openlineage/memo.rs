@@ -67,7 +67,7 @@ fn a_daemon_that_is_killed_at_any_moment_loses_nothing_if_the_sender_tries_again
 }
 
 #[test]
-fn it_is_in_the_status_and_within_the_quota() {
+fn the_memo_counts_against_the_quota() {
     const QUOTA: u64 = 4 << 20;
     let site = Site::new().with("atlas.hook.spool.max.bytes", QUOTA);
     let hook = site.hook();
@@ -82,7 +82,7 @@ fn it_is_in_the_status_and_within_the_quota() {
 }
 
 #[test]
-fn a_daemon_that_refuses_events_counts_them_and_is_not_ready() {
+fn a_daemon_that_cannot_write_the_memo_reports_its_refusals() {
     let site = Site::sending_to(&format!("127.0.0.1:{}", free_port()));
     let daemon = Daemon::start(&site);
     std::fs::create_dir_all(site.queue_dir().join("memo.db")).unwrap();
@@ -110,7 +110,7 @@ fn a_job_that_tells_no_query_keeps_its_last() {
 }
 
 #[test]
-fn ten_thousand_open_runs_are_held_and_past_the_limit_the_oldest_are_forgotten_and_counted() {
+fn past_ten_thousand_open_runs_the_oldest_are_forgotten() {
     let site = Site::new().with(ALIASES, OWN_PLACES);
     let fields: Vec<_> = (0..20).map(|number| json!({ "name": format!("c{number}"), "type": "int" })).collect();
     let input = [dataset("hive://metastore:9083", "db.a", json!({ "schema": { "fields": fields } }))];

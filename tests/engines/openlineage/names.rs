@@ -14,7 +14,7 @@ use crate::support::reference::apply;
 use crate::support::site::Site;
 
 #[test]
-fn each_engines_name_for_a_table_is_one_entity_and_a_partial_schema_deletes_no_column() {
+fn each_engines_name_for_a_table_leads_to_one_unchanged_entity() {
     let server = Server::start().unwrap();
     apply(&server, [hive::Table::new("shop.orders").with_columns([("id", "bigint"), ("total", "double")])]);
     let site = Site::of(&server).with(ALIASES, format!("{OWN_PLACES}, trino://t:8080/lake=hive://, s3://=s3a://"));
@@ -51,7 +51,7 @@ fn each_engines_name_for_a_table_is_one_entity_and_a_partial_schema_deletes_no_c
 }
 
 #[test]
-fn trinos_runs_share_a_process_and_a_path_beside_a_database_stays_a_path() {
+fn trinos_runs_on_the_same_datasets_share_a_process() {
     let server = Server::start().unwrap();
     let link = json!({ "symlinks": { "identifiers": [{ "namespace": "hive://metastore:9083", "name": "db.a", "type": "TABLE" }] }, "schema": { "fields": [{ "name": "" }] } });
     let events = [("1", "20260101_093000_00042_abcde", "DB.S.T"), ("2", "20260102_093000_00007_abcde", "db.s.t")].map(
@@ -74,7 +74,7 @@ fn trinos_runs_share_a_process_and_a_path_beside_a_database_stays_a_path() {
 }
 
 #[test]
-fn catalogs_metastores_and_accounts_are_kept_apart_and_a_late_drop_deletes_nothing() {
+fn a_drop_deletes_no_table_of_another_place_or_a_later_time() {
     let linked = |namespace, name, path| dataset("s3://lake", path, symlink(namespace, name));
     let kept = [
         table("db.t"),
@@ -122,7 +122,7 @@ fn a_table_whose_location_is_no_whole_uri_keeps_its_lineage() {
 }
 
 #[test]
-fn each_warehouses_table_has_columns_and_is_the_one_that_the_builder_names() {
+fn each_warehouses_columns_are_the_ones_that_the_builder_names() {
     let warehouses = [
         ("bigquery", "p.d.t", "p.d.t.n@bigquery"),
         ("clickhouse://ch:8123", "d.t", "d.t.n@ch:8123"),
@@ -170,7 +170,7 @@ fn each_warehouses_table_has_columns_and_is_the_one_that_the_builder_names() {
 }
 
 #[test]
-fn hives_own_settings_name_the_sites_metastore_and_doctor_lists_the_other_places() {
+fn hives_own_settings_tell_the_sites_metastore_from_other_places() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);
     let property = |name, value| format!("<property><name>{name}</name>\n<value> {value} </value></property>");

@@ -45,7 +45,7 @@ fn sparse_repeated_reordered_or_missing_events_give_the_same_catalog() {
 }
 
 #[test]
-fn a_nested_run_leaves_no_stray_and_a_failed_or_late_one_no_table() {
+fn a_nested_failed_or_late_run_leaves_no_false_entity() {
     let (server, inputs) = (Server::start().unwrap(), [table("db.a")]);
     let named = |name: &str, change: &str| {
         let link =

@@ -95,7 +95,7 @@ fn datasets(catalog: &Catalog) -> BTreeSet<String> {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn the_catalog_has_all_that_the_recordings_tell_and_nothing_else() {
+fn the_catalog_has_exactly_what_the_recordings_tell() {
     let server = Server::start().unwrap();
     emit_lake(&Site::of(&server));
     assert_lake(&Catalog::of(&server));
