@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use atlas_model::Notification;
 use atlas_model::envelope::{Encoder, Stamp};
-use atlas_model::plan::Compactor;
-use atlas_model::schema::Schema;
-use atlas_model::{Notification, Parsed};
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::plan::Compactor;
+use atlas_model::internal::schema::Schema;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::Producer;
 use rdkafka::{Offset, TopicPartitionList};

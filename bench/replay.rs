@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use atlas_model::envelope::{Encoder, Stamp};
-use atlas_model::plan::Footprint;
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::plan::Footprint;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::Producer;
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -73,8 +74,7 @@ pub fn run() {
             history.extend((history.len()..).take(creates_between).map(|number| tables.event(number)));
         }
         let [ours, theirs] = against_atlas_spool(&mut kafka, &history);
-        let alone =
-            history.iter().filter(|event| Footprint::of(&atlas_model::Parsed::new(event)) == Footprint::Alone).count();
+        let alone = history.iter().filter(|event| Footprint::of(&Parsed::new(event)) == Footprint::Alone).count();
         println!(
             "| {name} ({} events, {alone} of them alone), against Atlas's spool | {ours:.0}/s | {theirs:.0}/s | {:.1} times | |",
             history.len(),

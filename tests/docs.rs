@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use atlas_hook::Config;
-use atlas_hook::admin::Settings;
-use atlas_hook::config::keys;
+use atlas_hook::internal::admin::Settings;
+use atlas_hook::internal::config;
 use regex::Regex;
 
 use crate::support::site::Site;
@@ -47,8 +47,8 @@ fn the_documented_defaults_are_the_defaults() {
 #[test]
 fn every_key_in_the_code_is_in_the_manual() {
     let manual = ["settings", "security", "hive", "dropin"].map(|page| read(&format!("docs/{page}.md"))).concat();
-    assert!(keys::ALL.len() > 45);
-    for key in keys::ALL {
+    assert!(config::ALL.len() > 45);
+    for key in config::ALL {
         for name in key.names() {
             // A name that ends in a dot starts a family of keys.
             let quoted = if name.ends_with('.') { format!("`{name}") } else { format!("`{name}`") };
@@ -100,7 +100,7 @@ fn the_settings_files_in_the_manual_are_good() {
         site.write("example", &file);
         Settings::load(&Config::from_file(site.path("example"))).unwrap();
         let known = |key: &String| {
-            keys::ALL.iter().any(|it| key == it.name || (it.name.ends_with('.') && key.starts_with(it.name)))
+            config::ALL.iter().any(|it| key == it.name || (it.name.ends_with('.') && key.starts_with(it.name)))
         };
         assert!(matches(r"(?m)^([\w.]+)=", &file).iter().all(known), "{file}");
     }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use atlas_hook::Checked;
-use atlas_hook::admin::{EventChecker, Settings};
-use atlas_model::Submission;
+use atlas_hook::internal::admin::Settings;
+use atlas_hook::internal::emit::EventChecker;
+use atlas_model::internal::event::Submission;
 
 use crate::exit::{BadInput, Exit};
 use crate::input::may_be_endless;

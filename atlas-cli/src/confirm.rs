@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atlas_hook::admin::{self, Confirmed, Settings, require_spool};
+use atlas_hook::internal::admin::{self, Confirmed, Settings, require_spool};
 
 use crate::arguments::{seconds, time_ns};
 use crate::exit::Exit;

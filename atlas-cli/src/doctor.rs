@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atlas_hook::admin::{Check, EffectiveSetting, Outcome, Settings};
+use atlas_hook::internal::admin::{Check, EffectiveSetting, Outcome, Settings};
 use serde_json::json;
 
 use crate::exit::Exit;

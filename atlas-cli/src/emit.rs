@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use atlas_hook::admin::{RejectedInput, Settings};
+use atlas_hook::internal::admin::{RejectedInput, Settings};
 use atlas_hook::{Hook, Stats};
-use atlas_model::{ErrorKind, Rejected, Submission};
+use atlas_model::internal::event::Submission;
+use atlas_model::{ErrorKind, Rejected};
 use serde_json::json;
 
 use crate::exit::Exit;

@@ -73,9 +73,9 @@ mod tests {
             assert!(command.has_subcommands() || help.contains("Examples:"), "{}", command.get_name());
             command.get_subcommands().for_each(check);
         }
-        check(&crate::command());
+        check(&crate::program::command());
         for example in EXAMPLES.iter().flat_map(|(_, examples)| *examples) {
-            crate::command()
+            crate::program::command()
                 .try_get_matches_from(format!("atlas-hook {example}").replace('\'', "").split(' '))
                 .unwrap();
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atlas_hook::admin::{Expired, Expiry, Settings};
+use atlas_hook::internal::admin::{Expired, Expiry, Settings};
 use jiff::Timestamp;
 
 use crate::arguments::age;

@@ -5,8 +5,9 @@ use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::{Context, bail};
-use atlas_model::text::Utf8;
-use atlas_model::{ErrorKind, Rejected, Submission};
+use atlas_model::internal::event::Submission;
+use atlas_model::internal::text::Utf8;
+use atlas_model::{ErrorKind, Rejected};
 
 use crate::exit::BadInput;
 

@@ -1,5 +1,5 @@
 //! The `atlas-hook` program.
 
 fn main() -> std::process::ExitCode {
-    atlas_cli::main(std::env::args_os()).into()
+    atlas_cli::internal::main(std::env::args_os()).into()
 }

@@ -7,8 +7,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Context;
-use atlas_hook::admin::Progress;
-pub use atlas_hook::admin::format::{age, count, time};
+use atlas_hook::internal::admin::Progress;
+pub use atlas_hook::internal::format::{age, count, time};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 

@@ -1,6 +1,6 @@
 //! The options of every command that looks at queues.
 
-use atlas_hook::admin::{NamedQueue, Queues, Settings};
+use atlas_hook::internal::admin::{NamedQueue, Queues, Settings};
 
 use crate::exit::BadInput;
 

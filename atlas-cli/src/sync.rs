@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::anyhow;
-use atlas_hook::admin::Settings;
-use atlas_hook::sync::{Again, Listed, Options, Report, Source, Status, Topics};
+use atlas_hook::internal::admin::Settings;
+use atlas_hook::internal::sync::{Again, Listed, Source, Topics};
+use atlas_hook::sync::{Options, Report, Status};
 use atlas_hook::{Error, Hook};
-use atlas_model::{Rejected, Submission};
+use atlas_model::Rejected;
+use atlas_model::internal::event::Submission;
 use indicatif::ProgressBar;
 
 use crate::arguments::seconds;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use atlas_model::{Json, Value};
+use atlas_model::Value;
+use atlas_model::internal::json::Json;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use reqwest::Method;

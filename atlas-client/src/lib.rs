@@ -35,6 +35,8 @@ mod codes;
 mod driver;
 mod error;
 mod exchange;
+#[doc(hidden)]
+pub mod internal;
 mod login;
 mod oauth;
 mod pages;
@@ -53,8 +55,6 @@ pub use call::{Call, Task};
 pub use client::Client;
 pub use error::{Error, ErrorKind};
 pub use login::Login;
-#[doc(hidden)]
-pub use oauth::Grant;
 pub use pages::Pages;
 pub use reply::Reply;
 pub use tasks::{Purge, PurgeReport, PurgeRun, TypeChanges};

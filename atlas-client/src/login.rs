@@ -151,7 +151,7 @@ pub(crate) fn read_small_file(path: &Path) -> Result<String, Error> {
     let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
     read.map_err(|error| Error::new(ErrorKind::Settings, format!("cannot read {}: {error}", path.display())))?;
     // C programs end a file with a NUL, and `echo >>` adds half a character to UTF-16.
-    Ok(atlas_model::text::decode(&bytes).replace(['\0', char::REPLACEMENT_CHARACTER], ""))
+    Ok(atlas_model::internal::text::decode(&bytes).replace(['\0', char::REPLACEMENT_CHARACTER], ""))
 }
 
 impl fmt::Debug for Login {

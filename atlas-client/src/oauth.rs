@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use atlas_model::{Json, Value};
+use atlas_model::Value;
+use atlas_model::internal::json::Json;
 use reqwest::{Certificate, RequestBuilder, StatusCode};
 
 use crate::error::Repeat;
@@ -99,7 +100,7 @@ fn expires_in_secs(answer: &Value) -> Option<u64> {
 
 /// The current token of a grant, which all clones share.
 #[derive(Clone)]
-pub struct Tokens {
+pub(crate) struct Tokens {
     pub grant: Grant,
     current: Arc<Mutex<Option<Token>>>,
 }
@@ -112,12 +113,12 @@ struct Token {
 }
 
 impl Tokens {
-    pub fn new(grant: Grant) -> Self {
+    pub(crate) fn new(grant: Grant) -> Self {
         Self { grant, current: Arc::default() }
     }
 
     /// A token is renewed at half of its life. If that fails, the old one serves for the other half.
-    pub async fn get(&self, trusted: impl FnOnce() -> Result<Vec<Certificate>, Error>) -> Result<String, Error> {
+    pub(crate) async fn get(&self, trusted: impl FnOnce() -> Result<Vec<Certificate>, Error>) -> Result<String, Error> {
         let current = lock(&self.current).clone();
         if let Some(token) = &current
             && token.fetched.elapsed() < token.lifetime / 2
@@ -138,7 +139,7 @@ impl Tokens {
         }
     }
 
-    pub fn forget(&self) {
+    pub(crate) fn forget(&self) {
         *lock(&self.current) = None;
     }
 }

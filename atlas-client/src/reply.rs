@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use atlas_model::{Json, Value};
+use atlas_model::Value;
+use atlas_model::internal::json::Json;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 

@@ -89,7 +89,7 @@ pub fn is_on_loopback(url: &Url) -> bool {
 impl Server {
     fn new(address: &str) -> Result<Self, Error> {
         let fault = |why: &str| {
-            let shown = atlas_model::location::Location::parse(address);
+            let shown = atlas_model::internal::secrets::Location::parse(address);
             Error::new(ErrorKind::Settings, format!("the address {shown} {why}"))
         };
         let mut base = match Url::parse(address.trim()) {

@@ -33,12 +33,10 @@ mod error;
 
 mod signal;
 
-#[doc(hidden)]
-pub mod logs;
+mod logs;
 
-#[doc(hidden)]
 #[allow(missing_docs, reason = "only `Config` is part of the API")]
-pub mod config;
+mod config;
 
 mod login;
 
@@ -55,7 +53,7 @@ mod confirm;
 
 mod engines;
 
-#[allow(missing_docs, reason = "only `admin` exposes it")]
+#[allow(missing_docs, reason = "only `internal` exposes it")]
 mod settings;
 
 mod ship;
@@ -67,16 +65,16 @@ pub mod sync;
 #[cfg(feature = "kafka")]
 mod subscriber;
 
+#[allow(missing_docs, reason = "only `internal` exposes it")]
+mod admin;
+
 #[doc(hidden)]
-#[allow(missing_docs, reason = "it serves the `atlas-hook` program, and can change in any release")]
-pub mod admin;
+pub mod internal;
 
 pub use atlas_client as client;
 pub use atlas_model as model;
 pub use atlas_model::build;
 pub use config::Config;
-#[doc(hidden)]
-pub use emit::Unserializable;
 pub use emit::{Checked, Emittable, FlushStatus, Hook, Json, Stats};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "kafka")]

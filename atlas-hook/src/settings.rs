@@ -45,7 +45,7 @@ pub struct EmitSettings {
 
 /// How events are delivered, to any destination.
 #[derive(Debug, Clone)]
-pub struct ShipSettings {
+pub(crate) struct ShipSettings {
     pub max_message_bytes: usize,
     pub compresses_messages: bool,
     pub compacts: bool,

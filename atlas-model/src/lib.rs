@@ -25,36 +25,27 @@
 pub mod build;
 pub mod catalog;
 mod diff;
-#[doc(hidden)]
-pub mod engines;
+mod engines;
 pub mod envelope;
 mod error;
 mod event;
 mod instance;
+#[doc(hidden)]
+pub mod internal;
 mod json;
-#[doc(hidden)]
-pub mod location;
-mod long_texts;
+mod location;
 mod notification;
-#[doc(hidden)]
-pub mod plan;
+mod plan;
 mod reference;
-#[doc(hidden)]
-pub mod schema;
-#[doc(hidden)]
-pub mod sql;
+mod schema;
+mod sql;
 mod stock;
 mod submission;
-#[doc(hidden)]
-pub mod text;
+mod text;
 
 pub use diff::diff;
 pub use error::{Error, ErrorKind, MAX_DEPTH};
-#[doc(hidden)]
-pub use event::Subject;
 pub use event::{Event, EventReader, Input, Rejected};
 pub use instance::{Classification, Entity, EntityList, EntityWithReferred, ObjectId};
 pub use json::{Number, Object, Value};
 pub use notification::{Delete, Notification, PartialUpdate, Upsert};
-#[doc(hidden)]
-pub use {json::Json, json::Parsed, json::write_quoted, submission::Submission};

@@ -103,7 +103,7 @@ impl Value {
     }
 
     /// A list's items, nothing for null, and else the value itself.
-    pub fn one_or_many(&self) -> &[Self] {
+    pub(crate) fn one_or_many(&self) -> &[Self] {
         match self {
             Self::Null => &[],
             Self::Array(items) => items,

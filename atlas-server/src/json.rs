@@ -1,6 +1,7 @@
 //! Short ways to make and read JSON values.
 
-use atlas_model::{Json, Object, Value};
+use atlas_model::internal::json::Json;
+use atlas_model::{Object, Value};
 
 /// An object, as a value.
 macro_rules! object {

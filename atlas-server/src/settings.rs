@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atlas_hook::config::{Key, Setting, Values, keys};
+use atlas_hook::internal::config::{ENTITIES_TOPIC, HOOK_TOPIC, Key, REST_PASSWORD, REST_USER, Setting, Values};
 use croner::Cron;
 
 const DIFFERENTIAL_AUDITS: Key = Key::new("atlas.entity.audit.differential");
@@ -38,10 +38,10 @@ impl Settings {
         let schedule = |setting: &Setting| setting.text().parse().map_err(|error| setting.error(error));
         let is_regular = values.boolean(REGULAR_AUDITS)?;
         Ok(Self {
-            user: values.text(keys::REST_USER),
-            password: values.secret(keys::REST_PASSWORD)?.unwrap_or(keys::REST_PASSWORD.default.into()),
-            hook_topic: values.text(keys::HOOK_TOPIC),
-            entities_topic: values.text(keys::ENTITIES_TOPIC),
+            user: values.text(REST_USER),
+            password: values.secret(REST_PASSWORD)?.unwrap_or(REST_PASSWORD.default.into()),
+            hook_topic: values.text(HOOK_TOPIC),
+            entities_topic: values.text(ENTITIES_TOPIC),
             has_differential_audits: values.get(DIFFERENTIAL_AUDITS).map_or(Ok(!is_regular), Setting::boolean)?,
             hook_tries: values.number(HOOK_TRIES, 1..=100)? as u32,
             hook_pause: Duration::from_millis(values.number(HOOK_PAUSE_MS, 1..=60_000)?),
@@ -54,6 +54,6 @@ impl Settings {
     }
 
     pub fn has_stock_password(&self) -> bool {
-        self.password == keys::REST_PASSWORD.default
+        self.password == REST_PASSWORD.default
     }
 }

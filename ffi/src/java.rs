@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use hook::Hook;
 use hook::build::Description;
-use hook::logs;
+use hook::internal::logs;
 use hook::sync::Options;
 use jni::JNIEnv;
 use jni::objects::{JByteArray, JClass, JLongArray, JObject, JObjectArray};

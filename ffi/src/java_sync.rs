@@ -2,8 +2,9 @@
 
 use hook::Error;
 use hook::build::Description;
-use hook::model::Submission;
-use hook::sync::{Again, Listed, Report, Source};
+use hook::internal::sync::{Again, Listed, Source};
+use hook::model::internal::event::Submission;
+use hook::sync::Report;
 use jni::JNIEnv;
 use jni::objects::{JByteArray, JObject, JValue};
 

@@ -15,7 +15,8 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use hook::{Config, Hook, logs};
+use hook::internal::logs;
+use hook::{Config, Hook};
 use status::{CallError, bad_argument, require_delivered};
 
 /// It changes only if a program built against this header would stop working.

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use hook::logs;
+use hook::internal::logs;
 
 use crate::{ATLAS_HOOK_LOG_INFO, atlas_hook_log, c_string};
 

@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use atlas_model::Event;
 use atlas_model::build::Context;
-use atlas_model::{Event, Submission};
+use atlas_model::internal::event::Submission;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut memory, context) = (BTreeMap::new(), Context::new("primary", "etl", "host", 0));

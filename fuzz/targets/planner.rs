@@ -1,9 +1,10 @@
 //! The check against types, and the compactor. The first line has the types. Each merged message is an event.
 #![no_main]
 
-use atlas_model::plan::Compactor;
-use atlas_model::schema::Schema;
-use atlas_model::{Event, Parsed};
+use atlas_model::Event;
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::plan::Compactor;
+use atlas_model::internal::schema::Schema;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut lines = bytes.split(|byte| *byte == b'\n');

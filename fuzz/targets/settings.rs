@@ -26,7 +26,7 @@ impl Error {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let text = atlas_model::text::decode(bytes);
+    let text = atlas_model::internal::text::decode(bytes);
     let values = values::Values::new(Default::default(), properties::parse(&text, "file"));
     for (_, setting) in values.under("atlas.") {
         assert!(!setting.text().contains(properties::LITERAL_COMMA));

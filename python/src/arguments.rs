@@ -3,8 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use atlas_hook::client::{self, Call, Task};
-use atlas_model::Json;
 use atlas_model::catalog::TypeCategory;
+use atlas_model::internal::json::Json;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};

@@ -2,10 +2,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use atlas_hook::admin::{EventChecker, Settings};
+use atlas_hook::internal::admin::Settings;
+use atlas_hook::internal::emit::EventChecker;
 use atlas_model::build::Description;
-use atlas_model::location::{Location, MASK, is_secret_name, without_secrets};
-use atlas_model::sql::{Dialect, mask};
+use atlas_model::internal::secrets::{Dialect, Location, MASK, is_secret_name, mask, without_secrets};
 use pyo3::prelude::*;
 
 use crate::errors::of_hook;

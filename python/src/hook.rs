@@ -1,7 +1,8 @@
 //! The hook.
 
+use atlas_hook::internal::emit::Unserializable;
 use atlas_hook::sync::Options;
-use atlas_hook::{Checked, FlushStatus, Unserializable};
+use atlas_hook::{Checked, FlushStatus};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyIterator, PyString};
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ptr::null_mut;
 
-use atlas_model::write_quoted;
+use atlas_model::internal::json::write_quoted;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};

@@ -22,7 +22,7 @@ use pyo3::prelude::*;
 type Settings = (Option<PathBuf>, Vec<(String, String)>);
 
 fn config((file, keys): Settings) -> Config {
-    atlas_hook::logs::forward_to(atlas_hook::logs::enqueue);
+    atlas_hook::internal::logs::forward_to(atlas_hook::internal::logs::enqueue);
     with_keys(file.map_or_else(Config::new, Config::from_file), keys)
 }
 
@@ -34,13 +34,13 @@ fn with_keys(mut config: Config, keys: Vec<(String, String)>) -> Config {
 }
 
 #[pyfunction]
-fn take_log() -> Option<atlas_hook::logs::Line> {
-    atlas_hook::logs::take()
+fn take_log() -> Option<atlas_hook::internal::logs::Line> {
+    atlas_hook::internal::logs::take()
 }
 
 #[pyfunction]
 fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| atlas_cli::main(arguments))
+    py.detach(|| atlas_cli::internal::main(arguments))
 }
 
 #[pymodule]

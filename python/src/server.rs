@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use atlas_hook::{Config, admin};
+use atlas_hook::Config;
+use atlas_hook::internal::admin;
 use pyo3::prelude::*;
 
 use crate::errors::{ClosedError, SLICE, SettingsError, duration, of_hook, waiting};
@@ -21,7 +22,7 @@ pub struct Server {
 impl Server {
     #[new]
     fn new(py: Python<'_>, keys: Vec<(String, String)>, models: Option<PathBuf>) -> PyResult<Self> {
-        atlas_hook::logs::forward_to(atlas_hook::logs::enqueue);
+        atlas_hook::internal::logs::forward_to(atlas_hook::internal::logs::enqueue);
         let mut builder = atlas_server::Server::builder().config(crate::with_keys(Config::empty(), keys));
         if let Some(dir) = models {
             builder = builder.models(dir);

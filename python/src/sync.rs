@@ -1,9 +1,9 @@
 //! A Python iterator as a sync's source.
 
 use atlas_hook::Error;
-use atlas_hook::sync::{Listed, Source};
-use atlas_model::Submission;
+use atlas_hook::internal::sync::{Listed, Source};
 use atlas_model::build::Description;
+use atlas_model::internal::event::Submission;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 

@@ -3,7 +3,8 @@
 use atlas_hook::client::{Client, Error};
 use atlas_model::catalog::*;
 use atlas_model::envelope::Decoder;
-use atlas_model::{Classification, EntityList, EntityWithReferred, Json, ObjectId};
+use atlas_model::internal::json::Json;
+use atlas_model::{Classification, EntityList, EntityWithReferred, ObjectId};
 use serde_json::Value;
 
 use crate::support::http::{Answer, Server};

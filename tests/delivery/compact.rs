@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use atlas_model::envelope::{Encoder, Stamp};
-use atlas_model::plan::{Compactor, Rule};
-use atlas_model::schema::Schema;
-use atlas_model::{Entity, Notification, Parsed};
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::plan::{Compactor, Rule};
+use atlas_model::internal::schema::Schema;
+use atlas_model::{Entity, Notification};
 use atlas_server::Server;
 use serde_json::json;
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use atlas_hook::admin::{NamedQueue, Settings};
+use atlas_hook::internal::admin::{NamedQueue, Settings};
 use atlas_hook::{Config, Hook};
 use serde_json::Value;
 use tempfile::TempDir;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use atlas_hook::admin::{Lag, QueueStatus, Queues, Settings};
+use atlas_hook::internal::admin::{Lag, QueueStatus, Queues, Settings};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};

@@ -34,7 +34,7 @@ pub fn serve(address: SocketAddr, routes: Router) -> anyhow::Result<()> {
 
 async fn accept(listener: tokio::net::TcpListener, routes: Router) {
     // Half of the descriptors are the shippers', and there may be two listeners.
-    let max_connections = (atlas_hook::admin::descriptor_limit() / 5).min(MAX_CONNECTIONS);
+    let max_connections = (atlas_hook::internal::admin::descriptor_limit() / 5).min(MAX_CONNECTIONS);
     let permits = Arc::new(Semaphore::new(max_connections as usize));
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(BUFFER_BYTES);

@@ -1,6 +1,6 @@
 //! Prometheus's text format. The counts are kept in the spool, and so outlive the daemon.
 
-use atlas_hook::admin::{Lag, QueueStatus};
+use atlas_hook::internal::admin::{Lag, QueueStatus};
 
 /// A name, a help text, and the value for a queue.
 type Metric = (&'static str, &'static str, fn(&QueueStatus) -> f64);

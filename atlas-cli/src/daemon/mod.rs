@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use atlas_hook::admin::{Daemon, Settings, Watch, warn_of_stranded};
+use atlas_hook::internal::admin::{Daemon, Settings, Watch, warn_of_stranded};
 use openlineage::Receiver;
 use signal_hook::consts::{SIGINT, SIGTERM};
 

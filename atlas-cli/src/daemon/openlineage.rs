@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use atlas_hook::admin::{OpenIntake, RejectedInput, Settings};
+use atlas_hook::internal::admin::{OpenIntake, RejectedInput, Settings};
 use atlas_hook::{ErrorKind, Hook};
-use atlas_model::Submission;
+use atlas_model::internal::event::Submission;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use atlas_hook::admin::{NamedQueue, QueueStatus, Settings};
+use atlas_hook::internal::admin::{NamedQueue, QueueStatus, Settings};
 use atlas_hook::{Config, Hook};
-use atlas_model::{Event, Submission};
+use atlas_model::Event;
+use atlas_model::internal::event::Submission;
 use atlas_server::Server;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use atlas_hook::admin::{Area, Settings};
+use atlas_hook::internal::admin::{Area, Settings};
 use indicatif::ProgressBar;
 
 use super::filter::Filter;

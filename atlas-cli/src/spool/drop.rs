@@ -1,6 +1,6 @@
 //! `spool drop`.
 
-use atlas_hook::admin::{self, Area, Settings};
+use atlas_hook::internal::admin::{self, Area, Settings};
 use serde_json::json;
 
 use super::filter::Filter;

@@ -1,6 +1,6 @@
 //! The options that choose events.
 
-use atlas_hook::admin;
+use atlas_hook::internal::admin;
 use regex::Regex;
 
 use crate::arguments::time_ns;

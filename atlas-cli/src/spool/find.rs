@@ -1,6 +1,6 @@
 //! `spool find`.
 
-use atlas_hook::admin::{self, FoundEvent, Settings, Story};
+use atlas_hook::internal::admin::{self, FoundEvent, Settings, Story};
 
 use crate::exit::Exit;
 use crate::output::{self, Reporter, count};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use atlas_hook::admin::{self, Imported, Settings};
+use atlas_hook::internal::admin::{self, Imported, Settings};
 
 use crate::exit::Exit;
 use crate::output::{self, Reporter, count};

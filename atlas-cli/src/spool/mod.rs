@@ -10,7 +10,7 @@ mod requeue;
 mod status;
 mod verify;
 
-use atlas_hook::admin::{Settings, require_spool};
+use atlas_hook::internal::admin::{Settings, require_spool};
 
 use crate::exit::Exit;
 use crate::scope::Scope;

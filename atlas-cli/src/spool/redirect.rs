@@ -1,6 +1,6 @@
 //! `spool redirect`.
 
-use atlas_hook::admin::{self, Settings};
+use atlas_hook::internal::admin::{self, Settings};
 use serde_json::json;
 
 use crate::exit::{BadInput, Exit};

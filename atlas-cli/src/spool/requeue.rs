@@ -1,7 +1,7 @@
 //! `spool requeue`.
 
 use anyhow::Context;
-use atlas_hook::admin::{self, Area, Requeued, Settings};
+use atlas_hook::internal::admin::{self, Area, Requeued, Settings};
 
 use super::filter::Filter;
 use crate::exit::Exit;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atlas_hook::admin::{self, Counts, Lag, QueueStatus, Segment, Settings};
+use atlas_hook::internal::admin::{self, Counts, Lag, QueueStatus, Segment, Settings};
 use indicatif::ProgressBar;
 use serde::Serialize;
 

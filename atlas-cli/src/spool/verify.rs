@@ -1,6 +1,6 @@
 //! `spool verify`.
 
-use atlas_hook::admin::{self, Settings, Verified};
+use atlas_hook::internal::admin::{self, Settings, Verified};
 
 use crate::exit::Exit;
 use crate::output::{self, Reporter, count};

@@ -1,6 +1,7 @@
 //! Routes that name their entity by guid or by unique attributes.
 
-use atlas_model::{Json, Object, ObjectId, Value};
+use atlas_model::internal::json::Json;
+use atlas_model::{Object, ObjectId, Value};
 use reqwest::Method;
 
 use crate::request::{Request, pair};

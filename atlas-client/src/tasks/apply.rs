@@ -41,7 +41,7 @@ async fn write(client: &Client, mut list: EntityList) -> Result<Mutation, Error>
     }
     link_by_guid(&mut list);
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    atlas_model::schema::fill_in(&mut list, now.as_millis() as i64);
+    atlas_model::internal::schema::fill_in(&mut list, now.as_millis() as i64);
     // The database of a table that had none may be in the same list.
     link_by_guid(&mut list);
     for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {

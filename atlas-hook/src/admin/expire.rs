@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use atlas_model::catalog::{Filter, SearchParameters};
-use atlas_model::plan::{Known, StoredLink, has_own_tag};
+use atlas_model::internal::plan::{Known, StoredLink, has_own_tag};
 use atlas_model::{Entity, EntityWithReferred, ObjectId, Value};
 use serde::Serialize;
 

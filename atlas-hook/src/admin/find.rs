@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use atlas_model::Subject;
+use atlas_model::internal::event::Subject;
 use atlas_spool::{Entry, Queue, Record};
 use serde::Serialize;
 

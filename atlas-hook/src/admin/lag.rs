@@ -14,7 +14,7 @@ pub struct Lag {
     pub group: String,
     pub topic: String,
     /// Those that Atlas copies its records to, in its parallel mode.
-    pub further_topics: Vec<String>,
+    pub(crate) further_topics: Vec<String>,
     /// How many records of any sender the group has yet to commit, in all of them.
     pub records: Option<u64>,
     /// False if no consumer of the group reads the topic.

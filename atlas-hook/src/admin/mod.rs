@@ -6,7 +6,7 @@ mod doctor;
 mod drop;
 mod expire;
 mod find;
-pub mod format;
+pub(crate) mod format;
 mod import;
 mod inspect;
 mod intake;
@@ -20,7 +20,7 @@ mod select;
 mod status;
 mod watch;
 
-pub use confirm::{Confirmed, MissingEvent, confirm};
+pub use confirm::{Confirmed, confirm};
 pub use daemon::{Daemon, descriptor_limit, warn_of_stranded};
 pub use doctor::{Check, EffectiveSetting, Outcome};
 pub use drop::drop_events;
@@ -35,9 +35,6 @@ pub use queues::{NamedQueue, Queues, other_default_spools, require_spool};
 pub use redirect::redirect;
 pub use rejected::RejectedInput;
 pub use requeue::{Requeued, requeue};
-pub use select::{Area, Filter, Selected};
+pub use select::{Area, Filter};
 pub use status::{Counts, QueueStatus};
 pub use watch::Watch;
-
-pub use crate::emit::EventChecker;
-pub use crate::settings::Settings;

@@ -125,7 +125,7 @@ pub fn other_default_spools(settings: &Settings) -> Vec<PathBuf> {
 }
 
 /// Those of them in which events wait. They may be this cluster's, under addresses that it no longer has.
-pub fn stranded_spools(settings: &Settings) -> Vec<PathBuf> {
+pub(crate) fn stranded_spools(settings: &Settings) -> Vec<PathBuf> {
     // Where something cannot be read, events may wait.
     let is_empty = |found: &NamedQueue| found.queue.status().is_ok_and(|status| status.pending == 0);
     let has_waiting = |dir: &PathBuf| match Queues::in_dir(&settings.spool.in_dir(dir)) {

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use atlas_model::envelope::Encoder;
-use atlas_model::{Event, Subject, Value};
+use atlas_model::internal::event::Subject;
+use atlas_model::{Event, Value};
 use atlas_spool::{Entry, Queue, Record};
 use regex::Regex;
 

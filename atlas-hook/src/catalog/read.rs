@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use atlas_client::{Call, Client, ErrorKind as ClientErrorKind};
-use atlas_model::plan::Target;
-use atlas_model::schema::Schema;
+use atlas_model::internal::plan::Target;
+use atlas_model::internal::schema::Schema;
 use atlas_model::{Entity, Object, ObjectId, Value};
 
 use crate::config::Values;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use atlas_model::plan::{Known, Target};
-use atlas_model::schema::Schema;
+use atlas_model::internal::plan::{Known, Target};
+use atlas_model::internal::schema::Schema;
 
 use super::{Catalog, Depth, Stored};
 use crate::Error;

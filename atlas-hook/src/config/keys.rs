@@ -9,11 +9,11 @@ pub struct Key {
     /// A name that ends in a dot stands for all the keys that start with it.
     pub name: &'static str,
     /// Another name for the same setting, or nothing.
-    pub alias: &'static str,
+    pub(crate) alias: &'static str,
     /// The value when it is not set, or nothing.
     pub default: &'static str,
     /// Whether `doctor` lists it even when it is not set.
-    pub is_always_shown: bool,
+    pub(crate) is_always_shown: bool,
 }
 
 impl Key {

@@ -1,6 +1,6 @@
 //! Reading settings: where they come from, their syntax, and their values.
 
-pub mod keys;
+pub(crate) mod keys;
 mod properties;
 mod setting;
 #[cfg(test)]
@@ -12,7 +12,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use keys::Key;
-pub use setting::{Setting, TOPIC_RULE, is_topic};
+pub use setting::Setting;
+pub(crate) use setting::{TOPIC_RULE, is_topic};
 use values::Sources;
 pub use values::Values;
 

@@ -6,14 +6,14 @@ use std::path::Path;
 use crate::Error;
 
 /// Stands for `\,` until a value is read as text or as a list. Unicode keeps it for internal use.
-pub const LITERAL_COMMA: char = '\u{FDD0}';
+pub(crate) const LITERAL_COMMA: char = '\u{FDD0}';
 const FORM_FEED: char = '\x0C';
 /// Of a file with all that it includes.
 const MAX_BYTES: usize = 4 << 20;
 const MAX_INCLUDE_DEPTH: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Line {
+pub(crate) struct Line {
     pub key: String,
     pub value: String,
     /// The file and line.
@@ -21,7 +21,7 @@ pub struct Line {
 }
 
 /// The lines of a file, with those of its includes in their place.
-pub fn read(path: &Path) -> Result<Vec<Line>, Error> {
+pub(crate) fn read(path: &Path) -> Result<Vec<Line>, Error> {
     let mut lines = Vec::new();
     let mut bytes_left = MAX_BYTES;
     read_into(path, 0, &mut bytes_left, &mut lines).map_err(Error::settings)?;
@@ -36,7 +36,7 @@ fn read_text(path: &Path, bytes_left: &mut usize) -> Result<String, String> {
         return Err(format!("{}: settings may have no more than {MAX_BYTES} bytes", path.display()));
     }
     *bytes_left -= bytes.len();
-    let text = atlas_model::text::decode(&bytes);
+    let text = atlas_model::internal::text::decode(&bytes);
     if text.contains('\0') {
         return Err(format!("{} is not a text file of settings", path.display()));
     }
@@ -64,7 +64,7 @@ fn read_into(path: &Path, depth: usize, bytes_left: &mut usize, lines: &mut Vec<
     Ok(())
 }
 
-pub fn parse(text: &str, file: &str) -> Vec<Line> {
+pub(crate) fn parse(text: &str, file: &str) -> Vec<Line> {
     let is_content = |(_, line): &(usize, &str)| !line.is_empty() && !line.starts_with(['#', '!']);
     let mut physical = text.lines().map(str::trim).enumerate().filter(is_content).peekable();
     let mut lines = Vec::new();

@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use atlas_model::location::without_secrets;
+use atlas_model::internal::secrets::without_secrets;
 use regex::RegexSet;
 
 use super::properties::LITERAL_COMMA;
 use crate::Error;
 
-pub const TOPIC_RULE: &str = "a name of up to 249 letters, digits, `.`, `_` and `-`";
+pub(crate) const TOPIC_RULE: &str = "a name of up to 249 letters, digits, `.`, `_` and `-`";
 const MAX_TOPIC_BYTES: usize = 249;
 const MAX_FILE_NAME_BYTES: usize = 128;
 /// How much of a bad value an error shows.
@@ -19,9 +19,9 @@ const MAX_SHOWN_CHARS: usize = 100;
 
 #[derive(Clone)]
 pub struct Setting {
-    pub key: String,
+    pub(crate) key: String,
     /// The file and line, or the variable.
-    pub origin: String,
+    pub(crate) origin: String,
     /// More than one if a file repeats the key.
     pub(super) values: Vec<String>,
     /// The origin of each value after the first.
@@ -40,7 +40,7 @@ pub(super) struct UsedValue {
 }
 
 /// Whether Kafka allows this name for a topic.
-pub fn is_topic(name: &str) -> bool {
+pub(crate) fn is_topic(name: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     name.len() <= MAX_TOPIC_BYTES && name.bytes().all(is_allowed) && !matches!(name, "" | "." | "..")
 }
@@ -76,7 +76,7 @@ impl Setting {
     }
 
     /// The origin of the value that was read.
-    pub fn used_origin(&self) -> &str {
+    pub(crate) fn used_origin(&self) -> &str {
         let later = self.used.get().and_then(|used| self.later_origins.get(used.index.checked_sub(1)?));
         later.unwrap_or(&self.origin)
     }
@@ -86,21 +86,21 @@ impl Setting {
         self.read(self.values.iter().position(|value| !value.is_empty()).unwrap_or(0))
     }
 
-    pub fn last_text(&self) -> String {
+    pub(crate) fn last_text(&self) -> String {
         self.read(self.values.len().saturating_sub(1))
     }
 
-    pub fn list(&self) -> Vec<String> {
+    pub(crate) fn list(&self) -> Vec<String> {
         self.note_use(&self.values.join(","), 0);
         self.items().map(|(_, item)| item).collect()
     }
 
     /// For a key that Atlas reads as a list, and of which it uses one item.
-    pub fn first_item(&self) -> Option<String> {
+    pub(crate) fn first_item(&self) -> Option<String> {
         self.items().next().map(|(index, item)| self.note_use(&item, index))
     }
 
-    pub fn last_item(&self) -> Option<String> {
+    pub(crate) fn last_item(&self) -> Option<String> {
         self.items().last().map(|(index, item)| self.note_use(&item, index))
     }
 
@@ -135,21 +135,21 @@ impl Setting {
     }
 
     /// For a value that cannot hold a `#`: in lower case, and without a comment after it.
-    pub fn word(&self, text: String) -> String {
+    pub(crate) fn word(&self, text: String) -> String {
         let Some((word, _)) = text.split_once('#') else { return text.trim().to_ascii_lowercase() };
         self.warn("the comment after its value is dropped; Atlas's own hook would fail on it");
         word.trim().to_ascii_lowercase()
     }
 
     /// An absolute path, since the host may change its working folder.
-    pub fn path(&self) -> Result<PathBuf, Error> {
+    pub(crate) fn path(&self) -> Result<PathBuf, Error> {
         if self.text().contains("${") {
             self.warn("has a ${...} that nothing defines, which is taken as written");
         }
         std::path::absolute(self.text()).map_err(|error| self.error(error))
     }
 
-    pub fn file_name(&self) -> Result<String, Error> {
+    pub(crate) fn file_name(&self) -> Result<String, Error> {
         let name = self.text();
         if name.len() > MAX_FILE_NAME_BYTES || name.contains(|c: char| c == '/' || c.is_control()) {
             return Err(self.bad_value(format!("a file name of up to {MAX_FILE_NAME_BYTES} bytes")));
@@ -157,7 +157,7 @@ impl Setting {
         Ok(name)
     }
 
-    pub fn topic(&self) -> Result<String, Error> {
+    pub(crate) fn topic(&self) -> Result<String, Error> {
         let name = self.text().trim().to_owned();
         if !is_topic(&name) {
             return Err(self.bad_value(TOPIC_RULE));
@@ -165,7 +165,7 @@ impl Setting {
         Ok(name)
     }
 
-    pub fn topics(&self) -> Result<Vec<String>, Error> {
+    pub(crate) fn topics(&self) -> Result<Vec<String>, Error> {
         let names = self.list();
         if !names.iter().all(|name| is_topic(name)) {
             return Err(self.bad_value("a list of topics"));
@@ -174,14 +174,14 @@ impl Setting {
     }
 
     /// A list of regular expressions, each of which must match a whole name.
-    pub fn patterns(&self) -> Result<RegexSet, Error> {
+    pub(crate) fn patterns(&self) -> Result<RegexSet, Error> {
         let patterns = self.list();
         // The patterns are first checked as written, so that none can break out of the brackets that are put round it.
         RegexSet::new(&patterns).map_err(|error| self.error(error))?;
         RegexSet::new(patterns.iter().map(|pattern| format!("^(?:{pattern})$"))).map_err(|error| self.error(error))
     }
 
-    pub fn warn(&self, what: impl Display) {
+    pub(crate) fn warn(&self, what: impl Display) {
         if !self.is_quiet {
             tracing::warn!("{self}: {what}");
         }
@@ -192,7 +192,7 @@ impl Setting {
     }
 
     /// Not for secrets: it shows the value, though without the login of a URL.
-    pub fn bad_value(&self, wanted: impl Display) -> Error {
+    pub(crate) fn bad_value(&self, wanted: impl Display) -> Error {
         let shown: String = without_secrets(&self.text()).chars().take(MAX_SHOWN_CHARS).collect();
         self.error(format!("{shown:?} is not {wanted}"))
     }

@@ -15,7 +15,7 @@ const WRITABLE_BY_OTHERS: u32 = 0o002;
 const STICKY: u32 = 0o1000;
 
 /// Fails if `file` is a stranger's, and one of its lines, or of the files that it includes, names code.
-pub fn refuse_code_unless_own(file: &Path, lines: &[Line]) -> Result<(), Error> {
+pub(crate) fn refuse_code_unless_own(file: &Path, lines: &[Line]) -> Result<(), Error> {
     let Some(Line { key, origin, .. }) = lines.iter().find(|line| names_code(&line.key)) else { return Ok(()) };
     if is_trusted(file) {
         return Ok(());

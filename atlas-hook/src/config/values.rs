@@ -27,7 +27,7 @@ pub struct Values {
 
 /// The sources as they were when the hook was opened. The host may change its folder and its environment later.
 #[derive(Clone, Default)]
-pub struct Sources {
+pub(crate) struct Sources {
     pub file: Option<PathBuf>,
     /// Whether nothing named the file, and it was found in the working folder.
     pub is_in_working_folder: bool,
@@ -39,7 +39,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn read_lines(&self) -> Result<Vec<Line>, Error> {
+    pub(crate) fn read_lines(&self) -> Result<Vec<Line>, Error> {
         let Some(file) = &self.file else { return Ok(Vec::new()) };
         // Messages name the file as it was given, unless the host has changed its folder since.
         let is_moved = std::env::current_dir().is_ok_and(|now| now != self.folder);
@@ -106,7 +106,7 @@ fn escape_for_jaas(value: &str) -> String {
 }
 
 impl Values {
-    pub fn new(sources: Sources, lines: Vec<Line>) -> Self {
+    pub(crate) fn new(sources: Sources, lines: Vec<Line>) -> Self {
         let mut in_file = settings_in_file(lines);
         let given = settings_outside_file(&sources);
         let raw =
@@ -132,7 +132,7 @@ impl Values {
     }
 
     /// With the file as it is now, unless it cannot be read.
-    pub fn reread(&self) -> Option<Self> {
+    pub(crate) fn reread(&self) -> Option<Self> {
         let mut values = Self::new(self.sources.clone(), self.sources.read_lines().ok()?);
         for setting in values.settings.values_mut() {
             setting.is_quiet = true;
@@ -140,26 +140,26 @@ impl Values {
         Some(values)
     }
 
-    pub fn file(&self) -> Option<&Path> {
+    pub(crate) fn file(&self) -> Option<&Path> {
         self.sources.file.as_deref()
     }
 
     /// The first of this name in the folders where settings are looked for.
-    pub fn find_file(&self, name: &str) -> Option<PathBuf> {
+    pub(crate) fn find_file(&self, name: &str) -> Option<PathBuf> {
         let mut files = self.sources.searched.iter().map(|folder| self.sources.folder.join(folder).join(name));
         files.find(|file| file.is_file())
     }
 
-    pub fn path(&self, text: &str) -> PathBuf {
+    pub(crate) fn path(&self, text: &str) -> PathBuf {
         self.sources.folder.join(text.trim())
     }
 
-    pub fn variable(&self, name: &str) -> Option<&str> {
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         self.sources.variables.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
     /// The settings that have been read, each with the value that was read.
-    pub fn used(&self) -> impl Iterator<Item = (&Setting, String)> {
+    pub(crate) fn used(&self) -> impl Iterator<Item = (&Setting, String)> {
         self.settings.values().filter_map(|setting| Some((setting, setting.used.get()?.text.clone())))
     }
 
@@ -214,12 +214,12 @@ impl Values {
     }
 
     /// The setting, even if it is empty.
-    pub fn get_even_if_empty(&self, key: Key) -> Option<&Setting> {
+    pub(crate) fn get_even_if_empty(&self, key: Key) -> Option<&Setting> {
         self.settings.get(&normal(key.name))
     }
 
     /// For a name that is only known at run time.
-    pub fn named(&self, name: &str) -> Option<&Setting> {
+    pub(crate) fn named(&self, name: &str) -> Option<&Setting> {
         if name.is_empty() {
             return None;
         }
@@ -228,7 +228,7 @@ impl Values {
     }
 
     /// The setting, or else its default.
-    pub fn or_default(&self, key: Key) -> Cow<'_, Setting> {
+    pub(crate) fn or_default(&self, key: Key) -> Cow<'_, Setting> {
         let default = || Cow::Owned(Setting::new(key.name.into(), vec![key.default.into()], "default".into()));
         self.get(key).map_or_else(default, Cow::Borrowed)
     }
@@ -246,7 +246,7 @@ impl Values {
     }
 
     /// The settings whose keys start with `prefix`, empty ones too, each with the rest of its key.
-    pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a Setting)> + use<'a> {
+    pub(crate) fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a Setting)> + use<'a> {
         let start = normal(prefix);
         let length = prefix.len();
         let inside = self.settings.range(start.clone()..).take_while(move |(key, _)| key.starts_with(&start));
@@ -254,12 +254,12 @@ impl Values {
     }
 
     /// As they were spelled.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
         self.settings.values().map(|setting| setting.key.as_str())
     }
 
     /// Warns of each key that is not ours, but is within two typing errors of one that is.
-    pub fn warn_of_near_misses(&self) {
+    pub(crate) fn warn_of_near_misses(&self) {
         let known = known_keys();
         // `atlas.hook.config` is how `ATLAS_HOOK_CONFIG`, which names the file, reads as a key.
         let is_ours = |key: &str| {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use atlas_model::plan::{Aspect, Expectation, Target, Written};
+use atlas_model::internal::plan::{Aspect, Expectation, Target, Written};
 
 use super::mismatch::{Kind, Mismatch};
 use crate::Error;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use atlas_model::plan::Expectation;
-use atlas_model::schema::{GCS_BUCKET, without_gcs_types};
+use atlas_model::internal::plan::Expectation;
+use atlas_model::internal::schema::{GCS_BUCKET, without_gcs_types};
 use atlas_spool::{Queue, Record};
 
 use super::finding::Finding;

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use atlas_model::catalog::AuditEvent;
-use atlas_model::plan::{Aspect, Expectation, Hint, Known, Target, Written};
+use atlas_model::internal::plan::{Aspect, Expectation, Hint, Known, Target, Written};
 use atlas_model::{Entity, Value};
 
 use super::compare::{compare, read_snapshot};

@@ -1,6 +1,6 @@
 //! What one entity has gone through since an event was accepted.
 
-use atlas_model::plan::{Aspect, Certainty, Known, Target, difference};
+use atlas_model::internal::plan::{Aspect, Certainty, Known, Target, difference};
 use atlas_model::{Entity, Value};
 
 use crate::catalog::{Audits, is_deleted, is_shell};

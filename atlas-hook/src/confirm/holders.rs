@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use atlas_model::Entity;
 use atlas_model::catalog::{Filter, Header, SearchParameters};
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 
 use crate::Error;
 use crate::catalog::{CREATED, Catalog, HIDDEN, MODIFIED, is_unknown_type};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use atlas_model::Entity;
-use atlas_model::plan::{Aspect, Certainty, Known, LinkChange, StoredLink, Target, Written, difference};
+use atlas_model::internal::plan::{Aspect, Certainty, Known, LinkChange, StoredLink, Target, Written, difference};
 
 use super::evidence::{Investigator, Outcome, conclude_on_audits, was_created_before, was_last_updated_before};
 use super::holders::Among;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use atlas_model::plan::{Aspect, Certainty, Difference, Expectation, Hint, Known, Written, difference};
+use atlas_model::internal::plan::{Aspect, Certainty, Difference, Expectation, Hint, Known, Written, difference};
 use atlas_model::{Entity, Value};
 
 use crate::catalog::{Stored, is_shell};

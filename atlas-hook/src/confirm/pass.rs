@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use atlas_model::plan::{Expectation, TagChange};
+use atlas_model::internal::plan::{Expectation, TagChange};
 use atlas_spool::{Clock, Queue, Record, SystemClock};
 
 use super::compare::{check_rename, compare, read_snapshot};

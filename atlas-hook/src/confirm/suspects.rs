@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use atlas_model::plan::{Aspect, Expectation, LinkChange, Target, Written};
+use atlas_model::internal::plan::{Aspect, Expectation, LinkChange, Target, Written};
 
 use super::mismatch::{Kind, Mismatch};
 use crate::queue::Delivery;

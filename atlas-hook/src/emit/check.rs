@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use atlas_model::Parsed;
-use atlas_model::schema::check_against_stock_types;
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::schema::check_against_stock_types;
 use atlas_spool::{Clock, SystemClock};
 
 use super::emittable::Emittable;

@@ -1,7 +1,8 @@
 //! The things that can be emitted.
 
 use atlas_model::build::{self, Description};
-use atlas_model::{Event, Notification, Submission};
+use atlas_model::internal::event::Submission;
+use atlas_model::{Event, Notification};
 use serde::Serialize;
 
 use super::intake::Intake;

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use atlas_model::build::Description;
-use atlas_model::engines::hive::Report;
-use atlas_model::{Event, Notification, Submission};
+use atlas_model::internal::engines::Report;
+use atlas_model::internal::event::Submission;
+use atlas_model::{Event, Notification};
 use atlas_spool::Batch;
 
+use super::long_texts::cut_texts;
 use super::process::Process;
 use crate::engines::{HiveSettings, has_hive_process, keep_queries};
 use crate::memo::{Memo, Transaction};
@@ -101,7 +103,7 @@ impl<'a> Intake<'a> {
     fn add_composed(&mut self, notifications: Vec<Notification>) -> Result<(), Error> {
         for mut notification in notifications {
             if let Some(max_bytes) = self.settings.engines.max_text_bytes {
-                notification.cut_texts(max_bytes);
+                cut_texts(&mut notification, max_bytes);
             }
             self.add_notification(&notification)?;
         }

@@ -5,6 +5,7 @@ mod check;
 mod emittable;
 mod hook;
 mod intake;
+mod long_texts;
 mod process;
 mod syncer;
 mod tracker;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use atlas_model::engines::openlineage::Aliases;
+use atlas_model::internal::engines::Aliases;
 
 use crate::Error;
 use crate::config::{Values, keys};
@@ -56,7 +56,7 @@ fn own_places(hive_site: &Path) -> Result<Vec<String>, String> {
 fn properties(file: &Path) -> Result<BTreeMap<String, String>, String> {
     let unreadable = |why: &dyn std::fmt::Display| format!("{} cannot be read: {why}", file.display());
     let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
-    let text = atlas_model::text::decode(&bytes);
+    let text = atlas_model::internal::text::decode(&bytes);
     let document = roxmltree::Document::parse(text.trim_start()).map_err(|error| unreadable(&error))?;
     let mut properties = BTreeMap::new();
     for property in document.descendants().filter(|node| node.has_tag_name("property")) {

@@ -2,8 +2,7 @@
 
 use atlas_model::Notification;
 use atlas_model::build::Context;
-use atlas_model::engines::hive::{Report, Rules};
-use atlas_model::engines::openlineage::Store;
+use atlas_model::internal::engines::{Report, Rules, Store};
 use regex::RegexSet;
 
 use crate::Error;

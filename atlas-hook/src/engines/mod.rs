@@ -5,8 +5,8 @@ mod hive;
 mod queries;
 
 use atlas_model::build::Context;
-use atlas_model::engines::openlineage::Aliases;
-use atlas_model::sql::SqlMode;
+use atlas_model::internal::engines::Aliases;
+use atlas_model::internal::secrets::SqlMode;
 use atlas_spool::{Clock, SystemClock};
 pub use hive::{HIVE_METASTORE, HIVE_SERVER, HiveSettings};
 pub use queries::{has_hive_process, keep_queries};

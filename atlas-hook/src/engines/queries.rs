@@ -1,7 +1,7 @@
 //! The last query of each job. Atlas wants a `queryText` in every `hive_process`, so a run without one would blank it.
 
-use atlas_model::engines::openlineage::{Section, Store};
-use atlas_model::plan::Hint;
+use atlas_model::internal::engines::{Section, Store};
+use atlas_model::internal::plan::Hint;
 use atlas_model::{Entity, Notification, Value};
 
 const ATTRIBUTE: &str = "queryText";

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use atlas_client::Grant;
+use atlas_client::internal::Grant;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ impl TokenSource {
     pub fn fetch(&self, now_secs: u64) -> Result<(String, u64), String> {
         let (token, stated_secs) = match self {
             Self::File(path) => {
-                let text = atlas_model::text::decode(&read_file(path)?);
+                let text = atlas_model::internal::text::decode(&read_file(path)?);
                 (text.trim().into(), None)
             }
             Self::Unsigned { subject } => (unsigned_token(subject, now_secs), None),

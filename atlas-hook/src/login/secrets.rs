@@ -1,6 +1,6 @@
 //! Secrets that are kept outside the settings.
 
-use atlas_model::text::decode;
+use atlas_model::internal::text::decode;
 
 use super::java_store::JavaStore;
 use super::read_file;

@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use atlas_model::text::decode;
+use atlas_model::internal::text::decode;
 use openssl::asn1::Asn1Time;
 use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};

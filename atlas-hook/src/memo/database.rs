@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use atlas_model::engines::openlineage::Section;
+use atlas_model::internal::engines::Section;
 use atlas_spool::{Error, without_forks};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};

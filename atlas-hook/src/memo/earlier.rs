@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
-use atlas_model::engines::openlineage::{Section, migrate};
+use atlas_model::internal::engines::{Section, entry_of_version_2, import_line_of_version_1};
 use atlas_spool::{Clock, Error, SystemClock};
 
 use super::database::{Database, Key};
@@ -73,7 +73,7 @@ fn import_version_1(file: &Path, database: &Database) -> Result<(), Error> {
     }
     let line = content.split(|byte| *byte == b'\n').nth(1).unwrap_or_default();
     let mut entries = BTreeMap::new();
-    let is_intact = migrate::import_version_1(line, &mut entries);
+    let is_intact = import_line_of_version_1(line, &mut entries);
     if !is_intact {
         tracing::warn!("{} is damaged, so OpenLineage runs that are under way start afresh", file.display());
     }
@@ -89,7 +89,7 @@ fn import_version_2(section: Section, folder: &Path, database: &Database) -> Res
         let Ok(hash) = u128::from_str_radix(&file.file_name().to_string_lossy(), 16) else { continue };
         let content = std::fs::read(file.path()).map_err(failure("read", &file.path()))?;
         let Some(Line { time_ns, json }) = last_whole_line(&content) else { continue };
-        if let Some((section, value)) = migrate::entry_of_version_2(section, json) {
+        if let Some((section, value)) = entry_of_version_2(section, json) {
             database.set(&Key { section, hash: hash.to_be_bytes() }, Some(&value), time_ns)?;
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use atlas_model::Notification;
 use atlas_model::build::Context;
-use atlas_model::engines::openlineage::{Aliases, Event, Section, Store};
+use atlas_model::internal::engines::{Aliases, Event, Section, Store};
 use atlas_spool::{Clock, Error as SpoolError, MemoLock, SyncMode, SystemClock};
 
 use super::database::{Database, Key, Usage};

@@ -1,6 +1,6 @@
 //! Tags and labels that wait to be added over REST, in a queue of their own. `docs/format.md` has the layout.
 
-use atlas_model::plan::TagChange;
+use atlas_model::internal::plan::TagChange;
 use atlas_spool::{Batch, Entry, Journal, Queue, Record, Tally};
 
 use super::deliveries::Delivery;

@@ -1,7 +1,7 @@
 //! The stage that checks an event against the server's types, or else against what is sure of the stock ones.
 
-use atlas_model::Parsed;
-use atlas_model::schema::check_against_stock_types;
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::schema::check_against_stock_types;
 
 use super::step::{Next, Stop};
 use crate::types::{TypeChecker, Verdict};

@@ -3,9 +3,9 @@
 
 use std::collections::VecDeque;
 
-use atlas_model::Parsed;
 use atlas_model::envelope::Records;
-use atlas_model::plan::{Compactor, Message};
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::plan::{Compactor, Message};
 use atlas_spool::{Consumer, Entry, Record};
 
 use super::position::{SentEvent, Settled};

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use atlas_model::plan::{Hinted, TagChange};
+use atlas_model::internal::plan::{Hinted, TagChange};
 use atlas_spool::{Entry, Record};
 
 use super::questions::{Decision, EventId, Question};

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use atlas_model::envelope::Records;
-use atlas_model::plan::Footprint;
+use atlas_model::internal::plan::Footprint;
 use atlas_spool::{Record, Span};
 
 use super::position::{SentEvent, Settled};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use atlas_model::Parsed;
-use atlas_model::plan::Footprint;
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::plan::Footprint;
 use atlas_spool::{Consumer, Entry, Outcome, Queue, Record};
 
 use super::check::check;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use atlas_model::Entity;
-use atlas_model::plan::{Hinted, Seen, Target};
+use atlas_model::internal::plan::{Hinted, Seen, Target};
 use atlas_spool::{Record, WriterId};
 
 use super::rename::Rename;

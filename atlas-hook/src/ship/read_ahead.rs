@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use atlas_model::Parsed;
-use atlas_model::plan::Footprint;
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::plan::Footprint;
 use atlas_spool::{Consumer, Entry, Error, Queue, Record};
 
 use super::step::Stop;

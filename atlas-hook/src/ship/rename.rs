@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use atlas_model::plan::{Expectation, Target};
+use atlas_model::internal::plan::{Expectation, Target};
 use atlas_spool::Record;
 
 use super::questions::{Decision, EventId};

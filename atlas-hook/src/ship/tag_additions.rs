@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use atlas_model::plan::{Tags, Target};
+use atlas_model::internal::plan::{Tags, Target};
 
 /// An event may name an entity by one of these in place of its own type.
 const SUPERTYPES: [&str; 3] = ["Referenceable", "Asset", "DataSet"];

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use atlas_model::plan::TagChange;
+use atlas_model::internal::plan::TagChange;
 use atlas_spool::{Batch, Error, Queue, Record, Writer};
 
 use crate::queue::{Delivery, TagNote};

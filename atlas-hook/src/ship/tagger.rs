@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use atlas_model::plan::{TagChange, Tags, Target, has_own_tag};
+use atlas_model::internal::plan::{TagChange, Tags, Target, has_own_tag};
 use atlas_model::{Classification, Entity, ObjectId};
 use atlas_spool::{Clock, Consumer, Entry, Outcome, Queue, Span, SystemClock};
 

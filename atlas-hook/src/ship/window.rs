@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use atlas_model::plan::{Footprint, Footprints};
+use atlas_model::internal::plan::{Footprint, Footprints};
 
 use super::position::Settled;
 use crate::queue::Route;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use atlas_model::Entity;
-use atlas_model::plan::{Aspect, Certainty, Known, Target, difference};
+use atlas_model::internal::plan::{Aspect, Certainty, Known, Target, difference};
 
 use super::messages::messages_for;
 use super::plan::Plan;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use atlas_model::build::Description;
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 
 use super::scope::Scope;
 use super::session::{Halt, Session};

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 use atlas_spool::Queue;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

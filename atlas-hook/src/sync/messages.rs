@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 use atlas_model::{Entity, EntityList, Notification, Value};
 
 use super::plan::Plan;

@@ -22,11 +22,11 @@ mod report;
 mod run;
 mod scope;
 mod session;
-mod source;
+pub(crate) mod source;
 mod stale;
 mod survey;
 #[cfg(feature = "kafka")]
-mod topics;
+pub(crate) mod topics;
 mod update;
 mod wanted;
 
@@ -34,11 +34,7 @@ use std::time::Duration;
 
 use atlas_model::build::Description;
 pub use report::{Change, Difference, Report, Status};
-#[doc(hidden)]
-pub use source::{Again, Listed, Source};
-#[cfg(feature = "kafka")]
-#[doc(hidden)]
-pub use topics::Topics;
+use source::Source;
 
 use crate::catalog::CatalogAccess;
 use crate::{Error, Hook};

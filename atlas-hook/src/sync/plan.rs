@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use atlas_model::plan::{
+use atlas_model::internal::plan::{
     Aspect, Certainty, Difference, Known, StoredLink, Target, difference, link_to_owner, owns_through,
 };
 use atlas_model::{Entity, Value};

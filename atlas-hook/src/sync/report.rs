@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 use serde::Serialize;
 
 pub(super) const CHANGED_IN_CATALOG: &str = "it has changed in the catalog since the source was listed";

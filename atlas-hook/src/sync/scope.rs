@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 
 const SYSTEM_SCHEMAS: [&str; 5] = ["information_schema", "mysql", "performance_schema", "pg_catalog", "sys"];
 

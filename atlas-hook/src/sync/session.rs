@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
-use atlas_model::plan::Target;
-use atlas_model::{Notification, Submission};
+use atlas_model::Notification;
+use atlas_model::internal::event::Submission;
+use atlas_model::internal::plan::Target;
 use atlas_spool::{Clock, Queue, SystemClock};
 
 use super::messages::messages_for;

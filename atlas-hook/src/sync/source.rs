@@ -3,8 +3,8 @@
 
 use std::time::SystemTime;
 
-use atlas_model::Submission;
 use atlas_model::build::Description;
+use atlas_model::internal::event::Submission;
 
 use crate::Error;
 
@@ -51,7 +51,7 @@ pub enum Again {
     Unreadable(String),
 }
 
-pub struct Builders<I>(pub I);
+pub(crate) struct Builders<I>(pub I);
 
 impl<I: Iterator<Item = Description>> Source for Builders<I> {
     fn next(&mut self) -> Result<Option<Listed>, Error> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 
 use super::Options;
 use super::batch::{Outcome, Pace};

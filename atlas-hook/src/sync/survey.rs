@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use atlas_model::catalog::{Filter, SearchParameters};
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 
 use super::listing::Listing;
 use super::memory::{Memory, Window};

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use atlas_model::Submission;
 use atlas_model::build::kafka::Topic;
+use atlas_model::internal::event::Submission;
 
-use super::{Again, Listed, Source};
+use super::source::{Again, Listed, Source};
 use crate::Error;
 use crate::config::keys;
 use crate::settings::Settings;

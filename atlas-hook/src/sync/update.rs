@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use atlas_model::plan::Target;
+use atlas_model::internal::plan::Target;
 
 use super::Options;
 use super::batch::{Outcome, Pace};

@@ -1,7 +1,9 @@
 //! One table as the source has it, in the entities that emitting it would write.
 
-use atlas_model::plan::{Target, link_to_owner};
-use atlas_model::{Entity, Json, Notification, Submission, Value};
+use atlas_model::internal::event::Submission;
+use atlas_model::internal::json::Json;
+use atlas_model::internal::plan::{Target, link_to_owner};
+use atlas_model::{Entity, Notification, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::emit::Intake;

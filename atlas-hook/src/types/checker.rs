@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use atlas_model::Parsed;
-use atlas_model::schema::{Fault, Passed, Schema};
+use atlas_model::internal::json::Parsed;
+use atlas_model::internal::schema::{Fault, Passed, Schema};
 use atlas_spool::{Clock, Queue, SystemClock};
 
 use super::gate::{LoginGate, RETRY_AFTER_REFUSED_LOGIN_SECS};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use atlas_client::{Client, ErrorKind as ClientErrorKind};
-use atlas_model::schema::{GCS_BUCKET, Schema};
-use atlas_model::text::Utf8;
+use atlas_model::internal::schema::{GCS_BUCKET, Schema};
+use atlas_model::internal::text::Utf8;
 use atlas_spool::{Clock, Queue, SystemClock};
 use serde::{Deserialize, Serialize};
 

@@ -5,10 +5,10 @@ use std::str::FromStr;
 use super::graph::{Build, Context, Graph, name_of};
 use super::{Item, Job, Path, Reference, falcon, hbase, hive, kafka, rdbms, sqoop, storm};
 use crate::error::quoted;
-use crate::json::{Document, Kind, Node};
+use crate::json::{Document, Json, Kind, Node};
 use crate::location::Location;
 use crate::sql::Dialect;
-use crate::{EntityList, Error, Json, Notification, ObjectId};
+use crate::{EntityList, Error, Notification, ObjectId};
 
 /// Any builder, or a rename or a drop. A hook emits it as one batch.
 ///

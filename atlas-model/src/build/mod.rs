@@ -119,10 +119,10 @@ macro_rules! builder {
                         $(stringify!($required) => built.$required = Read::read(value)?,)+
                         $($(stringify!($text) => built.$text = Read::read(value)?,)+)?
                         $($(stringify!($list) => built.$list = Read::read(value)?,)+)?
-                        $($(stringify!($time) => built.$time = Some($crate::Json::read(value)?),)+)?
+                        $($(stringify!($time) => built.$time = Some($crate::json::Json::read(value)?),)+)?
                         "description" => built.extras.description = Read::read(value)?,
                         "owner" => built.extras.owner = Read::read(value)?,
-                        "attributes" => built.extras.attributes = $crate::Json::read(value)?,
+                        "attributes" => built.extras.attributes = $crate::json::Json::read(value)?,
                         "classifications" => built.extras.classifications = Read::read(value)?,
                         _ => return Err(value.error("is not a field of this builder")),
                     }

@@ -1,4 +1,4 @@
 //! The mappers: an engine's own report, and what is remembered of earlier ones, become notifications.
 
-pub mod hive;
-pub mod openlineage;
+pub(crate) mod hive;
+pub(crate) mod openlineage;

@@ -9,9 +9,8 @@ mod tests;
 use std::fmt;
 
 use options::Options;
-pub use secrets::{
-    MASK, is_secret_name, is_surely_secret_name, mentions_secret, name_without_secrets, without_secrets,
-};
+pub use secrets::{MASK, is_secret_name, without_secrets};
+pub(crate) use secrets::{is_surely_secret_name, name_without_secrets};
 
 /// Where something is. A user, a password and every option that does not name a place are gone once it is parsed, so
 /// whatever is made from it is safe to store and to show.
@@ -38,17 +37,17 @@ impl Location {
     }
 
     /// Whether it is a JDBC string.
-    pub fn is_jdbc(&self) -> bool {
+    pub(crate) fn is_jdbc(&self) -> bool {
         self.prefix.starts_with("jdbc:")
     }
 
     /// Whether it was written with `://`, or in Oracle's way with `@`.
-    pub fn has_authority(&self) -> bool {
+    pub(crate) fn has_authority(&self) -> bool {
         self.prefix.ends_with("//") || self.prefix.ends_with('@')
     }
 
     /// With its port, if it has one.
-    pub fn host(&self) -> &str {
+    pub(crate) fn host(&self) -> &str {
         &self.host
     }
 
@@ -58,7 +57,7 @@ impl Location {
     }
 
     /// The value of the first option that has one of these names, which are in lower case.
-    pub fn option(&self, names: &[&str]) -> Option<&str> {
+    pub(crate) fn option(&self, names: &[&str]) -> Option<&str> {
         self.options.get(names)
     }
 

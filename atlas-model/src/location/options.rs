@@ -30,7 +30,7 @@ const PLACES: [&str; 22] = [
 const SEPARATORS: [char; 6] = ['&', ';', ',', '?', '(', ')'];
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Options {
+pub(crate) struct Options {
     /// What came before the first: `?`, `;`, Db2's `:` or Teradata's `/`.
     opener: Option<char>,
     pairs: Vec<(String, String)>,
@@ -38,7 +38,7 @@ pub struct Options {
 
 impl Options {
     /// `text` is what follows the opener.
-    pub fn parse(opener: char, text: &str) -> Self {
+    pub(crate) fn parse(opener: char, text: &str) -> Self {
         let mut pairs = Vec::new();
         for item in items(text) {
             let Some((key, value)) = item.split_once('=') else { continue };
@@ -51,13 +51,13 @@ impl Options {
         Self { opener: (!pairs.is_empty()).then_some(opener), pairs }
     }
 
-    pub fn get(&self, names: &[&str]) -> Option<&str> {
+    pub(crate) fn get(&self, names: &[&str]) -> Option<&str> {
         let pair = self.pairs.iter().find(|(key, _)| names.contains(&key.to_lowercase().as_str()));
         pair.map(|(_, value)| value.as_str())
     }
 
     /// Removes all of this name, and returns the first one's value.
-    pub fn take(&mut self, name: &str) -> Option<String> {
+    pub(crate) fn take(&mut self, name: &str) -> Option<String> {
         let value = self.get(&[name]).map(String::from);
         self.pairs.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
         if self.pairs.is_empty() {

@@ -60,7 +60,7 @@ struct Parts<'t> {
     options: &'t str,
 }
 
-pub fn parse(text: &str) -> Location {
+pub(crate) fn parse(text: &str) -> Location {
     let (prefix, rest) = text.split_at(prefix_length(text));
     let mut location = parse_as(prefix, rest, style_of(prefix, rest));
     // No known grammar has a secret in the path, so the path is cut off before one.

@@ -65,7 +65,7 @@ pub fn is_secret_name(name: &str) -> bool {
 }
 
 /// Unlike [`is_secret_name`], it does not take a column or a partition such as `date_key` for one.
-pub fn is_surely_secret_name(name: &str) -> bool {
+pub(crate) fn is_surely_secret_name(name: &str) -> bool {
     let words = words(name);
     let joined = words.concat();
     let has_ending =
@@ -90,7 +90,7 @@ fn words(name: &str) -> Vec<String> {
 
 /// Whether the text gives a value to a secret's name, as `PWD=x`, `"password": "x"` and a JAAS text do, or has one in another
 /// usual form.
-pub fn mentions_secret(text: &str) -> bool {
+pub(crate) fn mentions_secret(text: &str) -> bool {
     let has_mark = ["PRIVATE KEY", "Bearer ", "--password ", "<password>"].iter().any(|mark| text.contains(mark));
     has_mark || secret_start(text).is_some() || text.split_whitespace().any(is_login)
 }
@@ -117,7 +117,7 @@ pub(super) fn secret_start(text: &str) -> Option<usize> {
 }
 
 /// For the name of a job or an item, which has to stay apart from others. It is changed only if it may hold a secret.
-pub fn name_without_secrets(name: &str) -> Cow<'_, str> {
+pub(crate) fn name_without_secrets(name: &str) -> Cow<'_, str> {
     let mut options = name.split(['?', '&', ';', '#']).skip(1).filter_map(|option| option.split_once('='));
     let has_secret_option = options.any(|(key, value)| is_secret_name(key) || value.contains('%'));
     if !has_secret_option && !name.contains('@') && secret_start(name).is_none() {

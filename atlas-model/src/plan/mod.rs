@@ -16,5 +16,3 @@ pub use footprint::{Footprint, Footprints};
 pub use hints::{Hint, Hinted, Seen};
 pub use tags::{TagChange, Tags};
 pub use target::Target;
-
-pub use crate::stock::{link_to_owner, owns_through};

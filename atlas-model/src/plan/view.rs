@@ -10,7 +10,7 @@ use crate::notification::Type;
 use crate::reference::{QUALIFIED_NAME, Reference, is_temporary};
 
 /// A message's entities and links. It borrows from the message, and copies no text.
-pub struct View<'d, 'a> {
+pub(crate) struct View<'d, 'a> {
     pub kind: Type,
     pub user: Option<Cow<'a, str>>,
     /// What a delete names, or the entity of a partial update.
@@ -23,7 +23,7 @@ pub struct View<'d, 'a> {
 }
 
 /// An entity of the message.
-pub struct Member<'d, 'a> {
+pub(crate) struct Member<'d, 'a> {
     pub node: Node<'d, 'a>,
     pub type_name: Cow<'a, str>,
     pub name: Option<Cow<'a, str>>,
@@ -36,7 +36,7 @@ pub struct Member<'d, 'a> {
 }
 
 /// An attribute that holds references. An empty list counts as one, since it may be a list of children.
-pub struct Link<'d, 'a> {
+pub(crate) struct Link<'d, 'a> {
     pub attribute: Cow<'a, str>,
     pub value: Node<'d, 'a>,
     /// Whether it stands under `attributes`, and not under `relationshipAttributes`.
@@ -45,7 +45,7 @@ pub struct Link<'d, 'a> {
 }
 
 /// One reference of a link.
-pub struct End<'d, 'a> {
+pub(crate) struct End<'d, 'a> {
     pub reference: Reference<'d, 'a>,
     /// The place of the message's own entity that has its guid.
     pub member: Option<usize>,
@@ -53,7 +53,7 @@ pub struct End<'d, 'a> {
 
 impl<'d, 'a> View<'d, 'a> {
     /// `None` if it is no notification. A V1 message has no entities here.
-    pub fn of(json: &'d Parsed<'a>) -> Option<Self> {
+    pub(crate) fn of(json: &'d Parsed<'a>) -> Option<Self> {
         let root = json.root().ok()?;
         let kind = Type::of(root).ok()?;
         let [user, entities, entity, id] = root.fields(["user", "entities", "entity", "entityId"]);
@@ -82,20 +82,20 @@ impl<'d, 'a> View<'d, 'a> {
         Some(view)
     }
 
-    pub fn is_upsert(&self) -> bool {
+    pub(crate) fn is_upsert(&self) -> bool {
         matches!(self.kind, Type::Create | Type::FullUpdate)
     }
 
-    pub fn links_of(&self, member: &Member<'d, 'a>) -> &[Link<'d, 'a>] {
+    pub(crate) fn links_of(&self, member: &Member<'d, 'a>) -> &[Link<'d, 'a>] {
         &self.links[member.links.clone()]
     }
 
-    pub fn ends_of(&self, link: &Link<'d, 'a>) -> &[End<'d, 'a>] {
+    pub(crate) fn ends_of(&self, link: &Link<'d, 'a>) -> &[End<'d, 'a>] {
         &self.ends[link.ends.clone()]
     }
 
     /// How the entity at a link's end is looked up. As in Atlas, a guid counts before a name.
-    pub fn target_of(&self, end: &End<'d, 'a>) -> Option<Target> {
+    pub(crate) fn target_of(&self, end: &End<'d, 'a>) -> Option<Target> {
         if let Some(place) = end.member {
             return self.entities[place].target();
         }
@@ -106,7 +106,7 @@ impl<'d, 'a> View<'d, 'a> {
     }
 
     /// The places of the entities that Atlas writes: the top-level ones, and the referred ones that those reach by guid.
-    pub fn written(&self) -> Vec<usize> {
+    pub(crate) fn written(&self) -> Vec<usize> {
         let mut is_written: Vec<_> = self.entities.iter().map(|member| member.is_top_level).collect();
         let mut written: Vec<_> = (0..is_written.len()).filter(|place| is_written[*place]).collect();
         let mut next = 0;
@@ -203,12 +203,12 @@ impl<'d, 'a> View<'d, 'a> {
 
 impl<'d, 'a> Member<'d, 'a> {
     /// All that stands under `attributes`, links included.
-    pub fn attributes(&self) -> impl Iterator<Item = (Cow<'a, str>, Node<'d, 'a>)> + use<'d, 'a> {
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = (Cow<'a, str>, Node<'d, 'a>)> + use<'d, 'a> {
         self.attributes.into_iter().flat_map(Node::members)
     }
 
     /// `None` if it has neither a qualified name nor an assigned guid.
-    pub fn target(&self) -> Option<Target> {
+    pub(crate) fn target(&self) -> Option<Target> {
         if let Some(name) = &self.name {
             return Some(Target::named(&self.type_name, name));
         }

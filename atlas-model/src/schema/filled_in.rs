@@ -7,7 +7,7 @@ use crate::json::Node;
 use crate::stock::{ChildList, lists_of_children};
 
 /// Whether the consumer fills in this attribute from the entity alone.
-pub fn is_filled_in(type_name: &str, attribute: &str, is_top_level: bool) -> bool {
+pub(crate) fn is_filled_in(type_name: &str, attribute: &str, is_top_level: bool) -> bool {
     match (type_name, attribute) {
         ("hive_process" | "hive_column_lineage", "name" | "startTime" | "endTime") => true,
         ("rdbms_table", "db") => is_top_level,
@@ -16,7 +16,7 @@ pub fn is_filled_in(type_name: &str, attribute: &str, is_top_level: bool) -> boo
 }
 
 /// The guids that a parent lists under `attributes`, each with the link that the child is given.
-pub fn listed_children<'d, 'a: 'd>(
+pub(crate) fn listed_children<'d, 'a: 'd>(
     entities: impl Iterator<Item = Node<'d, 'a>>,
 ) -> HashSet<(Cow<'a, str>, &'static str)> {
     let mut children = HashSet::new();

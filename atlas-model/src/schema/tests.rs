@@ -46,7 +46,7 @@ fn create(entity: Value, referred: Value) -> Value {
 }
 
 fn check(notification: &Value) -> Result<Passed, String> {
-    schema().check(&crate::Parsed::new(&notification.to_string())).map_err(|fault| fault.to_string())
+    schema().check(&crate::json::Parsed::new(&notification.to_string())).map_err(|fault| fault.to_string())
 }
 
 #[test]
@@ -112,9 +112,9 @@ fn a_misspelt_attribute_passes_with_a_warning() {
 fn a_hidden_type_passes_and_is_not_substituted() {
     let bucket = json!({"typeName": GCS_BUCKET, "attributes": {"qualifiedName": "gs://b@primary"}});
     let (mut schema, json) = (schema(), create(bucket, json!({})).to_string());
-    assert!(schema.check(&crate::Parsed::new(&json)).unwrap().rewritten.unwrap().contains(r#""path":"gs://b/""#));
+    assert!(schema.check(&crate::json::Parsed::new(&json)).unwrap().rewritten.unwrap().contains(r#""path":"gs://b/""#));
     schema.add_hidden(GCS_BUCKET);
-    assert_eq!(schema.check(&crate::Parsed::new(&json)), Ok(Passed::default()));
+    assert_eq!(schema.check(&crate::json::Parsed::new(&json)), Ok(Passed::default()));
 }
 
 #[test]
@@ -127,6 +127,6 @@ fn a_part_of_a_servers_types_is_refused() {
 fn a_repeated_key_does_not_stand_in_for_a_missing_attribute() {
     let path = r#"{"typeName":"hdfs_path","attributes":{"qualifiedName":"x","qualifiedName":"x"}}"#;
     let event = format!(r#"{{"type":"ENTITY_CREATE_V2","entities":{{"entities":[{path}]}}}}"#);
-    let fault = schema().check(&crate::Parsed::new(&event)).map(drop).unwrap_err();
+    let fault = schema().check(&crate::json::Parsed::new(&event)).map(drop).unwrap_err();
     assert!(fault.to_string().contains("attributes.path: is missing"), "{fault}");
 }

@@ -160,12 +160,12 @@ impl Schema {
 
 impl Type {
     /// The attribute of this name, if it is a link.
-    pub fn link(&self, name: &str) -> Option<&Arc<Attribute>> {
+    pub(crate) fn link(&self, name: &str) -> Option<&Arc<Attribute>> {
         self.attributes.get(name).filter(|attribute| attribute.is_link())
     }
 
     /// Whether it is this type or a subtype of it, or that cannot be ruled out.
-    pub fn may_be(&self, supertype: &str) -> bool {
+    pub(crate) fn may_be(&self, supertype: &str) -> bool {
         self.supertypes.iter().any(|name| **name == *supertype)
             || self.is_partly_hidden
             || self.category == Category::Hidden
@@ -278,7 +278,7 @@ fn elements_of(def: Node<'_, '_>) -> Vec<String> {
 }
 
 impl Attribute {
-    pub fn is_link(&self) -> bool {
+    pub(crate) fn is_link(&self) -> bool {
         !self.relationships.is_empty()
     }
 
@@ -324,7 +324,7 @@ impl Attribute {
 
 impl ValueType {
     /// The name of the type of its items, or else its own, unless that is a primitive one.
-    pub fn innermost_name(&self) -> Option<&str> {
+    pub(crate) fn innermost_name(&self) -> Option<&str> {
         match self {
             Self::List(inner) | Self::Map(inner) => inner.innermost_name(),
             Self::Named(name) => Some(name),

@@ -51,7 +51,7 @@ const AFTER_TYPE: [&str; 15] = [
     "options",
 ];
 
-pub fn read_alter(mut cursor: Cursor<'_>, dialect: Dialect) -> Option<Vec<Statement>> {
+pub(crate) fn read_alter(mut cursor: Cursor<'_>, dialect: Dialect) -> Option<Vec<Statement>> {
     read_kind(&mut cursor)?;
     cursor.take("if exists");
     cursor.take("only");

@@ -27,7 +27,7 @@ pub enum Dialect {
 
 impl Dialect {
     /// By OpenLineage's name for it, or by the scheme of a database's URL.
-    pub fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         match name.to_lowercase().as_str() {
             "bigquery" => Self::BigQuery,
             "clickhouse" => Self::ClickHouse,

@@ -9,7 +9,7 @@ use super::{Dialect, MAX_BYTES};
 const MAX_DEPTH: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Item {
+pub(crate) enum Item {
     Word(Word),
     /// A string's content.
     Text(String),
@@ -20,7 +20,7 @@ pub enum Item {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Word {
+pub(crate) struct Word {
     /// In the case that the database sees.
     pub text: String,
     pub is_quoted: bool,
@@ -30,11 +30,11 @@ pub struct Word {
 
 /// The parts of a table's name.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Name(pub Vec<String>);
+pub(crate) struct Name(pub Vec<String>);
 
 impl Name {
     /// Whether both may name one table, as `orders` and `shop.orders` do.
-    pub fn fits(&self, parts: &[String]) -> bool {
+    pub(crate) fn fits(&self, parts: &[String]) -> bool {
         let mut pairs = self.0.iter().rev().zip(parts.iter().rev());
         !parts.is_empty() && pairs.all(|(own, other)| own.to_lowercase() == other.to_lowercase())
     }
@@ -42,7 +42,7 @@ impl Name {
 
 impl Item {
     /// Whether it is one of these words without quotes, or one of these marks.
-    pub fn is_any(&self, texts: &[&str]) -> bool {
+    pub(crate) fn is_any(&self, texts: &[&str]) -> bool {
         match self {
             Self::Word(Word { text, is_quoted: false, .. }) | Self::Mark(text) => {
                 texts.iter().any(|wanted| wanted.eq_ignore_ascii_case(text))
@@ -51,13 +51,13 @@ impl Item {
         }
     }
 
-    pub fn is(&self, text: &str) -> bool {
+    pub(crate) fn is(&self, text: &str) -> bool {
         self.is_any(&[text])
     }
 }
 
 /// `None` if it cannot be tokenized, or its brackets do not match or nest too deep.
-pub fn read(sql: &str, dialect: Dialect) -> Option<Vec<Item>> {
+pub(crate) fn read(sql: &str, dialect: Dialect) -> Option<Vec<Item>> {
     if sql.len() > MAX_BYTES {
         return None;
     }
@@ -88,19 +88,19 @@ pub fn read(sql: &str, dialect: Dialect) -> Option<Vec<Item>> {
 
 /// Reads items from the front.
 #[derive(Clone, Copy)]
-pub struct Cursor<'i>(pub &'i [Item]);
+pub(crate) struct Cursor<'i>(pub &'i [Item]);
 
 impl<'i> Cursor<'i> {
-    pub fn is_at_end(self) -> bool {
+    pub(crate) fn is_at_end(self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn next(&mut self) -> Option<&'i Item> {
+    pub(crate) fn next(&mut self) -> Option<&'i Item> {
         self.0.split_off_first()
     }
 
     /// Moves past these words, which are separated by spaces, if they come next. Returns whether they did.
-    pub fn take(&mut self, words: &str) -> bool {
+    pub(crate) fn take(&mut self, words: &str) -> bool {
         let mut ahead = *self;
         let is_found = words.split(' ').all(|word| ahead.next().is_some_and(|item| item.is(word)));
         if is_found {
@@ -109,23 +109,23 @@ impl<'i> Cursor<'i> {
         is_found
     }
 
-    pub fn take_any(&mut self, phrases: &[&str]) -> bool {
+    pub(crate) fn take_any(&mut self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.take(phrase))
     }
 
-    pub fn word(&mut self) -> Option<&'i Word> {
+    pub(crate) fn word(&mut self) -> Option<&'i Word> {
         let Some(Item::Word(word)) = self.0.first() else { return None };
         self.next();
         Some(word)
     }
 
-    pub fn group(&mut self) -> Option<&'i [Item]> {
+    pub(crate) fn group(&mut self) -> Option<&'i [Item]> {
         let Some(Item::Group(items)) = self.0.first() else { return None };
         self.next();
         Some(items)
     }
 
-    pub fn name(&mut self) -> Option<Name> {
+    pub(crate) fn name(&mut self) -> Option<Name> {
         let mut parts = Vec::new();
         loop {
             // BigQuery may quote all parts as one.
@@ -137,7 +137,7 @@ impl<'i> Cursor<'i> {
     }
 
     /// Moves up to the first of these words, or to the end, and returns what it has passed.
-    pub fn until(&mut self, words: &[&str]) -> &'i [Item] {
+    pub(crate) fn until(&mut self, words: &[&str]) -> &'i [Item] {
         let end = self.0.iter().position(|item| item.is_any(words)).unwrap_or(self.0.len());
         let (passed, rest) = self.0.split_at(end);
         self.0 = rest;
@@ -145,7 +145,7 @@ impl<'i> Cursor<'i> {
     }
 
     /// Whether these words come anywhere ahead, outside brackets.
-    pub fn has(self, words: &str) -> bool {
+    pub(crate) fn has(self, words: &str) -> bool {
         (0..self.0.len()).any(|start| Self(&self.0[start..]).take(words))
     }
 }

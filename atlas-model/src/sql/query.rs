@@ -29,7 +29,7 @@ const AFTER_FROM: [&str; 17] = [
 const MAX_STEPS: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Query {
+pub(crate) struct Query {
     pub tables: Vec<Name>,
     /// Its result's columns. `None` if a `*` hides their places.
     pub values: Option<Vec<Value>>,
@@ -38,7 +38,7 @@ pub struct Query {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Value {
+pub(crate) struct Value {
     pub name: ValueName,
     /// The column that it is, if it is no more than a column.
     pub copy_of: Option<String>,
@@ -47,7 +47,7 @@ pub struct Value {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ValueName {
+pub(crate) enum ValueName {
     Given(String),
     /// An expression with no alias.
     None,
@@ -56,7 +56,7 @@ pub enum ValueName {
 }
 
 impl Query {
-    pub fn read(items: &[Item], dialect: Dialect) -> Self {
+    pub(crate) fn read(items: &[Item], dialect: Dialect) -> Self {
         let mut finder = TableFinder::default();
         finder.clauses(items, false);
         let is_plain = finder.selects == 1;
@@ -64,7 +64,7 @@ impl Query {
     }
 
     /// The names of its columns, if it names them all.
-    pub fn names(&self) -> Option<Vec<String>> {
+    pub(crate) fn names(&self) -> Option<Vec<String>> {
         let name = |value: &Value| if let ValueName::Given(name) = &value.name { Some(name.clone()) } else { None };
         self.values.as_ref()?.iter().map(name).collect()
     }
@@ -173,7 +173,7 @@ fn common_table<'i>(cursor: &mut Cursor<'i>) -> Option<CommonTable<'i>> {
 }
 
 /// Moves past a `WITH` clause, if one comes next.
-pub fn skip_common_tables(cursor: &mut Cursor<'_>) -> Option<()> {
+pub(crate) fn skip_common_tables(cursor: &mut Cursor<'_>) -> Option<()> {
     read_common_tables(cursor, &mut Vec::new())
 }
 

@@ -11,7 +11,7 @@ use super::statement::{self, Creation, Kind, Statement};
 const MAX_STATEMENTS: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fate {
+pub(crate) enum Fate {
     Created(Kind, Creation),
     Dropped(Kind),
     RenamedFrom(Name),
@@ -22,7 +22,7 @@ pub enum Fate {
 }
 
 #[derive(Debug, Default)]
-pub struct Script {
+pub(crate) struct Script {
     pub statements: Vec<Statement>,
     /// In the order in which they came about.
     pub fates: Vec<(Name, Fate)>,
@@ -35,7 +35,7 @@ pub struct Script {
 
 impl Script {
     /// `None` unless all of it is understood, since a later statement may undo an earlier one.
-    pub fn read(sql: &str, dialect: Dialect) -> Option<Self> {
+    pub(crate) fn read(sql: &str, dialect: Dialect) -> Option<Self> {
         let items = items::read(sql, dialect)?;
         let mut script = Self { dialect, ..Self::default() };
         script.note_quoted(&items);
@@ -51,11 +51,11 @@ impl Script {
     }
 
     /// What has become of the table whose name has these parts.
-    pub fn fate(&self, parts: &[String]) -> Option<&Fate> {
+    pub(crate) fn fate(&self, parts: &[String]) -> Option<&Fate> {
         self.fates.iter().find(|(name, _)| name.fits(parts)).map(|(_, fate)| fate)
     }
 
-    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+    pub(crate) fn queries(&self) -> impl Iterator<Item = &Query> {
         self.statements.iter().filter_map(|statement| match statement {
             Statement::Create { query, .. } => query.as_ref(),
             Statement::Insert(insert) => insert.query.as_ref(),
@@ -65,7 +65,7 @@ impl Script {
     }
 
     /// The tables that it reads.
-    pub fn tables(&self) -> impl Iterator<Item = &Name> {
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &Name> {
         self.queries().flat_map(|query| &query.tables)
     }
 

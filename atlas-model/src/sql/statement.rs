@@ -54,14 +54,14 @@ const CREATE_OPTIONS: [&str; 10] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Table,
     View,
     MaterializedView,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Creation {
+pub(crate) enum Creation {
     /// With `OR REPLACE`, or where the name was free.
     Anew,
     /// The table may have been there, with other columns.
@@ -70,7 +70,7 @@ pub enum Creation {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ColumnChange {
+pub(crate) enum ColumnChange {
     /// Or given another type.
     Added {
         name: String,
@@ -84,7 +84,7 @@ pub enum ColumnChange {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Insert {
+pub(crate) struct Insert {
     pub table: Name,
     /// Empty if they are all of the table's.
     pub columns: Vec<String>,
@@ -97,7 +97,7 @@ pub struct Insert {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Statement {
+pub(crate) enum Statement {
     Create {
         table: Name,
         kind: Kind,
@@ -135,7 +135,7 @@ pub enum Statement {
 }
 
 /// One statement may stand for several, as a `DROP` of two tables does.
-pub fn read(items: &[Item], dialect: Dialect) -> Option<Vec<Statement>> {
+pub(crate) fn read(items: &[Item], dialect: Dialect) -> Option<Vec<Statement>> {
     let (first, rest) = items.split_first()?;
     // SQL Server needs no `;`, so a later `CREATE` would be the start of another statement.
     if rest.iter().any(|item| item.is("create")) && !first.is_any(&["grant", "revoke", "show"]) {

@@ -1,6 +1,7 @@
 //! The routes under `admin`, and the notification endpoint.
 
-use atlas_model::{Json, Value};
+use atlas_model::Value;
+use atlas_model::internal::json::Json;
 use axum::routing::MethodFilter;
 
 use super::page;

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use atlas_model::{Json, Object};
+use atlas_model::Object;
+use atlas_model::internal::json::Json;
 use axum::body::Bytes;
 use axum::extract::RawPathParams;
 use axum::http::Uri;

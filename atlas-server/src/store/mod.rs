@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use atlas_model::Json;
 use atlas_model::catalog::{TypeCategory, TypeDef};
+use atlas_model::internal::json::Json;
 use database::Database;
 pub use links::Link;
 pub use nodes::Node;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use atlas_model::envelope::{Decoder, Message};
-use atlas_model::{Event, Json, Notification, Value};
+use atlas_model::internal::json::Json;
+use atlas_model::{Event, Notification, Value};
 
 use super::preprocess::preprocess;
 use super::progress::Progress;

@@ -3,7 +3,7 @@
 use atlas_model::{Entity, EntityList, Value};
 
 pub fn preprocess(list: &mut EntityList, now_ms: i64) {
-    atlas_model::schema::fill_in(list, now_ms);
+    atlas_model::internal::schema::fill_in(list, now_ms);
     for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {
         rewrite(entity);
     }

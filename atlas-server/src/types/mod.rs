@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use atlas_model::Value;
 use atlas_model::catalog::{AttributeDef, TypeCategory, TypeDef, TypeDefs};
-use atlas_model::schema::Schema;
+use atlas_model::internal::schema::Schema;
 use uuid::Uuid;
 pub use values::{is_primitive, is_reference};
 

@@ -3,9 +3,10 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use atlas_model::Value;
 use atlas_model::catalog::{TypeDef, TypeDefs};
-use atlas_model::text::Utf8;
-use atlas_model::{Json, Value};
+use atlas_model::internal::json::Json;
+use atlas_model::internal::text::Utf8;
 
 use super::{Defs, merge};
 use crate::json::{convert, is_true, list, text};

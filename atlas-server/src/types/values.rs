@@ -1,7 +1,7 @@
 //! Checking values against their types, and bringing them into the form that is stored.
 
 use atlas_model::catalog::{AttributeDef, TypeCategory};
-use atlas_model::schema::stored_primitive;
+use atlas_model::internal::schema::stored_primitive;
 use atlas_model::{Object, Value};
 
 use super::{Registry, Type};

@@ -26,11 +26,11 @@ pub enum Outcome {
 }
 
 #[derive(Default)]
-pub struct Checks(pub Vec<Check>);
+pub(crate) struct Checks(pub Vec<Check>);
 
 impl Checks {
     /// `None` means that it failed, so that `?` ends the checks.
-    pub fn add(&mut self, step: &'static str, result: Result<String, String>, fix: &'static str) -> Option<()> {
+    pub(crate) fn add(&mut self, step: &'static str, result: Result<String, String>, fix: &'static str) -> Option<()> {
         match result {
             Ok(detail) => {
                 self.pass(step, detail);
@@ -43,20 +43,20 @@ impl Checks {
         }
     }
 
-    pub fn pass(&mut self, step: &'static str, detail: String) {
+    pub(crate) fn pass(&mut self, step: &'static str, detail: String) {
         self.0.push(Check { step, detail, outcome: Outcome::Passed, fix: None });
     }
 
-    pub fn fail(&mut self, step: &'static str, detail: String, fix: &'static str) {
+    pub(crate) fn fail(&mut self, step: &'static str, detail: String, fix: &'static str) {
         self.0.push(Check { step, detail, outcome: Outcome::Failed, fix: Some(fix) });
     }
 
-    pub fn warn(&mut self, step: &'static str, detail: String, fix: &'static str) {
+    pub(crate) fn warn(&mut self, step: &'static str, detail: String, fix: &'static str) {
         self.0.push(Check { step, detail, outcome: Outcome::Warning, fix: Some(fix) });
     }
 
     /// Resolves each `host:port` and connects to it. Gives the first that answers, since one is enough.
-    pub fn reach(&mut self, addresses: Vec<String>) -> Option<String> {
+    pub(crate) fn reach(&mut self, addresses: Vec<String>) -> Option<String> {
         let dns_fix = "Check the host's name, and this machine's resolver";
         let resolved = self.try_each("dns", addresses, |address| socket::resolve(address).map(drop), dns_fix)?;
         let connect_fix = "Check the port, that the server runs, and any firewall between";
@@ -93,7 +93,7 @@ impl Checks {
 }
 
 /// Connects as the shipper would, and says why if that fails.
-pub fn try_to_connect(transport: &mut dyn Transport, topic: &str) -> Option<OutageCause> {
+pub(crate) fn try_to_connect(transport: &mut dyn Transport, topic: &str) -> Option<OutageCause> {
     let start = Instant::now();
     loop {
         let answer = transport.connect(topic, MAX_PART_BYTES, true);

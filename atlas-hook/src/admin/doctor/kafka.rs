@@ -10,7 +10,7 @@ const TLS_FIX: &str = "The trust store must hold the issuer of the broker's cert
                        host. If the broker wants a client certificate, set atlas.kafka.ssl.keystore.location";
 
 /// `None` if a step has failed.
-pub fn check(checks: &mut Checks, settings: &KafkaSettings, topic: &str) -> Option<()> {
+pub(crate) fn check(checks: &mut Checks, settings: &KafkaSettings, topic: &str) -> Option<()> {
     let broker = checks.reach(settings.brokers.split(',').map(Into::into).collect())?;
     let login = match settings.login() {
         Ok(login) => login,

@@ -12,7 +12,7 @@ const TLS_FIX: &str = "truststore.file must hold the issuer of the server's cert
                        certificate, set client.auth.enabled and keystore.file";
 
 /// `None` if a step has failed.
-pub fn check(checks: &mut Checks, settings: &RestSettings, topic: &str) -> Option<()> {
+pub(crate) fn check(checks: &mut Checks, settings: &RestSettings, topic: &str) -> Option<()> {
     // Behind a proxy, this machine need not reach the servers itself.
     let has_proxy = PROXY_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
     if !has_proxy {

@@ -18,7 +18,7 @@ const SAMPLE_AGE_MS: i64 = 30 * 86_400_000;
 const SEARCH_LIMIT: i64 = 200;
 
 /// With no login it does nothing. `has_further_topics` is what Kafka has shown.
-pub fn check(checks: &mut Checks, settings: &Settings, has_further_topics: bool) {
+pub(crate) fn check(checks: &mut Checks, settings: &Settings, has_further_topics: bool) {
     if !CatalogAccess::is_given(&settings.values) {
         return;
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atlas_model::location::{MASK, without_secrets};
+use atlas_model::internal::secrets::{MASK, without_secrets};
 
 use crate::config::keys::{self, Key};
 use crate::login::is_secret;

@@ -20,7 +20,7 @@ const WITHOUT_EFFECT: [&str; 11] = [
     "atlas.kafka.max.block.ms",
 ];
 
-pub fn check(checks: &mut Checks, settings: &Settings) {
+pub(crate) fn check(checks: &mut Checks, settings: &Settings) {
     let values = &settings.values;
     if !settings.spool.is_durable {
         let why = "atlas.hook.spool.enabled is false, so events wait in memory, and end with the process";

@@ -11,7 +11,7 @@ use serde::Deserialize;
 const MAX_INDEX_BYTES: u64 = 64 << 20;
 
 #[derive(Debug)]
-pub struct SpoolFile {
+pub(crate) struct SpoolFile {
     pub path: PathBuf,
     pub bytes: u64,
     /// How many of its first lines the Java hook had delivered.
@@ -19,7 +19,7 @@ pub struct SpoolFile {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct IndexEntry {
+pub(crate) struct IndexEntry {
     path: String,
     status: Status,
     #[serde(default)]
@@ -54,7 +54,7 @@ struct Log {
 }
 
 /// The file itself, or a folder's files, oldest first.
-pub fn undelivered_files(path: &Path) -> Result<Vec<SpoolFile>, String> {
+pub(crate) fn undelivered_files(path: &Path) -> Result<Vec<SpoolFile>, String> {
     let metadata = path.metadata().map_err(unreadable(path))?;
     if metadata.is_file() {
         return Ok(vec![SpoolFile { path: path.into(), bytes: metadata.len(), delivered_lines: 0 }]);
@@ -130,8 +130,8 @@ fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> String {
 }
 
 /// Each line that is not blank, by its number. `None` is one that is garbled.
-pub fn read_index(bytes: &[u8]) -> impl Iterator<Item = (usize, Option<IndexEntry>)> {
-    let lines = atlas_model::text::without_bom(bytes).split(|byte| *byte == b'\n').zip(1..);
+pub(crate) fn read_index(bytes: &[u8]) -> impl Iterator<Item = (usize, Option<IndexEntry>)> {
+    let lines = atlas_model::internal::text::without_bom(bytes).split(|byte| *byte == b'\n').zip(1..);
     let lines = lines.filter(|(line, _)| !line.trim_ascii().is_empty());
     lines.map(|(line, number)| (number, serde_json::from_slice(line).ok()))
 }

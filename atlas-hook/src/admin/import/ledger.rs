@@ -19,11 +19,11 @@ const DONE: u8 = 2;
 const PLACE_BYTES: usize = 24;
 const BATCH_BYTES: u64 = 4 << 20;
 
-pub type EventKey = [u8; 16];
+pub(crate) type EventKey = [u8; 16];
 /// The keys of each batch's events, by the batch's place.
 type Intents = BTreeMap<Vec<u8>, Vec<u8>>;
 
-pub struct Ledger {
+pub(crate) struct Ledger {
     known: HashSet<EventKey>,
     /// How often each event has come up in this run. Two that are alike are still two.
     repeats: HashMap<EventKey, u64>,
@@ -35,7 +35,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn open(queue: &Queue) -> Result<Self, Error> {
+    pub(crate) fn open(queue: &Queue) -> Result<Self, Error> {
         let events = queue.writer()?;
         let own = queue.inner("imported");
         let entries = own.writer()?;
@@ -87,19 +87,19 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn key_of(&mut self, event: &Event<'_>) -> EventKey {
+    pub(crate) fn key_of(&mut self, event: &Event<'_>) -> EventKey {
         let content = key(&[&event.stamp().created_ms.to_le_bytes(), event.json().as_bytes()]);
         let repeats = self.repeats.entry(content).or_default();
         *repeats += 1;
         key(&[&content, &repeats.to_le_bytes()])
     }
 
-    pub fn has(&self, key: &EventKey) -> bool {
+    pub(crate) fn has(&self, key: &EventKey) -> bool {
         self.known.contains(key)
     }
 
     /// It is accepted by the next [`commit`](Self::commit) at the latest.
-    pub fn add(&mut self, key: EventKey, event: &StoredEvent<'_>) -> Result<(), Error> {
+    pub(crate) fn add(&mut self, key: EventKey, event: &StoredEvent<'_>) -> Result<(), Error> {
         event.push_to(&mut self.batch);
         self.batch_keys.extend(key);
         if self.batch.payload_bytes() >= BATCH_BYTES {
@@ -108,7 +108,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn commit(&mut self) -> Result<(), Error> {
+    pub(crate) fn commit(&mut self) -> Result<(), Error> {
         let batch = std::mem::take(&mut self.batch);
         let keys = std::mem::take(&mut self.batch_keys);
         if batch.records() > 0 {

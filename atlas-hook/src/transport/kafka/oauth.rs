@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char};
 use std::time::Duration;
 
-use atlas_client::Grant;
+use atlas_client::internal::Grant;
 use atlas_spool::{Clock, SystemClock};
 use rdkafka::bindings as native;
 

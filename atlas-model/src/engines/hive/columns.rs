@@ -21,7 +21,7 @@ const CREATE_TIME_PRECISION_MS: i64 = 1000;
 
 /// The tables of one statement that the catalog has.
 #[derive(Default)]
-pub struct Tables {
+pub(crate) struct Tables {
     /// By Hive's `db.table`, the names of its columns.
     columns: BTreeMap<String, BTreeSet<String>>,
     /// By Hive's `db.table`, its name before its first rename.
@@ -62,14 +62,14 @@ impl Labels {
 
 impl Tables {
     /// `kept` is without its columns if those are left out.
-    pub fn add(&mut self, name: String, kept: &Table, memory: &mut Memory<'_>) -> Result<(), Error> {
+    pub(crate) fn add(&mut self, name: String, kept: &Table, memory: &mut Memory<'_>) -> Result<(), Error> {
         let columns = kept.all_columns().map(|column| column_name(&column.name)).collect::<Result<Vec<_>, _>>()?;
         self.first_names.entry(name.clone()).or_insert_with(|| memory.first_name(&name));
         self.columns.entry(name).or_default().extend(columns);
         Ok(())
     }
 
-    pub fn first_name<'n>(&'n self, name: &'n str) -> &'n str {
+    pub(crate) fn first_name<'n>(&'n self, name: &'n str) -> &'n str {
         self.first_names.get(name).map_or(name, String::as_str)
     }
 
@@ -82,7 +82,7 @@ impl Tables {
     }
 
     /// The present name of a remembered column, if it is still a column of one of these tables.
-    pub fn as_present(&self, (first_name, column): &ColumnName) -> Option<ColumnName> {
+    pub(crate) fn as_present(&self, (first_name, column): &ColumnName) -> Option<ColumnName> {
         let mut matching = self.first_names.iter().filter(|(_, first)| *first == first_name);
         let (table, _) = matching.next()?;
         // A new table may have taken the name that another had first.

@@ -12,11 +12,11 @@ const MAX_RENAMES: usize = 16;
 
 /// Hive's `db.table` in lower case, and the column's own name. A digest of its `Debug` text goes into some names of column
 /// lineage, so it has to stay a tuple.
-pub type ColumnName = (String, String);
+pub(crate) type ColumnName = (String, String);
 
 /// What is known of one table, under its present name.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct TableRecord {
+pub(crate) struct TableRecord {
     /// Before its first rename.
     pub first_name: Option<String>,
     /// The processes that have written it, the latest last.
@@ -24,14 +24,14 @@ pub struct TableRecord {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Writer {
+pub(crate) struct Writer {
     pub process: String,
     pub lineages: Vec<Lineage>,
 }
 
 /// One `hive_column_lineage`.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Lineage {
+pub(crate) struct Lineage {
     /// What follows the process's name in this entity's qualified name.
     pub suffix: String,
     pub column: String,
@@ -41,45 +41,45 @@ pub struct Lineage {
 
 /// What has gone into a temporary table that is left out.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Temporary {
+pub(crate) struct Temporary {
     pub tables: BTreeMap<String, Source>,
     pub columns: BTreeMap<String, Origin>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Source {
+pub(crate) struct Source {
     pub created_ms: Option<i64>,
     /// Whether it was only read through a view.
     pub is_indirect: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Origin {
+pub(crate) struct Origin {
     pub sources: BTreeSet<ColumnName>,
     /// Whether it is more than a copy.
     pub is_computed: bool,
 }
 
-pub struct Memory<'s> {
+pub(crate) struct Memory<'s> {
     pub store: &'s mut dyn Store,
     pub namespace: &'s str,
 }
 
 impl Memory<'_> {
-    pub fn table(&mut self, name: &str) -> Option<TableRecord> {
+    pub(crate) fn table(&mut self, name: &str) -> Option<TableRecord> {
         self.read("hive table", name)
     }
 
-    pub fn set_table(&mut self, name: &str, record: Option<&TableRecord>) {
+    pub(crate) fn set_table(&mut self, name: &str, record: Option<&TableRecord>) {
         self.write("hive table", name, record);
     }
 
-    pub fn first_name(&mut self, name: &str) -> String {
+    pub(crate) fn first_name(&mut self, name: &str) -> String {
         self.table(name).and_then(|record| record.first_name).unwrap_or_else(|| name.into())
     }
 
     /// Both hooks may report the same rename.
-    pub fn rename(&mut self, from: &str, to: &str, created_ms: Option<i64>) {
+    pub(crate) fn rename(&mut self, from: &str, to: &str, created_ms: Option<i64>) {
         let is_repeat = self.successor(from, created_ms) == Some(Some(to.into()));
         if is_repeat {
             return;
@@ -92,18 +92,18 @@ impl Memory<'_> {
         self.note_alive(to, created_ms);
     }
 
-    pub fn drop_table(&mut self, name: &str, created_ms: Option<i64>) {
+    pub(crate) fn drop_table(&mut self, name: &str, created_ms: Option<i64>) {
         self.set_table(name, None);
         self.write("hive successor", (name, created_ms), Some(&None::<&str>));
     }
 
     /// A new table may have the name and the time of one that is gone, since Hive counts in seconds.
-    pub fn note_alive(&mut self, name: &str, created_ms: Option<i64>) {
+    pub(crate) fn note_alive(&mut self, name: &str, created_ms: Option<i64>) {
         self.write("hive successor", (name, created_ms), None::<&()>);
     }
 
     /// The present name of the table that had this name; `None` if it is known to be dropped.
-    pub fn present_name(&mut self, name: &str, created_ms: Option<i64>) -> Option<String> {
+    pub(crate) fn present_name(&mut self, name: &str, created_ms: Option<i64>) -> Option<String> {
         let mut name = name.to_owned();
         for _ in 0..MAX_RENAMES {
             match self.successor(&name, created_ms) {
@@ -116,17 +116,17 @@ impl Memory<'_> {
 
     /// A process keeps the first name that it was given. `identity` is the name that it would have if no table had been
     /// renamed.
-    pub fn process_name(&mut self, identity: &str, present: String) -> String {
+    pub(crate) fn process_name(&mut self, identity: &str, present: String) -> String {
         let name = self.read("hive process", identity).unwrap_or(present);
         self.write("hive process", identity, Some(&name));
         name
     }
 
-    pub fn temporary(&mut self, session: &str, name: &str) -> Option<Temporary> {
+    pub(crate) fn temporary(&mut self, session: &str, name: &str) -> Option<Temporary> {
         self.read("hive temporary", (session, name))
     }
 
-    pub fn set_temporary(&mut self, session: &str, name: &str, content: Option<&Temporary>) {
+    pub(crate) fn set_temporary(&mut self, session: &str, name: &str, content: Option<&Temporary>) {
         self.write("hive temporary", (session, name), content);
     }
 

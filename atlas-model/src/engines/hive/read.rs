@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::memory::ColumnName;
 use crate::build::description::Read;
 use crate::build::hive::{Database, Table};
-use crate::json::{Kind, Node};
+use crate::json::{Json, Kind, Node};
 use crate::location::Location;
-use crate::{Error, Json, Object, Value};
+use crate::{Error, Object, Value};
 
 const UNKNOWN_FIELD: &str = "is not a field of a Hive report";
 
@@ -32,21 +32,21 @@ pub struct Report {
 /// A table, a database, a path, or nothing that Atlas knows.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Subject {
-    pub key: String,
+    pub(crate) key: String,
     /// For a subject without a table of its own, such as a partition: the key of the earlier subject that has its table.
-    pub same_as: String,
+    pub(crate) same_as: String,
     pub table: Option<Table>,
-    pub storage: Object,
-    pub database: Option<Database>,
-    pub catalog: String,
-    pub path: Location,
-    pub write_type: String,
-    pub is_indirect: bool,
-    pub is_partition: bool,
+    pub(crate) storage: Object,
+    pub(crate) database: Option<Database>,
+    pub(crate) catalog: String,
+    pub(crate) path: Location,
+    pub(crate) write_type: String,
+    pub(crate) is_indirect: bool,
+    pub(crate) is_partition: bool,
     /// Whether Atlas has the table's definition, so that its name is enough.
-    pub is_known: bool,
+    pub(crate) is_known: bool,
     /// Whether it was dropped or renamed while the statement ran.
-    pub is_gone: bool,
+    pub(crate) is_gone: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -137,7 +137,7 @@ impl Read for ColumnName {
 
 impl Subject {
     /// Hive's `db.table`, if the subject has a table.
-    pub fn table_name(&self) -> Option<String> {
+    pub(crate) fn table_name(&self) -> Option<String> {
         self.table.as_ref().map(Table::path_in_hive)
     }
 }

@@ -16,7 +16,7 @@ pub(super) enum Replaced {
 }
 
 impl Replaced {
-    pub fn contains(&self, column: &str) -> bool {
+    pub(crate) fn contains(&self, column: &str) -> bool {
         matches!(self, Self::AllBut(kept) if !kept.contains(column))
     }
 }

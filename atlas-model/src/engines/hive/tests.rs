@@ -45,7 +45,9 @@ impl Site {
         let report = json!({ "hive": "hive_server2", "operation": operation, "text": "x", "started_ms": 9000,
             "inputs": inputs, "outputs": outputs, "columns": columns });
         let json = report.to_string();
-        let crate::Submission::Hive(report) = crate::Submission::parse(json.as_bytes(), usize::MAX).unwrap() else {
+        let crate::submission::Submission::Hive(report) =
+            crate::submission::Submission::parse(json.as_bytes(), usize::MAX).unwrap()
+        else {
             panic!()
         };
         let mapped = report.map(&mut self.store, &Context::new("n", "u", "h", 9000), &rules(), &|_| false, &|_| false);

@@ -7,7 +7,7 @@ use super::identity::DatasetId;
 use crate::sql::Kind;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Claim {
+pub(crate) enum Claim {
     /// These are all of its columns.
     Defined {
         table: DatasetId,
@@ -73,7 +73,7 @@ pub enum Claim {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Schema {
+pub(crate) struct Schema {
     pub fields: Vec<Field>,
     pub listing: Listing,
     /// The job defines the table. Any other job's types are only hints.
@@ -84,7 +84,7 @@ pub struct Schema {
 
 /// How much a list of columns can be trusted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Listing {
+pub(crate) enum Listing {
     /// Those that the run used, in any order.
     #[default]
     Used,
@@ -96,7 +96,7 @@ pub enum Listing {
 
 /// A process is a job with its outputs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ProcessName {
+pub(crate) struct ProcessName {
     /// `namespace/name`.
     pub job: String,
     /// For statements that have no name, and are told apart by what they read.
@@ -105,7 +105,7 @@ pub struct ProcessName {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Flow {
+pub(crate) struct Flow {
     pub process: ProcessName,
     pub title: String,
     /// `None` if the run does not report its inputs. Those that are known then stay.
@@ -123,7 +123,7 @@ pub struct Flow {
 
 /// What a flow does to the sources that its process has.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Effect {
+pub(crate) enum Effect {
     /// It adds to those of the same run of its job, and replaces those of an earlier run.
     #[default]
     AddsToRun,
@@ -133,7 +133,7 @@ pub enum Effect {
 
 impl Claim {
     /// Whether it changes or removes a name. Such a claim has messages of its own, and must not be made twice.
-    pub fn changes_names(&self) -> bool {
+    pub(crate) fn changes_names(&self) -> bool {
         matches!(
             self,
             Self::ColumnRenamed { .. }
@@ -146,7 +146,7 @@ impl Claim {
 
     /// A text that is the same for each repeat of a claim that changes names. Its digest is stored, so the `Debug` text of
     /// these claims may not change.
-    pub fn identity(&self) -> String {
+    pub(crate) fn identity(&self) -> String {
         match self {
             Self::Dropped { table, .. } => format!("drop {table:?}"),
             Self::Renamed { from, to, .. } => format!("rename {from:?} {to:?}"),

@@ -3,7 +3,7 @@
 const MAX_DEPTH: usize = 32;
 
 /// The type of a field whose parts are given as fields of their own, each with its name and type.
-pub fn nested_type(kind: &str, parts: &[(&str, &str)]) -> String {
+pub(crate) fn nested_type(kind: &str, parts: &[(&str, &str)]) -> String {
     if parts.is_empty() || !matches!(kind, "struct" | "array" | "map") {
         return kind.into();
     }
@@ -15,7 +15,7 @@ pub fn nested_type(kind: &str, parts: &[(&str, &str)]) -> String {
 }
 
 /// `None` if it is not a whole type, as a bare `struct` is not.
-pub fn hive_type(data_type: &str) -> Option<String> {
+pub(crate) fn hive_type(data_type: &str) -> Option<String> {
     translate(data_type, MAX_DEPTH)
 }
 

@@ -47,7 +47,7 @@ impl Store for BTreeMap<(Section, String), Option<Vec<u8>>> {
 /// When something happened. Of two with the same time, the one that arrived first is earlier.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "(i64, u64)", into = "(i64, u64)")]
-pub struct Moment {
+pub(crate) struct Moment {
     pub time_ms: i64,
     /// Counts the events that the mapper has taken.
     pub arrival: u64,
@@ -67,36 +67,36 @@ impl From<Moment> for (i64, u64) {
 
 /// The catalogs that one Spark application has shown.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Catalogs {
+pub(crate) struct Catalogs {
     /// Each nickname, with the namespace of its tables' symlinks.
     pub known: BTreeSet<(String, String)>,
     /// What the last `USE` has named, which may be a catalog or a database.
     pub in_use: Option<String>,
 }
 
-pub struct Memory<'s> {
+pub(crate) struct Memory<'s> {
     store: &'s mut dyn Store,
     /// The aliases that would join the places that were first seen with this event.
     pub new_places: Vec<String>,
 }
 
 impl<'s> Memory<'s> {
-    pub fn new(store: &'s mut dyn Store) -> Self {
+    pub(crate) fn new(store: &'s mut dyn Store) -> Self {
         Self { store, new_places: Vec::new() }
     }
 
     /// Each call gives a later arrival.
-    pub fn next_moment(&mut self, time_ms: i64) -> Moment {
+    pub(crate) fn next_moment(&mut self, time_ms: i64) -> Moment {
         let arrival = self.read(Section::Kept, "arrivals").unwrap_or(0_u64) + 1;
         self.write(Section::Kept, "arrivals", &arrival);
         Moment { time_ms, arrival }
     }
 
-    pub fn run(&mut self, key: &str) -> Option<Run> {
+    pub(crate) fn run(&mut self, key: &str) -> Option<Run> {
         self.read(Section::OpenRuns, key).or_else(|| self.read(Section::EndedRuns, key))
     }
 
-    pub fn set_run(&mut self, key: &str, run: &Run) {
+    pub(crate) fn set_run(&mut self, key: &str, run: &Run) {
         if run.stage == Stage::Running {
             self.write(Section::OpenRuns, key, run);
             self.store.set(Section::EndedRuns, key, None);
@@ -106,42 +106,42 @@ impl<'s> Memory<'s> {
         }
     }
 
-    pub fn table(&mut self, target: &DatasetId) -> Table {
+    pub(crate) fn table(&mut self, target: &DatasetId) -> Table {
         self.read(Section::Facts, &key("table", target)).unwrap_or_default()
     }
 
-    pub fn set_table(&mut self, target: &DatasetId, table: &Table) {
+    pub(crate) fn set_table(&mut self, target: &DatasetId, table: &Table) {
         self.write(Section::Facts, &key("table", target), table);
     }
 
-    pub fn process(&mut self, name: &str) -> Option<Process> {
+    pub(crate) fn process(&mut self, name: &str) -> Option<Process> {
         self.read(Section::Facts, &key("process", name))
     }
 
-    pub fn set_process(&mut self, name: &str, process: Option<&Process>) {
+    pub(crate) fn set_process(&mut self, name: &str, process: Option<&Process>) {
         let value = process.and_then(|process| serde_json::to_vec(process).ok());
         self.store.set(Section::Facts, &key("process", name), value);
     }
 
-    pub fn table_at(&mut self, path: &str) -> Option<DatasetId> {
+    pub(crate) fn table_at(&mut self, path: &str) -> Option<DatasetId> {
         self.read(Section::Facts, &key("path", path))
     }
 
-    pub fn set_table_at(&mut self, path: &str, table: &DatasetId) {
+    pub(crate) fn set_table_at(&mut self, path: &str, table: &DatasetId) {
         self.write(Section::Facts, &key("path", path), table);
     }
 
-    pub fn catalogs(&mut self, application: &str) -> Catalogs {
+    pub(crate) fn catalogs(&mut self, application: &str) -> Catalogs {
         self.read(Section::Facts, &key("catalogs", application)).unwrap_or_default()
     }
 
-    pub fn set_catalogs(&mut self, application: &str, catalogs: &Catalogs) {
+    pub(crate) fn set_catalogs(&mut self, application: &str, catalogs: &Catalogs) {
         let value = if *catalogs == Catalogs::default() { None } else { serde_json::to_vec(catalogs).ok() };
         self.store.set(Section::Facts, &key("catalogs", application), value);
     }
 
     /// True only the first time that it is asked.
-    pub fn is_new(&mut self, kind: &str, name: &str) -> bool {
+    pub(crate) fn is_new(&mut self, kind: &str, name: &str) -> bool {
         let key = key("seen", (kind, name));
         let is_new = self.store.get(Section::Facts, &key).is_none();
         self.write(Section::Facts, &key, &true);
@@ -149,7 +149,7 @@ impl<'s> Memory<'s> {
     }
 
     /// Notes a place by the alias that would join it to the site's own. Says whether the place is new.
-    pub fn add_place(&mut self, alias: &str) -> bool {
+    pub(crate) fn add_place(&mut self, alias: &str) -> bool {
         let is_new = self.new_places.len() < MAX_PLACES && self.is_new("place", alias);
         if is_new {
             self.new_places.push(alias.into());
@@ -158,7 +158,7 @@ impl<'s> Memory<'s> {
     }
 
     /// Whether these brokers share one with the first that were seen. It decides only what is logged.
-    pub fn is_first_kafka(&mut self, brokers: &str) -> bool {
+    pub(crate) fn is_first_kafka(&mut self, brokers: &str) -> bool {
         let first = self.read(Section::Kept, "kafka").unwrap_or_else(|| brokers.to_owned());
         self.write(Section::Kept, "kafka", &first);
         first.split(',').any(|known| brokers.split(',').any(|broker| broker == known))
@@ -166,7 +166,7 @@ impl<'s> Memory<'s> {
 
     /// Whether a memo of version 1 or 2 took this metastore, Trino server or warehouse folder for the site's own. Nothing is
     /// learnt like that any more, but the tables there keep their names.
-    pub fn has_learnt_own(&mut self, place: &str, is_trino: bool) -> bool {
+    pub(crate) fn has_learnt_own(&mut self, place: &str, is_trino: bool) -> bool {
         let own: Option<String> = self.read(Section::Kept, &key("metastore", is_trino));
         if let Some(own) = own
             && (own == place || is_short_for(place, &own) || is_short_for(&own, place))
@@ -177,7 +177,7 @@ impl<'s> Memory<'s> {
     }
 
     /// Whether a memo of version 1 or 2 took this namespace to hold tables.
-    pub fn has_learnt_database(&mut self, namespace: &str) -> bool {
+    pub(crate) fn has_learnt_database(&mut self, namespace: &str) -> bool {
         self.store.get(Section::Kept, &key("database", namespace)).is_some()
     }
 
@@ -197,11 +197,11 @@ fn is_short_for(short: &str, long: &str) -> bool {
     lacks_account || rest == ":9083"
 }
 
-pub fn key(kind: &str, subject: impl Serialize) -> String {
+pub(crate) fn key(kind: &str, subject: impl Serialize) -> String {
     serde_json::to_string(&(kind, subject)).unwrap_or_default()
 }
 
 /// The first four bytes of the SHA-256 hash, big-endian.
-pub fn digest(bytes: impl AsRef<[u8]>) -> u32 {
+pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> u32 {
     Sha256::digest(bytes).iter().take(4).fold(0, |number, byte| number << 8 | u32::from(*byte))
 }

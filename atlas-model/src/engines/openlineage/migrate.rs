@@ -45,7 +45,7 @@ pub fn entry_of_version_2(section: Section, json: &[u8]) -> Option<(Section, Vec
 }
 
 /// Takes over the second line of a memo of version 1, which had all in one file. False if that is damaged.
-pub fn import_version_1(line: &[u8], store: &mut dyn Store) -> bool {
+pub fn import_line_of_version_1(line: &[u8], store: &mut dyn Store) -> bool {
     #[derive(Deserialize)]
     struct Version1 {
         runs: Vec<Value>,

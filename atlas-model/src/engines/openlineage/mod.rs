@@ -13,7 +13,7 @@ mod hive_types;
 mod identity;
 mod mapper;
 mod memory;
-pub mod migrate;
+pub(crate) mod migrate;
 mod render;
 mod run;
 mod senders;
@@ -23,6 +23,5 @@ mod testing;
 
 pub use event::Event;
 pub use identity::Aliases;
-pub use mapper::Mapped;
 pub use memory::{Section, Store};
 pub(crate) use memory::{digest, key};

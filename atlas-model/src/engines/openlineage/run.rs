@@ -12,7 +12,7 @@ use crate::sql::Dialect;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Run {
+pub(crate) struct Run {
     pub job: Job,
     /// A digest of the job's name as it was sent, since several jobs may share a run's id.
     pub job_digest: Option<u32>,
@@ -33,7 +33,7 @@ pub struct Run {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub(crate) enum Stage {
     #[default]
     Running,
     Completed,
@@ -43,7 +43,7 @@ pub enum Stage {
 
 /// A dataset that a run reads or writes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Use {
+pub(crate) struct Use {
     pub target: DatasetId,
     #[serde(flatten)]
     pub facets: Facets,
@@ -51,7 +51,7 @@ pub struct Use {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Facets {
+pub(crate) struct Facets {
     pub role: Role,
     pub location: String,
     /// The nickname of its catalog, and the namespace of its symlink.
@@ -74,7 +74,7 @@ pub struct Facets {
 /// How far a dataset has gone into claims.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Report {
+pub(crate) enum Report {
     #[default]
     Never,
     /// An event has named the dataset since it was reported.
@@ -83,20 +83,20 @@ pub enum Report {
 }
 
 impl Run {
-    pub fn new(job: Job, job_digest: u32, at: Moment) -> Self {
+    pub(crate) fn new(job: Job, job_digest: u32, at: Moment) -> Self {
         Self { job, job_digest: Some(job_digest), started: at, last: at, ..Self::default() }
     }
 
-    pub fn uses(&self) -> impl Iterator<Item = &Use> {
+    pub(crate) fn uses(&self) -> impl Iterator<Item = &Use> {
         self.inputs.iter().chain(&self.outputs)
     }
 
-    pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Use> {
+    pub(crate) fn uses_mut(&mut self) -> impl Iterator<Item = &mut Use> {
         self.inputs.iter_mut().chain(&mut self.outputs)
     }
 
     /// Updates the run's stage and times with an event.
-    pub fn advance(&mut self, event: &Event, at: Moment) {
+    pub(crate) fn advance(&mut self, event: &Event, at: Moment) {
         self.started = self.started.min(at);
         if self.stage == Stage::Completed {
             return;
@@ -114,7 +114,7 @@ impl Run {
     }
 
     /// Merges an event's datasets into the run's. What a later event leaves out stays.
-    pub fn add_datasets(&mut self, event: &Event, identity: &mut Identity<'_, '_>) {
+    pub(crate) fn add_datasets(&mut self, event: &Event, identity: &mut Identity<'_, '_>) {
         let group = self.next_group();
         let mut names = EventNames::new(event, self.job.knows_only_tables(), identity);
         // Old names are looked up before this event's folders are learnt, since a renamed table may keep its folder.
@@ -142,7 +142,7 @@ impl Run {
     }
 
     /// Keeps only the names of the datasets that went into claims, and what became of them.
-    pub fn forget_details(&mut self, reported: &BTreeSet<DatasetId>) {
+    pub(crate) fn forget_details(&mut self, reported: &BTreeSet<DatasetId>) {
         for Use { facets, .. } in self.uses_mut().filter(|used| reported.contains(&used.target)) {
             facets.fields = Vec::new();
             facets.sources = Vec::new();
@@ -152,7 +152,7 @@ impl Run {
 }
 
 impl Use {
-    pub fn of(target: DatasetId) -> Self {
+    pub(crate) fn of(target: DatasetId) -> Self {
         Self { target, facets: Facets::default() }
     }
 
@@ -208,7 +208,7 @@ impl Use {
         }
     }
 
-    pub fn merge_into(side: &mut Vec<Self>, more: impl IntoIterator<Item = Self>) {
+    pub(crate) fn merge_into(side: &mut Vec<Self>, more: impl IntoIterator<Item = Self>) {
         let mut places: BTreeMap<_, _> = side.iter().map(|used| used.target.clone()).zip(0..).collect();
         for new in more {
             let place = *places.entry(new.target.clone()).or_insert(side.len());

@@ -9,13 +9,13 @@ use crate::plan::view::View;
 const MAX_EVENTS: usize = 64;
 
 #[derive(Default)]
-pub struct Deferred {
+pub(crate) struct Deferred {
     changes: Vec<TableChange>,
     pub messages: Vec<Message>,
 }
 
 /// A delete, or a partial update that sets no link.
-pub struct TableChange {
+pub(crate) struct TableChange {
     /// Its entity's qualified name, and any new one.
     names: Vec<String>,
     /// The table of each name, up to the `@`. The names of a table's columns and of Hive's processes contain that text.
@@ -24,7 +24,7 @@ pub struct TableChange {
 }
 
 impl TableChange {
-    pub fn read(view: &View<'_, '_>) -> Option<Self> {
+    pub(crate) fn read(view: &View<'_, '_>) -> Option<Self> {
         let [id] = &view.ids[..] else { return None };
         let has_other_ids = id.unique_attributes?.values().nth(1).is_some();
         if id.guid.is_some() || has_other_ids {
@@ -45,7 +45,7 @@ impl TableChange {
         Some(Self { names, tables, is_delete: view.kind == Type::Delete })
     }
 
-    pub fn touches(&self, name: &str) -> bool {
+    pub(crate) fn touches(&self, name: &str) -> bool {
         self.tables.iter().any(|table| name.contains(table))
     }
 
@@ -70,19 +70,19 @@ fn table_of<'n>(type_name: &str, qualified_name: &'n str) -> Option<&'n str> {
 }
 
 impl Deferred {
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.changes.len() >= MAX_EVENTS
     }
 
-    pub fn conflicts_with(&self, change: &TableChange) -> bool {
+    pub(crate) fn conflicts_with(&self, change: &TableChange) -> bool {
         self.changes.iter().any(|earlier| earlier.conflicts_with(change))
     }
 
-    pub fn touches(&self, name: &str) -> bool {
+    pub(crate) fn touches(&self, name: &str) -> bool {
         self.changes.iter().any(|change| change.touches(name))
     }
 
-    pub fn add(&mut self, change: TableChange, message: Message) {
+    pub(crate) fn add(&mut self, change: TableChange, message: Message) {
         self.changes.push(change);
         self.messages.push(message);
     }

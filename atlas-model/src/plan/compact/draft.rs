@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::names::Name;
 use super::upsert::{ResolvedLink, Write};
-use crate::{Value, write_quoted};
+use crate::Value;
+use crate::json::write_quoted;
 
-pub struct Draft {
+pub(crate) struct Draft {
     /// The place in the run of the first event that it has entities of.
     pub first_event: usize,
     pub entities: Vec<DraftEntity>,
@@ -16,7 +17,7 @@ pub struct Draft {
 }
 
 /// An entity of a draft. Its ranges are of the draft's text.
-pub struct DraftEntity {
+pub(crate) struct DraftEntity {
     pub name: Name,
     pub type_name: Arc<str>,
     pub is_top_level: bool,
@@ -28,20 +29,20 @@ pub struct DraftEntity {
 }
 
 impl Draft {
-    pub fn new(first_event: usize) -> Self {
+    pub(crate) fn new(first_event: usize) -> Self {
         Self { first_event, entities: Vec::new(), text: String::new() }
     }
 
-    pub fn text(&self, range: &Range<usize>) -> &str {
+    pub(crate) fn text(&self, range: &Range<usize>) -> &str {
         &self.text[range.clone()]
     }
 
-    pub fn text_bytes(&self) -> usize {
+    pub(crate) fn text_bytes(&self) -> usize {
         self.text.len()
     }
 
     /// Adds an entity that it does not have, and gives its place.
-    pub fn add(&mut self, write: &Write<'_>) -> usize {
+    pub(crate) fn add(&mut self, write: &Write<'_>) -> usize {
         let start = self.text.len();
         for (key, json) in &write.other_fields {
             self.text.push(',');
@@ -64,7 +65,7 @@ impl Draft {
     }
 
     /// A name stands once in a message, so a second write is laid over the first. Only the first's tags can have an effect.
-    pub fn overwrite(&mut self, place: usize, write: &Write<'_>) {
+    pub(crate) fn overwrite(&mut self, place: usize, write: &Write<'_>) {
         let entity = &mut self.entities[place];
         for given in &write.values {
             match entity.values.iter_mut().find(|(attribute, _)| *attribute == given.attribute) {
@@ -89,14 +90,14 @@ impl Draft {
     }
 
     /// Whether the entity at `place` sets all that `write` does. Only then does sending it again undo `write`.
-    pub fn sets_all_of(&self, place: usize, write: &Write<'_>) -> bool {
+    pub(crate) fn sets_all_of(&self, place: usize, write: &Write<'_>) -> bool {
         let earlier = &self.entities[place];
         write.values.iter().all(|given| earlier.value(&given.attribute).is_some())
             && (write.custom_attributes.is_none() || earlier.custom_attributes.is_some())
     }
 
     /// Whether `write` alone leaves each struct as it does after the entity at `place`.
-    pub fn has_structs_replaced_by(&self, place: usize, write: &Write<'_>) -> bool {
+    pub(crate) fn has_structs_replaced_by(&self, place: usize, write: &Write<'_>) -> bool {
         write.values.iter().filter(|given| given.holds_structs).all(|given| {
             let Some(range) = self.entities[place].value(&given.attribute) else { return true };
             let earlier = self.text(range);

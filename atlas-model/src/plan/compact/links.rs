@@ -8,7 +8,7 @@ use super::names::{Name, Names};
 use super::upsert::{LinkTarget, ResolvedLink, Write};
 
 #[derive(Default)]
-pub struct Links {
+pub(crate) struct Links {
     /// By name.
     entities: Vec<LinkedEntity>,
     /// The scopes in which the run may delete children.
@@ -51,16 +51,16 @@ enum Scope {
 
 impl Links {
     /// Call after each reading of an event.
-    pub fn make_room(&mut self, names: &Names) {
+    pub(crate) fn make_room(&mut self, names: &Names) {
         self.entities.resize_with(names.len(), LinkedEntity::default);
     }
 
     /// The names of all that the run writes or refers to.
-    pub fn names(&self) -> impl Iterator<Item = Name> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = Name> {
         (0..self.entities.len()).filter(|name| self.entities[*name].type_name.is_some())
     }
 
-    pub fn has_new(&self, write: &Write<'_>) -> bool {
+    pub(crate) fn has_new(&self, write: &Write<'_>) -> bool {
         write.links.iter().any(|link| self.outgoing(write, link).is_none())
     }
 
@@ -69,7 +69,7 @@ impl Links {
         known.find(|known| known.attribute.name == link.attribute.name)
     }
 
-    pub fn rules_broken_by(&self, writes: &[Write<'_>], names: &Names) -> Vec<Rule> {
+    pub(crate) fn rules_broken_by(&self, writes: &[Write<'_>], names: &Names) -> Vec<Rule> {
         let mut broken = Vec::new();
         let mut check = |rule, is_broken: bool| {
             if is_broken {
@@ -156,7 +156,7 @@ impl Links {
         }
     }
 
-    pub fn add(&mut self, writes: &[Write<'_>], names: &Names) {
+    pub(crate) fn add(&mut self, writes: &[Write<'_>], names: &Names) {
         for write in writes {
             let entity = &mut self.entities[write.name];
             let was_only_named = entity.type_name.is_some() && !entity.is_written;

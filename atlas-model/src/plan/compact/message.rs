@@ -5,8 +5,8 @@ use std::fmt::Write;
 use super::draft::{Draft, DraftEntity};
 use super::names::{Name, Names};
 use super::upsert::{LinkTarget, ResolvedLink};
+use crate::json::write_quoted;
 use crate::notification::CREATE;
-use crate::write_quoted;
 
 /// The room that is reserved for an entity's keys and links, besides its values.
 const ENTITY_OVERHEAD_BYTES: usize = 400;

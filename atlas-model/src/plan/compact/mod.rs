@@ -96,12 +96,7 @@ impl Compactor {
         Self { broken_rule: Some(rule), ..self }
     }
 
-    /// How many events it has.
-    pub fn events(&self) -> usize {
-        self.events
-    }
-
-    /// How many messages they come to.
+    /// How many messages its events come to.
     pub fn messages(&self) -> usize {
         self.drafts.len() + self.deferred.messages.len()
     }

@@ -5,16 +5,16 @@ use std::ops::Index;
 use std::sync::Arc;
 
 /// The number of a qualified name. The numbers count up from 0.
-pub type Name = usize;
+pub(crate) type Name = usize;
 
 #[derive(Default)]
-pub struct Names {
+pub(crate) struct Names {
     numbers: HashMap<Arc<str>, Name>,
     texts: Vec<Arc<str>>,
 }
 
 impl Names {
-    pub fn number(&mut self, text: &str) -> Name {
+    pub(crate) fn number(&mut self, text: &str) -> Name {
         if let Some(name) = self.numbers.get(text) {
             return *name;
         }
@@ -25,7 +25,7 @@ impl Names {
         name
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.texts.len()
     }
 }

@@ -7,13 +7,13 @@ use crate::schema::{Attribute, Category, Schema, Type, ValueType};
 
 /// A run has few types, so lists are quicker than maps.
 #[derive(Default)]
-pub struct TypeFacts {
+pub(crate) struct TypeFacts {
     entity_types: Vec<EntityType>,
     far_ends: Vec<(Arc<Attribute>, FarEnd)>,
     contents: Vec<(Arc<Attribute>, Contents)>,
 }
 
-pub struct EntityType {
+pub(crate) struct EntityType {
     pub name: Arc<str>,
     /// Whether Atlas finds its entities by their qualified name alone.
     pub is_known_by_name: bool,
@@ -24,7 +24,7 @@ pub struct EntityType {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct FarEnd {
+pub(crate) struct FarEnd {
     /// Whether a target can have only one such link.
     pub is_single: bool,
     /// Whether a target is deleted with its link.
@@ -33,7 +33,7 @@ pub struct FarEnd {
 
 /// What an attribute that is no link holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Contents {
+pub(crate) enum Contents {
     Plain,
     Structs,
     /// It may hold references, which have no relationship to tell their effect.
@@ -41,7 +41,7 @@ pub enum Contents {
 }
 
 impl TypeFacts {
-    pub fn entity_type(&mut self, name: &str, schema: &Schema) -> &EntityType {
+    pub(crate) fn entity_type(&mut self, name: &str, schema: &Schema) -> &EntityType {
         if let Some(place) = self.entity_types.iter().position(|known| *known.name == *name) {
             return &self.entity_types[place];
         }
@@ -50,11 +50,11 @@ impl TypeFacts {
         &self.entity_types[place]
     }
 
-    pub fn far_end(&mut self, link: &Arc<Attribute>, schema: &Schema) -> FarEnd {
+    pub(crate) fn far_end(&mut self, link: &Arc<Attribute>, schema: &Schema) -> FarEnd {
         cached(&mut self.far_ends, link, || far_end(link, schema))
     }
 
-    pub fn contents(&mut self, attribute: &Arc<Attribute>, schema: &Schema) -> Contents {
+    pub(crate) fn contents(&mut self, attribute: &Arc<Attribute>, schema: &Schema) -> Contents {
         if attribute.value_type.innermost_name().is_none() {
             return Contents::Plain;
         }

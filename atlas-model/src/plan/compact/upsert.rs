@@ -17,7 +17,7 @@ const IGNORED_BY_DEFAULT: [&str; 3] = ["_dummy_database", "_dummy_table", "value
 const USUAL_ATTRIBUTES: usize = 8;
 
 /// One entity of an upsert.
-pub struct Write<'a> {
+pub(crate) struct Write<'a> {
     pub name: Name,
     pub type_name: Arc<str>,
     pub is_top_level: bool,
@@ -29,20 +29,20 @@ pub struct Write<'a> {
 }
 
 /// An attribute that is no link.
-pub struct AttributeValue<'a> {
+pub(crate) struct AttributeValue<'a> {
     pub attribute: Arc<str>,
     pub json: &'a str,
     pub holds_structs: bool,
 }
 
-pub struct ResolvedLink {
+pub(crate) struct ResolvedLink {
     pub attribute: Arc<Attribute>,
     pub far_end: FarEnd,
     pub is_list: bool,
     pub targets: Vec<LinkTarget>,
 }
 
-pub struct LinkTarget {
+pub(crate) struct LinkTarget {
     pub type_name: Arc<str>,
     pub name: Name,
     /// The place among the attribute's relationships of the one that the reference names.
@@ -55,12 +55,12 @@ pub struct LinkTarget {
 
 impl ResolvedLink {
     /// The relationships that the link to this target may be of.
-    pub fn relationships_to(&self, target: &LinkTarget) -> &[Arc<str>] {
+    pub(crate) fn relationships_to(&self, target: &LinkTarget) -> &[Arc<str>] {
         let all = &self.attribute.relationships;
         target.relationship.map_or(all, |place| &all[place..=place])
     }
 
-    pub fn has_same_targets(&self, other: &Self) -> bool {
+    pub(crate) fn has_same_targets(&self, other: &Self) -> bool {
         let is_same = |(own, other): (&LinkTarget, &LinkTarget)| {
             own.name == other.name && own.relationship == other.relationship && own.attributes == other.attributes
         };
@@ -71,7 +71,7 @@ impl ResolvedLink {
 }
 
 /// Reads one event.
-pub struct UpsertReader<'r, 'd, 'a> {
+pub(crate) struct UpsertReader<'r, 'd, 'a> {
     view: &'r View<'d, 'a>,
     schema: &'r Schema,
     names: &'r mut Names,
@@ -84,7 +84,7 @@ pub struct UpsertReader<'r, 'd, 'a> {
 
 impl<'r, 'd, 'a> UpsertReader<'r, 'd, 'a> {
     /// `None` unless it is a plain upsert.
-    pub fn read(
+    pub(crate) fn read(
         view: &'r View<'d, 'a>,
         schema: &'r Schema,
         names: &'r mut Names,

@@ -68,7 +68,7 @@ impl<'e> StoredLink<'e> {
 }
 
 /// `None` if they are the same.
-pub fn compare(
+pub(crate) fn compare(
     attribute: &str,
     wanted: &Value,
     stored: &Entity,

@@ -14,7 +14,7 @@ const FLOAT_DIGITS: usize = 9;
 
 /// What the types say of the attribute that a value belongs to.
 #[derive(Clone, Copy)]
-pub enum Definition<'s> {
+pub(crate) enum Definition<'s> {
     /// There are no types, or they hide it.
     Unseen,
     /// The type has no such attribute, so Atlas ignores it.
@@ -23,7 +23,7 @@ pub enum Definition<'s> {
 }
 
 impl<'s> Definition<'s> {
-    pub fn of(type_name: &str, attribute: &str, schema: Option<&'s Schema>) -> Self {
+    pub(crate) fn of(type_name: &str, attribute: &str, schema: Option<&'s Schema>) -> Self {
         let Some(schema) = schema else { return Self::Unseen };
         let Some(own_type) = schema.get(type_name) else { return Self::Unseen };
         match own_type.attributes.get(attribute) {
@@ -34,7 +34,7 @@ impl<'s> Definition<'s> {
     }
 
     /// The certainty of a difference that Atlas itself makes if the attribute, or a field of its structs, passes `test`.
-    pub fn unless(self, test: impl Fn(&Schema, &Attribute) -> bool) -> Certainty {
+    pub(crate) fn unless(self, test: impl Fn(&Schema, &Attribute) -> bool) -> Certainty {
         match self {
             Self::Unseen => Doubtful,
             Self::Absent => Converted,
@@ -46,7 +46,7 @@ impl<'s> Definition<'s> {
     }
 
     /// The certainty for a value that the server did not give back.
-    pub fn unless_unknown(self) -> Certainty {
+    pub(crate) fn unless_unknown(self) -> Certainty {
         self.unless(|_, _| false)
     }
 
@@ -61,7 +61,7 @@ impl<'s> Definition<'s> {
 }
 
 /// `None` if they are the same.
-pub fn compare(wanted: &Value, stored: &Value, definition: Definition<'_>) -> Option<Certainty> {
+pub(crate) fn compare(wanted: &Value, stored: &Value, definition: Definition<'_>) -> Option<Certainty> {
     match (wanted, stored) {
         _ if wanted == stored => None,
         (Value::Null, Value::Object(map)) | (Value::Object(map), Value::Null) if map.is_empty() => None,
@@ -84,7 +84,7 @@ pub fn compare(wanted: &Value, stored: &Value, definition: Definition<'_>) -> Op
 }
 
 /// Whether Atlas may store null for it.
-pub fn is_blank(value: &Value) -> bool {
+pub(crate) fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::String(text) => text.is_empty(),
@@ -94,7 +94,7 @@ pub fn is_blank(value: &Value) -> bool {
     }
 }
 
-pub fn text_of(value: &Value) -> Cow<'_, str> {
+pub(crate) fn text_of(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 

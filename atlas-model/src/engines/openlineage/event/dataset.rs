@@ -16,13 +16,13 @@ const ASSERTION_FACETS: [(&str, &str); 2] =
     [("dataQualityAssertions", "assertion"), ("greatExpectations_assertions", "expectationType")];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name {
+pub(crate) struct Name {
     pub namespace: String,
     pub name: String,
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Dataset {
+pub(crate) struct Dataset {
     pub name: Name,
     /// The symlinks facet's name for it as a table.
     pub table: Option<Name>,
@@ -43,7 +43,7 @@ pub struct Dataset {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Catalog {
+pub(crate) struct Catalog {
     /// What the job calls it, which another job may not.
     pub nickname: String,
     /// Such as `hive`, `rest` or `unity`.
@@ -52,7 +52,7 @@ pub struct Catalog {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Change {
+pub(crate) enum Change {
     Create,
     Overwrite,
     Alter,
@@ -64,7 +64,7 @@ pub enum Change {
 /// What describes a dataset or a job. What is empty was not stated.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct About {
+pub(crate) struct About {
     pub description: String,
     pub owner: String,
     /// `TABLE`, `VIEW` or `MATERIALIZED VIEW`.
@@ -79,7 +79,7 @@ pub struct About {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Field {
+pub(crate) struct Field {
     pub name: String,
     pub data_type: String,
     pub description: String,
@@ -89,7 +89,7 @@ pub struct Field {
 
 /// What one column is made from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source<D> {
+pub(crate) struct Source<D> {
     pub column: String,
     pub inputs: Vec<(D, String)>,
     pub is_copy: bool,
@@ -97,7 +97,7 @@ pub struct Source<D> {
 }
 
 impl Name {
-    pub fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+    pub(crate) fn read(node: Node<'_, '_>) -> Result<Self, Error> {
         // Flink gives an empty namespace to a table whose connector it does not know.
         let is_empty = at(node, &["namespace"])?.is_some_and(|namespace| namespace.raw() == r#""""#);
         let namespace = if is_empty { String::new() } else { required(node, "namespace")? };
@@ -128,7 +128,7 @@ impl About {
     }
 
     /// What `newer` leaves out stays.
-    pub fn update(&mut self, newer: &Self) {
+    pub(crate) fn update(&mut self, newer: &Self) {
         keep_or_replace(&mut self.description, &newer.description);
         keep_or_replace(&mut self.owner, &newer.owner);
         keep_or_replace(&mut self.kind, &newer.kind);
@@ -158,7 +158,7 @@ fn format_of(dataset: Node<'_, '_>) -> String {
     formats.find(|format| ["iceberg", "delta", "hudi"].contains(&format.as_str())).unwrap_or_default()
 }
 
-pub fn keep_or_replace(old: &mut String, new: &str) {
+pub(crate) fn keep_or_replace(old: &mut String, new: &str) {
     if !new.is_empty() {
         new.clone_into(old);
     }
@@ -170,11 +170,11 @@ fn stated(pairs: impl IntoIterator<Item = (String, String)>) -> BTreeMap<String,
 }
 
 impl Dataset {
-    pub fn named(name: Name) -> Self {
+    pub(crate) fn named(name: Name) -> Self {
         Self { name, ..Self::default() }
     }
 
-    pub fn read(node: Node<'_, '_>) -> Result<Self, Error> {
+    pub(crate) fn read(node: Node<'_, '_>) -> Result<Self, Error> {
         let lifecycle = |key| at(node, &["facets", "lifecycleStateChange", key]);
         let dataset = Self {
             name: Name::read(node)?,
@@ -200,7 +200,7 @@ impl Dataset {
     }
 
     /// `lineage` is the facet of that name, or an entry of a job's.
-    pub fn with_lineage(mut self, lineage: Node<'_, '_>) -> Result<Self, Error> {
+    pub(crate) fn with_lineage(mut self, lineage: Node<'_, '_>) -> Result<Self, Error> {
         let sources = read_sources(at(lineage, &["fields"])?, "inputs")?;
         let inputs = list(lineage, &["inputs"], read_lineage_input)?;
         if at(lineage, &["inputs"])?.is_some() || !sources.is_empty() {
@@ -349,7 +349,7 @@ fn add_assertion(checks: &mut BTreeMap<String, String>, assertion: Node<'_, '_>,
 }
 
 /// Within one run, a later pass does not hide a failure.
-pub fn add_check(checks: &mut BTreeMap<String, String>, name: String, result: String) {
+pub(crate) fn add_check(checks: &mut BTreeMap<String, String>, name: String, result: String) {
     let known = checks.entry(name).or_default();
     if known != FAILED {
         *known = result;

@@ -1,11 +1,11 @@
 //! Reading the fields of an event. Null is the same as absent.
 
-use crate::json::{Kind, Node};
-use crate::{Error, Json};
+use crate::Error;
+use crate::json::{Json, Kind, Node};
 
 const MAX_NAME_BYTES: usize = 4096;
 
-pub fn at<'d, 'a>(mut node: Node<'d, 'a>, path: &[&str]) -> Result<Option<Node<'d, 'a>>, Error> {
+pub(crate) fn at<'d, 'a>(mut node: Node<'d, 'a>, path: &[&str]) -> Result<Option<Node<'d, 'a>>, Error> {
     for key in path {
         match node.require(Kind::Object)?.field(key) {
             Some(field) if field.kind() != Kind::Null => node = field,
@@ -15,14 +15,14 @@ pub fn at<'d, 'a>(mut node: Node<'d, 'a>, path: &[&str]) -> Result<Option<Node<'
     Ok(Some(node))
 }
 
-pub fn text(node: Node<'_, '_>, path: &[&str]) -> Result<String, Error> {
+pub(crate) fn text(node: Node<'_, '_>, path: &[&str]) -> Result<String, Error> {
     match at(node, path)? {
         Some(value) => String::read(value),
         None => Ok(String::new()),
     }
 }
 
-pub fn required(node: Node<'_, '_>, key: &str) -> Result<String, Error> {
+pub(crate) fn required(node: Node<'_, '_>, key: &str) -> Result<String, Error> {
     let value = at(node, &[key])?.ok_or_else(|| node.missing(key))?;
     let text = String::read(value)?;
     if text.trim().is_empty() || text.len() > MAX_NAME_BYTES {
@@ -31,7 +31,7 @@ pub fn required(node: Node<'_, '_>, key: &str) -> Result<String, Error> {
     Ok(text)
 }
 
-pub fn list<'d, 'a, T>(
+pub(crate) fn list<'d, 'a, T>(
     node: Node<'d, 'a>,
     path: &[&str],
     read: impl FnMut(Node<'d, 'a>) -> Result<T, Error>,
@@ -42,7 +42,7 @@ pub fn list<'d, 'a, T>(
 
 /// A text, number or boolean that only describes. If it is malformed it is empty, which is better than losing the
 /// event's lineage.
-pub fn detail(node: Node<'_, '_>, path: &[&str]) -> String {
+pub(crate) fn detail(node: Node<'_, '_>, path: &[&str]) -> String {
     let Ok(Some(value)) = at(node, path) else { return String::new() };
     if matches!(value.kind(), Kind::Array | Kind::Object) {
         return String::new();
@@ -52,17 +52,17 @@ pub fn detail(node: Node<'_, '_>, path: &[&str]) -> String {
 }
 
 /// The items of a list that only describes.
-pub fn details<'d, 'a>(node: Node<'d, 'a>, path: &[&str]) -> Vec<Node<'d, 'a>> {
+pub(crate) fn details<'d, 'a>(node: Node<'d, 'a>, path: &[&str]) -> Vec<Node<'d, 'a>> {
     list(node, path, Ok).unwrap_or_default()
 }
 
 /// The `name` of each item of such a list.
-pub fn names(node: Node<'_, '_>, path: &[&str]) -> String {
+pub(crate) fn names(node: Node<'_, '_>, path: &[&str]) -> String {
     let names = details(node, path).into_iter().map(|item| detail(item, &["name"]));
     names.filter(|name| !name.is_empty()).collect::<Vec<_>>().join(", ")
 }
 
-pub struct Tag {
+pub(crate) struct Tag {
     /// `key` or `key=value`.
     pub text: String,
     /// Empty unless the tag is on a column.
@@ -70,7 +70,7 @@ pub struct Tag {
 }
 
 /// The tags of a run, a job or a dataset.
-pub fn tags(node: Node<'_, '_>) -> impl Iterator<Item = Tag> {
+pub(crate) fn tags(node: Node<'_, '_>) -> impl Iterator<Item = Tag> {
     details(node, &["facets", "tags", "tags"]).into_iter().filter_map(read_tag)
 }
 

@@ -3,7 +3,7 @@
 mod dataset;
 mod fields;
 
-pub use dataset::{About, Change, Dataset, Field, Name, Source, add_check, keep_or_replace};
+pub(crate) use dataset::{About, Change, Dataset, Field, Name, Source, add_check, keep_or_replace};
 use fields::{at, detail, details, list, names, required, tags, text};
 
 use crate::Error;
@@ -34,7 +34,7 @@ pub struct Event {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// `START` or `RUNNING`.
     Progress,
     Complete,
@@ -45,13 +45,13 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Parent {
+pub(crate) struct Parent {
     pub run: String,
     pub job: String,
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct JobType {
+pub(crate) struct JobType {
     pub integration: String,
     pub processing: String,
     pub kind: String,

@@ -7,7 +7,7 @@ use crate::engines::openlineage::event::Name;
 use crate::location::Location;
 
 /// The site's own metastore.
-pub const OWN_METASTORE: &str = "hive://";
+pub(crate) const OWN_METASTORE: &str = "hive://";
 const METASTORE_PORT: &str = "9083";
 /// Snowflake's access history puts the kind of an object behind the account.
 const SNOWFLAKE_DOMAINS: [&str; 4] = ["/table", "/view", "/materialized view", "/external table"];
@@ -132,7 +132,7 @@ impl Alias {
 }
 
 /// One spelling for all that mean the same place, with no login.
-pub fn canonical(namespace: &str) -> String {
+pub(crate) fn canonical(namespace: &str) -> String {
     let location = Location::parse(namespace);
     let path = location.path().trim_end_matches('/');
     let host = location.host();

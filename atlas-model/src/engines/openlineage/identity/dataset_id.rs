@@ -9,7 +9,7 @@ use crate::{Error, ObjectId};
 /// Its JSON is the key of a dataset in the memo. Digests of its `Debug` text are stored there too, so neither may change.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum DatasetId {
+pub(crate) enum DatasetId {
     /// `db.table`, in lower case, in the site's own metastore.
     Hive(String),
     /// Another metastore, catalog or warehouse folder, and `db.table` there.
@@ -26,7 +26,7 @@ pub enum DatasetId {
 }
 
 impl DatasetId {
-    pub fn is_well_formed(&self) -> bool {
+    pub(crate) fn is_well_formed(&self) -> bool {
         match self {
             Self::Hive(name) | Self::OtherHive(_, name) => hive::Table::new(name).names().is_ok(),
             Self::Path(uri) | Self::PathTable(uri) => Path::new(uri).is_well_formed(),
@@ -34,16 +34,16 @@ impl DatasetId {
         }
     }
 
-    pub fn is_hive(&self) -> bool {
+    pub(crate) fn is_hive(&self) -> bool {
         matches!(self, Self::Hive(_) | Self::OtherHive(..) | Self::PathTable(_))
     }
 
-    pub fn is_table(&self) -> bool {
+    pub(crate) fn is_table(&self) -> bool {
         self.is_hive() || matches!(self, Self::Rdbms(_))
     }
 
     /// Adds the dataset's entity and its parents, such as its database, but not its columns.
-    pub fn add(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
+    pub(crate) fn add(&self, graph: &mut Graph<'_>) -> Result<ObjectId, Error> {
         let entity = |id: ObjectId| named(&id.type_name, name_of(&id), self.short_name());
         match self {
             Self::Hive(name) => hive::Table::new(name).build(graph),
@@ -63,7 +63,7 @@ impl DatasetId {
         }
     }
 
-    pub fn id(&self, context: &Context) -> Result<ObjectId, Error> {
+    pub(crate) fn id(&self, context: &Context) -> Result<ObjectId, Error> {
         let namespace = &context.namespace;
         let (type_name, name) = match self {
             Self::Hive(name) | Self::PathTable(name) => ("hive_table", format!("{name}@{namespace}")),
@@ -81,7 +81,7 @@ impl DatasetId {
     }
 
     /// The name that one of its columns has in Atlas, if it can have any.
-    pub fn column_name(&self, name: &str) -> Option<String> {
+    pub(crate) fn column_name(&self, name: &str) -> Option<String> {
         match self {
             Self::Rdbms(names) => Some(names.column_name(name)).filter(|name| !name.is_empty()),
             _ if self.is_hive() => hive::column_name(name).ok(),
@@ -90,7 +90,7 @@ impl DatasetId {
     }
 
     /// `column` is from [`Self::column_name`].
-    pub fn column_id(&self, column: &str, context: &Context) -> ObjectId {
+    pub(crate) fn column_id(&self, column: &str, context: &Context) -> ObjectId {
         match self {
             Self::Rdbms(names) => ObjectId::new("rdbms_column", &names.qualified_column(column)),
             Self::OtherHive(place, table) => ObjectId::new("hive_column", &format!("{table}.{column}@{place}")),
@@ -99,7 +99,7 @@ impl DatasetId {
     }
 
     /// The qualified name without the site's namespace, for use in the qualified name of a process.
-    pub fn label(&self, context: &Context) -> Result<String, Error> {
+    pub(crate) fn label(&self, context: &Context) -> Result<String, Error> {
         let id = self.id(context)?;
         let qualified_name = name_of(&id);
         let suffix = format!("@{}", context.namespace);
@@ -107,7 +107,7 @@ impl DatasetId {
     }
 
     /// The parts of the name by which SQL knows it. Only a table in a catalog has any.
-    pub fn parts(&self) -> Vec<String> {
+    pub(crate) fn parts(&self) -> Vec<String> {
         let name = match self {
             Self::Hive(name) | Self::OtherHive(_, name) => name.clone(),
             Self::Rdbms(names) => names.path(),
@@ -117,7 +117,7 @@ impl DatasetId {
     }
 
     /// For people: a table's own name, or the last part of a path.
-    pub fn short_name(&self) -> &str {
+    pub(crate) fn short_name(&self) -> &str {
         let name = self.own_name();
         match self {
             Self::Hive(_) | Self::OtherHive(..) => name.rsplit('.').next().unwrap_or(name),
@@ -134,7 +134,7 @@ impl DatasetId {
     }
 
     /// Another table of the same server. The parts that `name` leaves out at its start are this one's.
-    pub fn sibling(&self, name: &[String]) -> Option<Self> {
+    pub(crate) fn sibling(&self, name: &[String]) -> Option<Self> {
         let own_parts = self.parts();
         let shared_count = own_parts.len().checked_sub(name.len())?;
         let path = [own_parts.get(..shared_count)?, name].concat().join(".");

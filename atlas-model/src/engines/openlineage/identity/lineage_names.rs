@@ -6,7 +6,7 @@ use super::{Found, Identity};
 use crate::engines::openlineage::event::{Event, Name};
 use crate::sql;
 
-pub struct EventNames<'e> {
+pub(crate) struct EventNames<'e> {
     found: BTreeMap<&'e Name, Option<Found>>,
     /// The event's own tables, by their namespace and the last part of their name.
     by_last_part: BTreeMap<(&'e str, String), Vec<&'e Name>>,
@@ -17,7 +17,7 @@ pub struct EventNames<'e> {
 
 impl<'e> EventNames<'e> {
     /// With `are_tables`, the sender knows only tables.
-    pub fn new(event: &'e Event, are_tables: bool, identity: &mut Identity<'_, '_>) -> Self {
+    pub(crate) fn new(event: &'e Event, are_tables: bool, identity: &mut Identity<'_, '_>) -> Self {
         let mut names =
             Self { found: BTreeMap::new(), by_last_part: BTreeMap::new(), fewest_parts: BTreeMap::new(), are_tables };
         // A dataset may be listed twice, with its table link in only one of the entries.
@@ -44,7 +44,7 @@ impl<'e> EventNames<'e> {
     }
 
     /// A name that lacks its database is one of the event's own tables, or else is left out.
-    pub fn find(&mut self, name: &'e Name, identity: &mut Identity<'_, '_>) -> Option<Found> {
+    pub(crate) fn find(&mut self, name: &'e Name, identity: &mut Identity<'_, '_>) -> Option<Found> {
         if let Some(known) = self.found.get(name) {
             return known.clone();
         }

@@ -8,11 +8,12 @@ mod paths;
 mod tables;
 mod variable;
 
-pub use aliases::{Aliases, canonical};
-pub use dataset_id::DatasetId;
-pub use lineage_names::EventNames;
+pub use aliases::Aliases;
+pub(crate) use aliases::canonical;
+pub(crate) use dataset_id::DatasetId;
+pub(crate) use lineage_names::EventNames;
 use serde::{Deserialize, Serialize};
-pub use variable::stable_job_name;
+pub(crate) use variable::stable_job_name;
 
 use super::event::{Change, Dataset, Name};
 use super::memory::Memory;
@@ -26,7 +27,7 @@ const DATABASES: &str = "postgres mysql sqlserver oracle redshift snowflake db2 
 /// How much of its entity a dataset is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub(crate) enum Role {
     /// A table about the table, such as its snapshots, with columns of its own.
     Metadata,
     /// A partition, a branch or a staged copy. What becomes of it does not become of the whole.
@@ -36,12 +37,12 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Found {
+pub(crate) struct Found {
     pub target: DatasetId,
     pub role: Role,
 }
 
-pub struct Identity<'a, 's> {
+pub(crate) struct Identity<'a, 's> {
     pub memory: &'a mut Memory<'s>,
     pub aliases: &'a Aliases,
     /// For the log. Each is given once.
@@ -51,7 +52,7 @@ pub struct Identity<'a, 's> {
 impl Identity<'_, '_> {
     /// `None` for a dataset that nobody would look for, such as a query's hidden result. With `is_table`, the sender knows
     /// that the dataset is a table, whatever its namespace.
-    pub fn of_dataset(&mut self, dataset: &Dataset, is_table: bool) -> Option<Found> {
+    pub(crate) fn of_dataset(&mut self, dataset: &Dataset, is_table: bool) -> Option<Found> {
         if let Some(path) = self.path_of(&dataset.name) {
             if let Some(link) = &dataset.table
                 && let Some(linked) = self.of_link(link, dataset)
@@ -75,7 +76,7 @@ impl Identity<'_, '_> {
         Some(by_name)
     }
 
-    pub fn of_name(&mut self, name: &Name, is_table: bool) -> Option<Found> {
+    pub(crate) fn of_name(&mut self, name: &Name, is_table: bool) -> Option<Found> {
         match self.path_of(name) {
             Some(path) => self.of_path(&path, false),
             None => self.of_table_name(name, is_table),
@@ -83,7 +84,7 @@ impl Identity<'_, '_> {
     }
 
     /// The folder of a table, if the event names it. It is remembered, so that a later read of that folder finds the table.
-    pub fn learn_location(&mut self, dataset: &Dataset, found: &Found) -> Option<String> {
+    pub(crate) fn learn_location(&mut self, dataset: &Dataset, found: &Found) -> Option<String> {
         // Spark gets the path of a drop wrong.
         if found.role != Role::Whole || !found.target.is_table() || dataset.change == Some(Change::Drop) {
             return None;

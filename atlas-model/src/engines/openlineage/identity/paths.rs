@@ -50,7 +50,7 @@ impl Identity<'_, '_> {
     }
 
     /// The table that is known to be in this folder.
-    pub fn table_at(&mut self, uri: &str) -> Option<DatasetId> {
+    pub(crate) fn table_at(&mut self, uri: &str) -> Option<DatasetId> {
         let mut table = self.memory.table_at(uri)?;
         // Iceberg leaves a renamed table in its old folder.
         if let Some(end) = self.memory.table(&table).ending() {

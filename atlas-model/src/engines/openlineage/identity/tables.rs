@@ -52,7 +52,7 @@ impl Identity<'_, '_> {
     }
 
     /// A table of the catalog that a symlink's namespace names.
-    pub fn in_catalog(&mut self, namespace: &str, name: &str) -> Option<DatasetId> {
+    pub(crate) fn in_catalog(&mut self, namespace: &str, name: &str) -> Option<DatasetId> {
         // In a drop, and in old versions, Spark names the database's folder and not the warehouse.
         let database_folder = format!("/{}.db", name.split('.').next().unwrap_or_default());
         let namespace = namespace.trim_end_matches('/').trim_end_matches(&database_folder);

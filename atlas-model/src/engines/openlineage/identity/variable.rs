@@ -18,12 +18,12 @@ const UUID_BYTES: usize = 36;
 const UUID_DASHES: [usize; 4] = [8, 13, 18, 23];
 const MIN_HASH_BYTES: usize = 32;
 
-pub fn is_scratch(path: &str) -> bool {
+pub(crate) fn is_scratch(path: &str) -> bool {
     path.split('/').any(|level| SCRATCH.iter().any(|start| level.starts_with(start)))
 }
 
 /// The folder above, if `path` is only one run's share of that. `path` has no host.
-pub fn whole_of(path: &str) -> Option<&str> {
+pub(crate) fn whole_of(path: &str) -> Option<&str> {
     let (parent, last) = path.rsplit_once('/').filter(|(parent, _)| !parent.is_empty())?;
     let above = parent.rsplit('/').next().unwrap_or_default();
     let is_in_staging = path.split('/').any(|level| STAGING.iter().any(|start| level.starts_with(start)));
@@ -41,7 +41,7 @@ pub fn whole_of(path: &str) -> Option<&str> {
 }
 
 /// `whole`, with the folders below it in `path` that are the same for each run, as `zone=raw` and `table=orders` are.
-pub fn with_fixed_partitions<'p>(whole: &str, path: &'p str) -> &'p str {
+pub(crate) fn with_fixed_partitions<'p>(whole: &str, path: &'p str) -> &'p str {
     let is_fixed = |level: &&str| {
         let value = level.split_once('=').map_or("", |(_, value)| value);
         is_partition(level)
@@ -55,7 +55,7 @@ pub fn with_fixed_partitions<'p>(whole: &str, path: &'p str) -> &'p str {
 }
 
 /// The path with a `*` for each date or id that is left in it. `host` only decides whether ids stay.
-pub fn stable_path(host: &str, path: &str) -> String {
+pub(crate) fn stable_path(host: &str, path: &str) -> String {
     let has_variable_ids = !keeps_ids(host) && !keeps_ids(path);
     let mut stable = String::new();
     let mut start = 0;
@@ -75,7 +75,7 @@ pub fn stable_path(host: &str, path: &str) -> String {
 }
 
 /// The name without its dates and ids, and without the punctuation that set them off.
-pub fn stable_job_name(name: &str) -> String {
+pub(crate) fn stable_job_name(name: &str) -> String {
     const GAP: char = '\0';
     let marked = replaced(name, true, "\0");
     let mut pieces = marked.split(GAP);
@@ -103,7 +103,7 @@ fn ends_in_date_folders(path: &str) -> bool {
     first_other.is_some_and(|(small_numbers, level)| small_numbers > 0 && is_year(level))
 }
 
-pub fn is_year(text: &str) -> bool {
+pub(crate) fn is_year(text: &str) -> bool {
     text.len() == 4 && text.parse().is_ok_and(|year: u16| YEARS.contains(&year))
 }
 

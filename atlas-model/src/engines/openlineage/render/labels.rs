@@ -11,7 +11,7 @@ const HASHED_KEY_START_CHARS: usize = MAX_KEY_CHARS - 9;
 const MAX_VALUE_CHARS: usize = 250;
 
 /// A label, or a custom attribute's key. If more than punctuation is lost, it ends in a hash, and so stays distinct.
-pub fn plain_name(text: &str) -> String {
+pub(crate) fn plain_name(text: &str) -> String {
     let plain: String = text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();
     if plain.len() <= MAX_KEY_CHARS && text.is_ascii() {
         return plain;
@@ -19,14 +19,14 @@ pub fn plain_name(text: &str) -> String {
     format!("{plain:.HASHED_KEY_START_CHARS$}_{:08x}", digest(text))
 }
 
-pub fn short_value(text: &str) -> String {
+pub(crate) fn short_value(text: &str) -> String {
     match text.char_indices().nth(MAX_VALUE_CHARS - 1) {
         Some((end, _)) if text.encode_utf16().count() > 2 * MAX_VALUE_CHARS => format!("{}…", &text[..end]),
         _ => text.into(),
     }
 }
 
-pub fn labels(tags: &BTreeSet<String>) -> Vec<String> {
+pub(crate) fn labels(tags: &BTreeSet<String>) -> Vec<String> {
     let distinct: BTreeSet<_> = tags.iter().map(|tag| plain_name(tag)).collect();
     distinct.into_iter().collect()
 }

@@ -13,7 +13,7 @@ use crate::{Entity, Error, Notification};
 const MAX_DELETES_PER_MESSAGE: usize = 10;
 
 /// Adds the renames and drops, then one upsert, and then the deletes of what that has left behind.
-pub fn changes(changes: &Changes, context: &Context, messages: &mut Vec<Notification>) -> Result<(), Error> {
+pub(crate) fn changes(changes: &Changes, context: &Context, messages: &mut Vec<Notification>) -> Result<(), Error> {
     let mut graph = Graph::new(context);
     let mut stale = Vec::new();
     for (target, table) in &changes.tables {

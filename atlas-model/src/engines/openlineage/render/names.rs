@@ -14,7 +14,7 @@ fn new_end(table: &Changed<Table>) -> Option<&End> {
 }
 
 /// Whether another table has just been renamed to it, and has brought along all that is known of it.
-pub fn is_new_name(target: &DatasetId, changes: &Changes) -> bool {
+pub(crate) fn is_new_name(target: &DatasetId, changes: &Changes) -> bool {
     let has_appeared =
         changes.tables.get(target).is_some_and(|table| !table.before.is_known() && table.after.is_known());
     // A rename is rendered by itself, so there are only its two tables to look at.
@@ -23,7 +23,7 @@ pub fn is_new_name(target: &DatasetId, changes: &Changes) -> bool {
 }
 
 /// Atlas renames one entity a message, and no child with its parent.
-pub fn rename(
+pub(crate) fn rename(
     old: &DatasetId,
     table: &Changed<Table>,
     changes: &Changes,
@@ -75,7 +75,7 @@ fn rename_entity(old: &ObjectId, new: &ObjectId, more_changes: impl FnOnce(Entit
 }
 
 /// What has to be deleted: the table itself, or its dropped columns.
-pub fn deleted(target: &DatasetId, table: &Changed<Table>, context: &Context) -> Result<Vec<ObjectId>, Error> {
+pub(crate) fn deleted(target: &DatasetId, table: &Changed<Table>, context: &Context) -> Result<Vec<ObjectId>, Error> {
     if let Some(end) = new_end(table) {
         return Ok(if end.is_renamed { Vec::new() } else { vec![target.id(context)?] });
     }

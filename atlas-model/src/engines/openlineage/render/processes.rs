@@ -10,7 +10,11 @@ use crate::sql::SqlMode;
 use crate::{Entity, Error, Object, ObjectId};
 
 /// Adds the process with what has changed, if anything has. `stale` gets what has to be deleted.
-pub fn add(process: &Changed<Option<Process>>, graph: &mut Graph<'_>, stale: &mut Vec<ObjectId>) -> Result<(), Error> {
+pub(crate) fn add(
+    process: &Changed<Option<Process>>,
+    graph: &mut Graph<'_>,
+    stale: &mut Vec<ObjectId>,
+) -> Result<(), Error> {
     let nothing = Process::default();
     let before = process.before.as_ref().unwrap_or(&nothing);
     let after = process.after.as_ref().unwrap_or(&nothing);

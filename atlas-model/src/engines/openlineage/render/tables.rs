@@ -8,7 +8,7 @@ use crate::plan::Hint;
 use crate::{Entity, Error, Object, ObjectId};
 
 /// Adds the dataset with what has changed, if anything has, or if a new run has seen it.
-pub fn add(target: &DatasetId, table: &Changed<Table>, graph: &mut Graph<'_>) -> Result<(), Error> {
+pub(crate) fn add(target: &DatasetId, table: &Changed<Table>, graph: &mut Graph<'_>) -> Result<(), Error> {
     let Changed { before, after } = table;
     if !after.is_known() {
         return Ok(());

@@ -17,7 +17,7 @@ const ATHENA: &str = "awsathena:";
 /// Stands for the producer of a schema that lacks the partition keys.
 const ATHENA_OPERATOR: &str = "athena";
 
-pub struct Airflow;
+pub(crate) struct Airflow;
 
 impl Rules for Airflow {
     /// The instances of a mapped task, and a task's tries, are one run of it.

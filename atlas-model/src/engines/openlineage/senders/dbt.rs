@@ -10,7 +10,7 @@ use crate::engines::openlineage::identity::{DatasetId, Identity};
 use crate::engines::openlineage::run::Use;
 use crate::sql::{Script, Statement};
 
-pub struct Dbt;
+pub(crate) struct Dbt;
 
 impl Rules for Dbt {
     /// One model has a name for `run`, one for `build`, and one with structured logs.

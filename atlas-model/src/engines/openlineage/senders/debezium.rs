@@ -7,7 +7,7 @@ use super::{Job, Rules, generic};
 use crate::engines::openlineage::event::Event;
 use crate::engines::openlineage::identity::{DatasetId, Identity};
 
-pub struct Debezium;
+pub(crate) struct Debezium;
 
 impl Rules for Debezium {
     fn identify(&self, event: &Event, job: &mut Job) {

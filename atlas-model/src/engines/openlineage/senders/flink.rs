@@ -9,10 +9,10 @@ use crate::sql::Script;
 /// The catalog that lives and ends with a job.
 const JOBS_OWN_CATALOG: &str = "default_catalog.";
 
-pub struct Flink;
+pub(crate) struct Flink;
 
 /// By default a job that is submitted, and not waited for, sends nothing more. So even a batch is reported at its start.
-pub fn may_send_only_a_start(job: &Job) -> bool {
+pub(crate) fn may_send_only_a_start(job: &Job) -> bool {
     job.sender == Sender::Flink
 }
 

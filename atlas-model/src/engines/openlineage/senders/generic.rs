@@ -9,11 +9,11 @@ use crate::engines::openlineage::identity::{DatasetId, Role};
 use crate::engines::openlineage::run::Run;
 use crate::sql::{Creation, Fate, Name, Script};
 
-pub struct Generic;
+pub(crate) struct Generic;
 
 impl Rules for Generic {}
 
-pub fn read(reading: &mut Reading<'_>) {
+pub(crate) fn read(reading: &mut Reading<'_>) {
     read_lifecycles(reading);
     if let Some(script) = reading.script {
         read_script(reading, script);
@@ -38,7 +38,7 @@ pub fn read(reading: &mut Reading<'_>) {
 }
 
 /// The drops and renames of the facet `lifecycleStateChange`. Airflow's operators put a drop on an input.
-pub fn read_lifecycles(reading: &mut Reading<'_>) {
+pub(crate) fn read_lifecycles(reading: &mut Reading<'_>) {
     let mut gone = Vec::new();
     for used in reading.run.uses() {
         let is_whole = used.facets.role == Role::Whole;

@@ -10,7 +10,7 @@ mod spark;
 mod statements;
 mod trino;
 
-pub use reading::Claims;
+pub(crate) use reading::Claims;
 use reading::Reading;
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +46,7 @@ trait Rules {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sender {
+pub(crate) enum Sender {
     Airflow,
     Dbt,
     Debezium,
@@ -60,7 +60,7 @@ pub enum Sender {
 /// What all events of a run have in common. The fields are a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Job {
+pub(crate) struct Job {
     pub sender: Sender,
     pub namespace: String,
     /// What all its runs share. It is empty for a dataset event.
@@ -102,7 +102,7 @@ impl Sender {
 
 impl Job {
     /// A run's later events may lack the facets that tell who sent them, and so may the one that arrives first.
-    pub fn update(&mut self, event: &Event) {
+    pub(crate) fn update(&mut self, event: &Event) {
         let sender = Sender::of(event);
         self.is_batch |= event.job_type.processing == "BATCH" && !event.run.is_empty();
         let is_first_event = self.name.is_empty();
@@ -123,7 +123,7 @@ impl Job {
         }
     }
 
-    pub fn prepare(&self, event: &mut Event, script: Option<&Script>) {
+    pub(crate) fn prepare(&self, event: &mut Event, script: Option<&Script>) {
         self.sender.rules().prepare(event, self, script);
         event.change_names(|name| {
             if name.namespace.is_empty() {
@@ -133,7 +133,7 @@ impl Job {
     }
 
     /// By the facet, by the sender, or else by the one kind of database that the event names.
-    pub fn dialect(&self, event: &Event) -> Dialect {
+    pub(crate) fn dialect(&self, event: &Event) -> Dialect {
         let named = Dialect::named(&event.dialect);
         if named != Dialect::Unknown {
             return named;
@@ -148,17 +148,17 @@ impl Job {
         }
     }
 
-    pub fn knows_only_tables(&self) -> bool {
+    pub(crate) fn knows_only_tables(&self) -> bool {
         self.sender == Sender::Dbt
     }
 
     /// Spark names a statement after its output, once it knows that.
-    pub fn may_change_its_name(&self) -> bool {
+    pub(crate) fn may_change_its_name(&self) -> bool {
         self.sender == Sender::Spark
     }
 
     /// An event without a run is a run of its own.
-    pub fn run_or(&self, at: Moment) -> String {
+    pub(crate) fn run_or(&self, at: Moment) -> String {
         if self.run.is_empty() { format!("event {}", at.arrival) } else { self.run.clone() }
     }
 }
@@ -170,7 +170,7 @@ fn dialect_of_namespace(namespace: &str) -> Dialect {
 }
 
 /// What a run claims after its latest event, before which it was at `stage_before`.
-pub fn read(run: &Run, stage_before: Stage, script: Option<&Script>, identity: &mut Identity<'_, '_>) -> Claims {
+pub(crate) fn read(run: &Run, stage_before: Stage, script: Option<&Script>, identity: &mut Identity<'_, '_>) -> Claims {
     let is_reported_early = !run.job.is_batch || flink::may_send_only_a_start(&run.job);
     if run.stage == Stage::Running && !is_reported_early {
         return Claims::default();

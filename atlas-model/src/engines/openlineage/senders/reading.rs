@@ -12,13 +12,13 @@ const MAX_TITLE_CHARS: usize = 100;
 const MAX_OUTPUTS_IN_TITLE: usize = 5;
 
 #[derive(Debug, Default)]
-pub struct Claims {
+pub(crate) struct Claims {
     pub claims: Vec<Claim>,
     /// The datasets whose details they hold.
     pub reported: BTreeSet<DatasetId>,
 }
 
-pub struct Reading<'a> {
+pub(crate) struct Reading<'a> {
     /// A copy, which the rules may change.
     pub run: Run,
     /// `None` if there is no SQL, or it is not understood.
@@ -38,7 +38,7 @@ pub struct Reading<'a> {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Definition {
+pub(crate) struct Definition {
     pub sets_types: bool,
     /// Its fields are all of its columns.
     pub is_whole: bool,
@@ -47,13 +47,13 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub const TYPES: Self = Self { sets_types: true, is_whole: false, is_rebuilt: false };
-    pub const COLUMNS: Self = Self { sets_types: true, is_whole: true, is_rebuilt: false };
-    pub const ALL: Self = Self { sets_types: true, is_whole: true, is_rebuilt: true };
+    pub(crate) const TYPES: Self = Self { sets_types: true, is_whole: false, is_rebuilt: false };
+    pub(crate) const COLUMNS: Self = Self { sets_types: true, is_whole: true, is_rebuilt: false };
+    pub(crate) const ALL: Self = Self { sets_types: true, is_whole: true, is_rebuilt: true };
 }
 
 /// What a process is called, for people.
-pub enum Title {
+pub(crate) enum Title {
     Job,
     /// These words, and then its outputs.
     BeforeOutputs(String),
@@ -66,7 +66,7 @@ enum Side {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(run: Run, script: Option<&'a Script>) -> Self {
+    pub(crate) fn new(run: Run, script: Option<&'a Script>) -> Self {
         Self {
             run,
             script,
@@ -81,17 +81,17 @@ impl<'a> Reading<'a> {
     }
 
     /// Empty if there is no SQL, or it is not understood.
-    pub fn statements(&self) -> &'a [Statement] {
+    pub(crate) fn statements(&self) -> &'a [Statement] {
         self.script.map_or(&[], |script| &script.statements)
     }
 
     /// Whether the run has SQL that is not understood, and so may do anything.
-    pub fn has_unknown_sql(&self) -> bool {
+    pub(crate) fn has_unknown_sql(&self) -> bool {
         self.script.is_none() && !self.run.sql.is_empty()
     }
 
     /// Takes a dataset out of the run, and out of its column lineage.
-    pub fn leave_out(&mut self, target: &DatasetId) {
+    pub(crate) fn leave_out(&mut self, target: &DatasetId) {
         self.run.inputs.retain(|input| input.target != *target);
         self.run.outputs.retain(|output| output.target != *target);
         for source in self.run.outputs.iter_mut().flat_map(|output| &mut output.facets.sources) {
@@ -99,7 +99,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub fn into_claims(mut self) -> Claims {
+    pub(crate) fn into_claims(mut self) -> Claims {
         if self.run.stage != Stage::Completed {
             self.hold_back_irreversible_changes();
         }
@@ -152,7 +152,7 @@ impl<'a> Reading<'a> {
     }
 
     /// A failed run leaves no lineage, but its checks count.
-    pub fn into_failure(self, has_just_failed: bool, is_withdrawn: bool) -> Claims {
+    pub(crate) fn into_failure(self, has_just_failed: bool, is_withdrawn: bool) -> Claims {
         let outcome = if self.run.stage == Stage::Aborted { "ABORT" } else { "FAIL" };
         let mut claims = Vec::new();
         if has_just_failed {

@@ -23,7 +23,7 @@ const APPLICATION: &str = "";
 const MAX_STEP_CHARS: usize = 100;
 const DEFAULT_CATALOG: &str = "spark_catalog";
 
-pub struct Spark;
+pub(crate) struct Spark;
 
 impl Rules for Spark {
     /// A statement's job is `application.step.table`.

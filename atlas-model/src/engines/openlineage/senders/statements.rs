@@ -7,10 +7,10 @@ use crate::engines::openlineage::identity::{DatasetId, Role};
 use crate::sql::{ColumnChange, Creation, Fate, Kind, Name, Script, Statement};
 
 /// Finds the one table that a name can mean.
-pub type Resolve<'r> = &'r mut dyn FnMut(&Name) -> Option<DatasetId>;
+pub(crate) type Resolve<'r> = &'r mut dyn FnMut(&Name) -> Option<DatasetId>;
 
 /// Drops and renames, and then changes of columns and comments.
-pub fn changes(script: &Script, resolve: Resolve<'_>) -> Vec<Claim> {
+pub(crate) fn changes(script: &Script, resolve: Resolve<'_>) -> Vec<Claim> {
     let mut claims: Vec<_> = script.fates.iter().filter_map(|(name, fate)| of_fate(name, fate, resolve)).collect();
     for statement in &script.statements {
         let (Statement::ChangeColumn { table: name, .. } | Statement::Comment { table: name, .. }) = statement else {
@@ -70,7 +70,7 @@ fn of_statement(table: DatasetId, statement: &Statement) -> Option<Claim> {
 }
 
 /// What the statements do to the sources of what they write. `None` if they move no data in.
-pub fn effect(script: &Script) -> Option<Effect> {
+pub(crate) fn effect(script: &Script) -> Option<Effect> {
     let mut effect = None;
     for statement in &script.statements {
         match statement {
@@ -84,7 +84,7 @@ pub fn effect(script: &Script) -> Option<Effect> {
     effect
 }
 
-pub fn kind_name(kind: Kind) -> &'static str {
+pub(crate) fn kind_name(kind: Kind) -> &'static str {
     match kind {
         Kind::Table => "TABLE",
         Kind::View => "VIEW",
@@ -93,7 +93,7 @@ pub fn kind_name(kind: Kind) -> &'static str {
 }
 
 /// For an engine that runs one statement at a time, and whose only output is the table that this creates.
-pub fn define_only_output(reading: &mut Reading<'_>) {
+pub(crate) fn define_only_output(reading: &mut Reading<'_>) {
     let [Statement::Create { table, kind, creation, .. }, ..] = reading.statements() else { return };
     let [output] = &mut reading.run.outputs[..] else { return };
     let is_named = table.0.last().is_some_and(|name| name.eq_ignore_ascii_case(output.target.short_name()));

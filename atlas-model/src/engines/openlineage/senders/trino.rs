@@ -11,9 +11,9 @@ use crate::sql;
 /// A date, a time, a counter and the coordinator's id.
 const EXAMPLE_QUERY_ID: &str = "20260101_093000_00042_abcde";
 
-pub struct Trino;
+pub(crate) struct Trino;
 
-pub fn has_sent(event: &Event) -> bool {
+pub(crate) fn has_sent(event: &Event) -> bool {
     starts_with_query_id(&event.job.name)
         || event.job_type.integration == "TRINO"
         || event.producer.ends_with("/trino-openlineage")

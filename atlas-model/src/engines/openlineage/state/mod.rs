@@ -11,7 +11,7 @@ mod tables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use records::{Column, ColumnLineage, End, Link, Process, RunMark, Table, Text};
+pub(crate) use records::{Column, ColumnLineage, End, Link, Process, RunMark, Table, Text};
 
 use super::claim::Claim;
 use super::identity::DatasetId;
@@ -20,7 +20,7 @@ use crate::Error;
 use crate::build::Context;
 
 /// The run that claims come from.
-pub struct ClaimOrigin {
+pub(crate) struct ClaimOrigin {
     pub started: Moment,
     pub at: Moment,
     /// The run of the whole job, which may consist of several runs, such as one for each statement.
@@ -28,19 +28,19 @@ pub struct ClaimOrigin {
 }
 
 #[derive(Debug, Clone)]
-pub struct Changed<T> {
+pub(crate) struct Changed<T> {
     pub before: T,
     pub after: T,
 }
 
 /// Every table and process that was loaded since the last commit, whether or not it has changed.
 #[derive(Debug, Default)]
-pub struct Changes {
+pub(crate) struct Changes {
     pub tables: BTreeMap<DatasetId, Changed<Table>>,
     pub processes: BTreeMap<String, Changed<Option<Process>>>,
 }
 
-pub struct State<'a, 's> {
+pub(crate) struct State<'a, 's> {
     memory: &'a mut Memory<'s>,
     context: &'a Context,
     started: Moment,
@@ -54,7 +54,7 @@ pub struct State<'a, 's> {
 }
 
 impl<'a, 's> State<'a, 's> {
-    pub fn new(memory: &'a mut Memory<'s>, context: &'a Context, origin: ClaimOrigin) -> Self {
+    pub(crate) fn new(memory: &'a mut Memory<'s>, context: &'a Context, origin: ClaimOrigin) -> Self {
         Self {
             memory,
             context,
@@ -67,7 +67,7 @@ impl<'a, 's> State<'a, 's> {
         }
     }
 
-    pub fn merge(&mut self, claim: Claim) -> Result<(), Error> {
+    pub(crate) fn merge(&mut self, claim: Claim) -> Result<(), Error> {
         match claim {
             Claim::Defined { table, schema } => self.define(&table, &schema),
             Claim::Observed { table, schema } => self.observe(&table, &schema),
@@ -87,7 +87,7 @@ impl<'a, 's> State<'a, 's> {
     }
 
     /// Writes what has changed to the memory, and returns it with what it was.
-    pub fn commit(&mut self) -> Changes {
+    pub(crate) fn commit(&mut self) -> Changes {
         self.spellings.clear();
         let changes = std::mem::take(&mut self.changes);
         for (target, table) in changes.tables.iter().filter(|(_, table)| table.before != table.after) {

@@ -10,12 +10,12 @@ use crate::engines::openlineage::memory::{Moment, digest};
 use crate::plan::Hint;
 
 /// A digest of a job's run. What a new run says is sent even if it is no news, since the catalog may have lost it.
-pub type RunMark = u32;
+pub(crate) type RunMark = u32;
 
 /// Any dataset, as far as the claims so far have shown it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Table {
+pub(crate) struct Table {
     pub columns: BTreeMap<String, Column>,
     /// Whether those are all of its columns.
     pub is_whole: bool,
@@ -48,7 +48,7 @@ pub struct Table {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct End {
+pub(crate) struct End {
     pub at: Moment,
     /// The table that has its rows now.
     pub successor: Option<DatasetId>,
@@ -58,7 +58,7 @@ pub struct End {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Column {
+pub(crate) struct Column {
     /// Empty if it is not known.
     pub data_type: String,
     /// Whether a type was ever sent. A later hint does not replace that.
@@ -76,7 +76,7 @@ pub struct Column {
 /// A text that is sent only when it changes, so that a person's edit stays. Only its digest is stored.
 #[derive(Debug, Clone, Default, Eq, Serialize, Deserialize)]
 #[serde(from = "StoredText", into = "StoredText")]
-pub struct Text {
+pub(crate) struct Text {
     /// 0 if there has been none.
     digest: u32,
     /// The text is from a job that only reads the dataset.
@@ -93,7 +93,7 @@ enum StoredText {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Process {
+pub(crate) struct Process {
     pub type_name: String,
     /// Its qualified name.
     pub name: String,
@@ -125,7 +125,7 @@ pub struct Process {
 
 /// A link from a process to a dataset, or to one of its columns.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Link {
+pub(crate) struct Link {
     pub target: DatasetId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
@@ -136,7 +136,7 @@ pub struct Link {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ColumnLineage {
+pub(crate) struct ColumnLineage {
     pub output: Link,
     pub inputs: Vec<Link>,
     pub is_copy: bool,
@@ -145,18 +145,18 @@ pub struct ColumnLineage {
 
 impl Table {
     /// Its drop or its rename, unless it is there again.
-    pub fn ending(&self) -> Option<&End> {
+    pub(crate) fn ending(&self) -> Option<&End> {
         if self.is_known() { None } else { self.end.as_ref() }
     }
 
-    pub fn is_known(&self) -> bool {
+    pub(crate) fn is_known(&self) -> bool {
         self.seen.is_some()
     }
 }
 
 impl Text {
     /// An empty text says nothing, and a reader's does not replace a writer's.
-    pub fn set(&mut self, text: &str, is_from_reader: bool) {
+    pub(crate) fn set(&mut self, text: &str, is_from_reader: bool) {
         let is_outranked = is_from_reader && self.digest != 0 && !self.is_from_reader;
         if !text.is_empty() && !is_outranked {
             *self = Self { digest: digest(text), is_from_reader, text: text.into() };
@@ -164,12 +164,12 @@ impl Text {
     }
 
     /// Empty unless it was set to something else than `before`.
-    pub fn if_changed_from(&self, before: &Self) -> &str {
+    pub(crate) fn if_changed_from(&self, before: &Self) -> &str {
         if self == before { "" } else { &self.text }
     }
 
     /// `None` if its source has surely changed since `before`, so that it replaces whatever the catalog has.
-    pub fn hint(&self, before: &Self) -> Option<Hint> {
+    pub(crate) fn hint(&self, before: &Self) -> Option<Hint> {
         if self.is_from_reader {
             Some(Hint::Reader)
         } else if before.digest == 0 || before.is_from_reader {
@@ -203,7 +203,7 @@ impl From<Text> for StoredText {
 
 impl Link {
     /// Whether both links lead to the same name, whatever their generations and runs.
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         self.target == other.target && self.column == other.column
     }
 }

@@ -8,7 +8,7 @@ const SHOWN_TYPES: [&str; 7] =
     ["hive_table", "rdbms_table", "kafka_topic", "hdfs_path", "DataSet", "aws_s3_v2_directory", "aws_s3_v2_object"];
 
 #[derive(Default)]
-pub struct Catalog {
+pub(crate) struct Catalog {
     /// Each by its place here, with the deleted ones.
     entities: Vec<Entity>,
     live: BTreeMap<(String, String), usize>,
@@ -37,7 +37,7 @@ fn links(entity: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 impl Catalog {
-    pub fn apply(&mut self, message: &Value) {
+    pub(crate) fn apply(&mut self, message: &Value) {
         self.message_bytes += message.to_string().len();
         match message["type"].as_str().unwrap() {
             "ENTITY_CREATE_V2" => self.write(&message["entities"]),
@@ -120,18 +120,18 @@ impl Catalog {
     }
 
     /// With the deleted ones.
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.entities.len()
     }
 
-    pub fn deleted_tables(&self) -> Vec<String> {
+    pub(crate) fn deleted_tables(&self) -> Vec<String> {
         let is_wanted =
             |place: &usize| self.entities[*place].is_deleted && self.entities[*place].type_name == "hive_table";
         (0..self.entities.len()).filter(is_wanted).map(|place| self.short_name(place)).collect()
     }
 
     /// Each as `name(column column)`.
-    pub fn datasets(&self) -> Vec<String> {
+    pub(crate) fn datasets(&self) -> Vec<String> {
         let shown = self.live.iter().filter(|((type_name, _), _)| SHOWN_TYPES.contains(&type_name.as_str()));
         let describe = |place: usize| {
             let own_name =
@@ -143,7 +143,7 @@ impl Catalog {
     }
 
     /// Each pair of live datasets or columns that a live process links, as `input > output`.
-    pub fn flows(&self) -> Vec<String> {
+    pub(crate) fn flows(&self) -> Vec<String> {
         let mut flows = BTreeSet::new();
         for process in self.live.values().map(|place| &self.entities[*place]) {
             let side =

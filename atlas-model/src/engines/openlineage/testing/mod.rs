@@ -5,22 +5,22 @@ mod warehouse;
 
 use std::collections::BTreeMap;
 
-pub use catalog::Catalog;
+pub(crate) use catalog::Catalog;
 use serde_json::{Value, json};
 
 use super::{Aliases, Section};
-use crate::Submission;
 use crate::build::Context;
+use crate::submission::Submission;
 
-pub const METASTORE: &str = "hive://ms:9083";
-pub const POSTGRES: &str = "postgres://pg:5432";
-pub const TRINO: &str = "trino://t:8080";
-pub const KAFKA: &str = "kafka://k:9092";
+pub(crate) const METASTORE: &str = "hive://ms:9083";
+pub(crate) const POSTGRES: &str = "postgres://pg:5432";
+pub(crate) const TRINO: &str = "trino://t:8080";
+pub(crate) const KAFKA: &str = "kafka://k:9092";
 
-pub type Memo = BTreeMap<(Section, String), Option<Vec<u8>>>;
+pub(crate) type Memo = BTreeMap<(Section, String), Option<Vec<u8>>>;
 
 #[derive(Default)]
-pub struct Site {
+pub(crate) struct Site {
     pub catalog: Catalog,
     pub memo: Memo,
     events: i64,
@@ -28,7 +28,7 @@ pub struct Site {
 
 impl Site {
     /// An event with no time gets a later one than the last, and one with no run a new run.
-    pub fn emit(&mut self, mut event: Value) {
+    pub(crate) fn emit(&mut self, mut event: Value) {
         self.events += 1;
         if event["eventTime"].is_null() {
             event = at(self.events, event);
@@ -51,7 +51,7 @@ impl Site {
 
 /// Each case is a name, events, and then the datasets and the flows that they leave.
 #[track_caller]
-pub fn assert_cases<const N: usize>(cases: [(&str, Vec<Value>, &str); N]) {
+pub(crate) fn assert_cases<const N: usize>(cases: [(&str, Vec<Value>, &str); N]) {
     let mut wrong = Vec::new();
     for (name, events, expected) in cases {
         let mut site = Site::default();
@@ -65,7 +65,7 @@ pub fn assert_cases<const N: usize>(cases: [(&str, Vec<Value>, &str); N]) {
 }
 
 /// The completion of a batch job.
-pub fn completed(integration: &str, job: &str, sql: &str, inputs: &[Value], outputs: &[Value]) -> Value {
+pub(crate) fn completed(integration: &str, job: &str, sql: &str, inputs: &[Value], outputs: &[Value]) -> Value {
     let facets =
         json!({ "jobType": { "processingType": "BATCH", "integration": integration }, "sql": { "query": sql } });
     let namespace = if integration == "TRINO" { TRINO } else { "etl" };
@@ -74,29 +74,29 @@ pub fn completed(integration: &str, job: &str, sql: &str, inputs: &[Value], outp
 }
 
 /// An event of a run that has others.
-pub fn in_run(run: &str, state: &str, mut event: Value) -> Value {
+pub(crate) fn in_run(run: &str, state: &str, mut event: Value) -> Value {
     event["run"]["runId"] = run.into();
     event["eventType"] = state.into();
     event
 }
 
-pub fn streaming(mut event: Value) -> Value {
+pub(crate) fn streaming(mut event: Value) -> Value {
     event["job"]["facets"]["jobType"]["processingType"] = "STREAMING".into();
     event
 }
 
-pub fn child_of(job: &str, run: &str, mut event: Value) -> Value {
+pub(crate) fn child_of(job: &str, run: &str, mut event: Value) -> Value {
     event["run"]["facets"]["parent"] = json!({ "run": { "runId": run }, "job": { "namespace": "etl", "name": job } });
     event
 }
 
-pub fn at(second: i64, mut event: Value) -> Value {
+pub(crate) fn at(second: i64, mut event: Value) -> Value {
     event["eventTime"] = jiff::Timestamp::from_second(1_800_000_000 + second).unwrap().to_string().into();
     event
 }
 
 /// `text` is its name, and then its columns. Each may have sources in the same namespace, as in `db.t a b=db.u.x`.
-pub fn dataset(namespace: &str, text: &str) -> Value {
+pub(crate) fn dataset(namespace: &str, text: &str) -> Value {
     let mut words = text.split_whitespace();
     let mut dataset = json!({ "namespace": namespace, "name": words.next(), "facets": {} });
     let mut fields = Vec::new();
@@ -114,13 +114,13 @@ pub fn dataset(namespace: &str, text: &str) -> Value {
     dataset
 }
 
-pub fn changed(change: &str, mut dataset: Value) -> Value {
+pub(crate) fn changed(change: &str, mut dataset: Value) -> Value {
     dataset["facets"]["lifecycleStateChange"] = json!({ "lifecycleStateChange": change });
     dataset
 }
 
 /// An Iceberg table as Spark names it: by its folder, with a link into the catalog `lake`.
-pub fn iceberg(catalog: &str, text: &str) -> Value {
+pub(crate) fn iceberg(catalog: &str, text: &str) -> Value {
     let mut table = dataset("file", text);
     let name = table["name"].take();
     table["name"] = folder(name.as_str().unwrap()).into();
@@ -139,6 +139,6 @@ fn folder(table: &str) -> String {
 }
 
 /// One step of a statement in a run of a Spark application.
-pub fn spark(application: &str, run: &str, step: &str, sql: &str, inputs: &[Value], outputs: &[Value]) -> Value {
+pub(crate) fn spark(application: &str, run: &str, step: &str, sql: &str, inputs: &[Value], outputs: &[Value]) -> Value {
     child_of(application, run, completed("SPARK", &format!("{application}.{step}"), sql, inputs, outputs))
 }

@@ -1,21 +1,17 @@
 //! Fitting our own texts, such as SQL, to a server that limits the size of a value.
 
-use crate::reference::QUALIFIED_NAME;
-use crate::{Notification, Value};
+use atlas_model::{Notification, Value};
 
 const ELLIPSIS: char = '…';
 
-impl Notification {
-    /// Cuts each text among the attributes of an upsert's entities. Qualified names are bounded already.
-    #[doc(hidden)]
-    pub fn cut_texts(&mut self, max_bytes: usize) {
-        let (Self::Create(upsert) | Self::FullUpdate(upsert)) = self else { return };
-        let list = &mut upsert.entities;
-        for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {
-            for (name, value) in &mut entity.attributes {
-                if name != QUALIFIED_NAME {
-                    cut(value, max_bytes);
-                }
+/// Cuts each text among the attributes of an upsert's entities. Qualified names are bounded already.
+pub(super) fn cut_texts(notification: &mut Notification, max_bytes: usize) {
+    let (Notification::Create(upsert) | Notification::FullUpdate(upsert)) = notification else { return };
+    let list = &mut upsert.entities;
+    for entity in list.entities.iter_mut().chain(list.referred_entities.values_mut()) {
+        for (name, value) in &mut entity.attributes {
+            if name != "qualifiedName" {
+                cut(value, max_bytes);
             }
         }
     }
