@@ -22,6 +22,10 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+// The files that the unit tests share with the end-to-end tests call this crate by its name.
+#[cfg(test)]
+extern crate self as atlas_model;
+
 pub mod build;
 pub mod catalog;
 mod diff;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use atlas_model::envelope::{Encoder, Stamp};
 use atlas_model::internal::json::Parsed;
 use atlas_model::internal::plan::{Compactor, Rule};
 use atlas_model::internal::schema::Schema;
@@ -10,50 +9,17 @@ use atlas_model::{Entity, Notification};
 use atlas_server::Server;
 use serde_json::json;
 
-use crate::support::backlogs::{create_tags, day_of_statements, drain, mixed, new_tables, tangle, warehouse};
+use crate::support::backlogs::{day_of_statements, drain, mixed, new_tables, warehouse};
+use crate::support::compaction::{arrivals, catalog_after, create_tags};
 use crate::support::confirm::{confirm, counts};
 use crate::support::events::{event, lines};
 use crate::support::histories::differences;
 use crate::support::http::{Answer, Server as Mock};
-use crate::support::kafka::TOPIC;
 use crate::support::kills::{at_random, records_through_kills_at};
 use crate::support::live::live_catalog;
 use crate::support::reference::get;
 use crate::support::site::Site;
 use crate::support::{PATIENCE, assert_contains};
-
-/// The messages that arrive. With `crashes`, the shipper dies after each message of a run in turn, and its successor
-/// starts from the run's first event, with a run of another length or with none.
-fn arrivals(events: &[String], schema: &Schema, new_compactor: impl Fn() -> Compactor, crashes: bool) -> Vec<String> {
-    let plan = |events: &[String]| {
-        let mut compactor = new_compactor();
-        let count = events.iter().take_while(|event| compactor.add(&Parsed::new(event), schema).is_ok()).count();
-        let merged: Vec<_> = compactor.finish().map(|message| message.json).collect();
-        if count < 2 { (1, vec![events[0].clone()]) } else { (count, merged) }
-    };
-    let (mut arrived, mut rest, mut random) = (Vec::new(), events, fastrand::Rng::with_seed(1));
-    while !rest.is_empty() {
-        let (mut count, mut messages) = plan(rest);
-        if crashes {
-            (1..=messages.len()).for_each(|sent| arrived.extend_from_slice(&messages[..sent]));
-            (count, messages) = plan(&rest[..random.usize(1..=count)]);
-        }
-        arrived.extend(messages);
-        rest = &rest[count..];
-    }
-    arrived
-}
-
-fn catalog_after(messages: impl FnOnce(&Schema) -> Vec<String>) -> Vec<String> {
-    let server = Server::start().unwrap();
-    let client = server.config().client().unwrap();
-    create_tags(&client);
-    let messages = messages(&Schema::parse(get(&server, "v2/types/typedefs").to_string().as_bytes()).unwrap());
-    let records = messages.iter().map(|it| String::from_utf8(Encoder::wrap(it.as_bytes(), &Stamp::default())).unwrap());
-    client.post_notifications(TOPIC, records).wait().unwrap();
-    assert!(server.wait_until_applied(PATIENCE));
-    live_catalog(&client, "@m")
-}
 
 #[test]
 fn seeded_histories_end_in_the_same_catalog_compacted_or_not_with_a_crash_at_every_step() {
@@ -70,37 +36,6 @@ fn seeded_histories_end_in_the_same_catalog_compacted_or_not_with_a_crash_at_eve
             assert_eq!(differences(&compacted, &one_by_one), BTreeMap::new(), "size {size}, crashes {crashes}");
         }
     }
-}
-
-#[test]
-fn without_any_one_rule_they_do_not() {
-    let events: Vec<_> = (0..60).flat_map(|seed| tangle("m", seed, 25)).map(|it| it.to_string()).collect();
-    let one_by_one = catalog_after(|_| events.clone());
-    let is_needed = |rule: &Rule| {
-        let catalog = |crashes| {
-            catalog_after(|schema| arrivals(&events, schema, || Compactor::default().breaking(*rule), crashes))
-        };
-        catalog(false) != one_by_one || catalog(true) != one_by_one
-    };
-    use Rule::*;
-    let rules = [
-        OtherUser,
-        OtherType,
-        ChangesLink,
-        ContradictsFarEnd,
-        TakesLink,
-        MayDeleteNamedChild,
-        TouchesChangedTable,
-        FillsShell,
-    ];
-    assert_eq!(rules.into_iter().filter(|rule| !is_needed(rule)).collect::<Vec<_>>(), []);
-
-    // Only the real Atlas merges structs field by field, so here it is enough that the rule changes what is sent.
-    catalog_after(|schema| {
-        let sent = |new: fn() -> Compactor| arrivals(&events, schema, new, false);
-        assert_ne!(sent(Compactor::default), sent(|| Compactor::default().breaking(PartOfStruct)));
-        Vec::new()
-    });
 }
 
 #[test]

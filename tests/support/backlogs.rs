@@ -1,10 +1,9 @@
 //! Backlogs to compact. Every name in one has its `marker`.
 
-use atlas_hook::client::Client;
 use atlas_model::build::{Context, Description, hive};
-use atlas_model::{Classification, Entity, EntityList, Notification, ObjectId, Value};
-use serde_json::json;
+use atlas_model::{Entity, Notification, ObjectId};
 
+use super::compaction::tangle;
 use super::histories::history;
 use super::site::Site;
 
@@ -68,73 +67,6 @@ pub fn day_of_statements(marker: &str, carries_tables: bool) -> Vec<Notification
         });
     }
     events
-}
-
-/// Upserts of few entities, in the ways that depend on their order. The tags `red` and `blue` must exist.
-pub fn tangle(marker: &str, seed: u64, length: usize) -> Vec<Notification> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let event = |step: usize| {
-        let [first, second, column] = [(); 3].map(|()| random.u8(..2));
-        let name = |path: String| format!("s{seed}.{path}@{marker}");
-        let named = |type_name, path: String| {
-            Entity::new(type_name).with_attribute("name", &path).with_attribute("qualifiedName", name(path))
-        };
-        let (own, table_id) =
-            (named("hive_table", format!("t{first}")), ObjectId::new("hive_table", &name(format!("t{first}"))));
-        let new_column = |column: u8| named("hive_column", format!("t{first}.c{column}")).with_attribute("type", "int");
-        let of_columns = |id: ObjectId| id.with_relationship_type("hive_table_columns");
-        let reading = |id: ObjectId| named("Process", format!("p{step}")).with_relationship("inputs", vec![id]);
-        let mut list = match random.u8(..12) {
-            0 | 1 => {
-                EntityList::from([own.with_attribute(["owner", "comment"][usize::from(second)], format!("v{step}"))])
-            }
-            2 | 3 => {
-                let columns = (0..=column)
-                    .map(|it| new_column(it).with_relationship("table", of_columns(own.id())))
-                    .collect::<Vec<_>>();
-                EntityList::from([
-                    own.with_relationship("columns", columns.iter().map(|it| of_columns(it.id())).collect::<Vec<_>>())
-                ])
-                .with_referred(columns)
-            }
-            4 => EntityList::from([new_column(column + second).with_relationship("table", of_columns(table_id))]),
-            5 => EntityList::from([reading(ObjectId::new("hive_column", &name(format!("t{first}.c{}", column + 1))))]),
-            6 => EntityList::from([reading(table_id)]),
-            7 => {
-                EntityList::from(
-                    [named("Process", format!("job{second}")).with_relationship("outputs", vec![table_id])],
-                )
-            }
-            8 => {
-                let db = named("hive_db", format!("d{second}")).with_attribute("clusterName", "c");
-                EntityList::from([db.with_relationship("tables", vec![table_id])])
-            }
-            9 => EntityList::from([named(["DataSet", "hive_table"][usize::from(second)], format!("either{first}"))]),
-            10 => {
-                let serde: Value = format!(r#"{{"{}": "v{step}"}}"#, ["name", "serializationLib"][usize::from(second)])
-                    .parse()
-                    .unwrap();
-                let storage = Entity::new("hive_storagedesc")
-                    .with_attribute("qualifiedName", name(format!("t{first}")) + "_storage");
-                EntityList::from([storage
-                    .with_attribute("compressed", false)
-                    .with_attribute("serdeInfo", serde)
-                    .with_relationship("table", table_id)])
-            }
-            _ if second == 0 => return Notification::delete([table_id]).with_user("ann"),
-            _ => EntityList::from([own.with_relationship("db", ObjectId::new("hive_db", &name(format!("d{column}"))))]),
-        };
-        list.entities[0]
-            .classifications
-            .extend([Classification::new("red"), Classification::new("blue")].get(random.usize(..3)).cloned());
-        Notification::create(list).with_user(if random.u8(..12) == 0 { "bob" } else { "ann" })
-    };
-    (0..length).map(event).collect()
-}
-
-pub fn create_tags(client: &Client) {
-    let tags = json!({"classificationDefs": [{"name": "red"}, {"name": "blue"}]}).to_string().parse().unwrap();
-    client.request("POST", "v2/types/typedefs", Some(&tags)).wait().unwrap();
 }
 
 /// Tangled upserts, and Hive's statements with their renames and drops.

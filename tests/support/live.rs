@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use atlas_hook::client::Client;
-use atlas_model::catalog::SearchParameters;
+use atlas_hook::model::catalog::SearchParameters;
 use serde_json::Value;
 
 /// A sorted line for each fact about an active entity that has `marker` in its name. The marker is left out of them, so

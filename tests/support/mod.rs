@@ -3,6 +3,7 @@ pub mod backlogs;
 pub mod builders;
 pub mod catalog;
 pub mod cluster;
+pub mod compaction;
 pub mod confirm;
 pub mod doubtful;
 pub mod dropin;

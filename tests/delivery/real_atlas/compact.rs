@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::support::atlas::Atlas;
-use crate::support::backlogs::{create_tags, day_of_statements, drain, mixed, warehouse};
+use crate::support::backlogs::{day_of_statements, drain, mixed, warehouse};
+use crate::support::compaction::create_tags;
 use crate::support::histories::differences;
 use crate::support::live::live_catalog;
 use crate::support::{shared, wait_until};

@@ -10,6 +10,8 @@ mod draft;
 mod links;
 mod message;
 mod names;
+#[cfg(test)]
+mod tests;
 mod types;
 mod upsert;
 
@@ -67,6 +69,7 @@ pub struct Compactor {
     types: TypeFacts,
     size: usize,
     message_entities: Option<usize>,
+    #[cfg(test)]
     broken_rule: Option<Rule>,
 }
 
@@ -91,9 +94,10 @@ impl Compactor {
         Self { message_entities: Some(count), ..self }
     }
 
-    /// For the test that each rule is needed.
-    pub fn breaking(self, rule: Rule) -> Self {
-        Self { broken_rule: Some(rule), ..self }
+    /// Only the test that each rule is needed turns one off.
+    #[cfg(not(test))]
+    fn enforces(&self, _: Rule) -> bool {
+        true
     }
 
     /// How many messages its events come to.
@@ -119,7 +123,7 @@ impl Compactor {
         self.mentions.resize(self.names.len(), Mention::default());
         self.links.make_room(&self.names);
         let broken = self.rules_broken_by(&writes, view.user.as_deref());
-        if let Some(rule) = broken.into_iter().find(|rule| Some(*rule) != self.broken_rule) {
+        if let Some(rule) = broken.into_iter().find(|rule| self.enforces(*rule)) {
             return Err(rule);
         }
         let mut new = Vec::new();
@@ -174,7 +178,7 @@ impl Compactor {
         let change = TableChange::read(view).ok_or(Rule::NotPlain)?;
         let is_touched =
             self.deferred.conflicts_with(&change) || self.links.names().any(|name| change.touches(&self.names[name]));
-        if is_touched && self.broken_rule != Some(Rule::TouchesChangedTable) {
+        if is_touched && self.enforces(Rule::TouchesChangedTable) {
             return Err(Rule::TouchesChangedTable);
         }
         let json = String::from_utf8_lossy(json.bytes()).into();
@@ -212,7 +216,7 @@ impl Compactor {
             written.is_none() && linked_in == Some(self.drafts.len() - 1)
         });
         let has_room = last.entities.len() + writes.len() <= self.message_entities.unwrap_or(MESSAGE_ENTITIES);
-        has_room && (!fills_shell || self.broken_rule == Some(Rule::FillsShell))
+        has_room && !(fills_shell && self.enforces(Rule::FillsShell))
     }
 
     /// The messages, in the order that they must be sent in.
