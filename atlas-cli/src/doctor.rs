@@ -43,15 +43,15 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
 
 impl Findings {
     fn gather(arguments: &Arguments, settings: &Settings) -> Self {
-        let (kafka_keys, kafka_error) = settings.kafka_keys();
+        let kafka = settings.kafka_keys();
         let checks = if arguments.offline { Vec::new() } else { settings.run_checks() };
         let effective = settings.effective();
-        let errors = [kafka_error, settings.rest_login_error()];
+        let errors = [kafka.error, settings.rest_login_error()];
         let mut warnings: Vec<_> = errors.iter().flatten().map(ToString::to_string).collect();
         if settings.destination().is_none() {
             warnings.push("no destination is set, so events only go to the spool".into());
         }
-        Self { kafka_keys, checks, effective, warnings }
+        Self { kafka_keys: kafka.keys, checks, effective, warnings }
     }
 
     fn is_ok(&self) -> bool {

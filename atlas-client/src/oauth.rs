@@ -33,13 +33,21 @@ pub struct Grant {
     pub uses_basic_auth: bool,
 }
 
+/// What a token endpoint answers. It holds a secret.
+pub struct IssuedToken {
+    /// The access token.
+    pub text: String,
+    /// The endpoint's `expires_in`.
+    pub lifetime_secs: Option<u64>,
+}
+
 impl Grant {
-    /// A new token, and the endpoint's `expires_in`. The certificates are trusted beside the system's.
-    pub async fn fetch(&self, trusted: Vec<Certificate>) -> Result<(String, Option<u64>), Error> {
+    /// A new token. The certificates are trusted beside the system's.
+    pub async fn fetch(&self, trusted: Vec<Certificate>) -> Result<IssuedToken, Error> {
         self.request(trusted).await.map_err(|error| error.during("the token endpoint fails"))
     }
 
-    async fn request(&self, trusted: Vec<Certificate>) -> Result<(String, Option<u64>), Error> {
+    async fn request(&self, trusted: Vec<Certificate>) -> Result<IssuedToken, Error> {
         let request = self.build_request(trusted)?;
         let unreachable = |error: reqwest::Error| Error::from(error.without_url()).with_repeat(Repeat::Safe);
         let mut reply = request.send().await.map_err(unreachable)?;
@@ -53,7 +61,7 @@ impl Grant {
         if reply.status().is_success()
             && let Some(token) = answer.get("access_token").and_then(Value::as_str)
         {
-            return Ok((token.into(), expires_in_secs(&answer)));
+            return Ok(IssuedToken { text: token.into(), lifetime_secs: expires_in_secs(&answer) });
         }
         Err(self.refusal(reply.status(), &answer))
     }
@@ -127,8 +135,8 @@ impl Tokens {
         }
         let fetched = Instant::now();
         match self.grant.fetch(trusted()?).await {
-            Ok((text, secs)) => {
-                let lifetime = Duration::from_secs(secs.unwrap_or(DEFAULT_LIFETIME_SECS));
+            Ok(IssuedToken { text, lifetime_secs }) => {
+                let lifetime = Duration::from_secs(lifetime_secs.unwrap_or(DEFAULT_LIFETIME_SECS));
                 *lock(&self.current) = Some(Token { text: text.clone(), fetched, lifetime });
                 Ok(text)
             }

@@ -4,9 +4,9 @@
 /// What the program does with a spool.
 pub mod admin {
     pub use crate::admin::{
-        Area, Check, Confirmed, Counts, Daemon, EffectiveSetting, Expired, Expiry, Filter, FoundEvent, Imported, Lag,
-        NamedQueue, OpenIntake, Outcome, Progress, QueueStatus, Queues, RejectedInput, Requeued, Segment, Story,
-        Verified, Watch, confirm, dead_letters, descriptor_limit, drop_events, find, import, list_segments,
+        Area, Check, Confirmed, Counts, Daemon, EffectiveSetting, EntityEvents, Expired, Expiry, Filter, FoundEvent,
+        Imported, Lag, NamedQueue, OpenIntake, Outcome, Progress, QueueStatus, Queues, RejectedInput, Requeued,
+        Segment, Verified, Watch, confirm, dead_letters, descriptor_limit, drop_events, find, import, list_segments,
         other_default_spools, redirect, requeue, require_spool, stock_spools, verify, warn_of_stranded,
     };
     pub use crate::settings::Settings;

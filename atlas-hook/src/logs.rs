@@ -25,8 +25,13 @@ struct QueuedLine {
     line: Line,
 }
 
-/// The level, numbered as in Python's `logging` (20, 30 or 40), and the text.
-pub type Line = (u8, String);
+/// One line of the log.
+pub struct Line {
+    /// Numbered as in Python's `logging`: 20, 30 or 40.
+    pub level: u8,
+    /// It has no control characters.
+    pub text: String,
+}
 
 /// From now on `sink` gets each line, on the thread that logs it. Only the first call counts.
 pub fn forward_to(sink: fn(Line)) {
@@ -82,7 +87,7 @@ impl Subscriber for Forwarder {
             Level::WARN => WARNING,
             _ => INFO,
         };
-        self.0((level, text.replace(char::is_control, " ")));
+        self.0(Line { level, text: text.replace(char::is_control, " ") });
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

@@ -1,6 +1,6 @@
 //! What an update changes.
 
-use crate::plan::{Aspect, Known, difference};
+use crate::plan::{Aspect, CompareContext, difference};
 use crate::reference::is_temporary;
 use crate::{Entity, Value};
 
@@ -19,7 +19,7 @@ use crate::{Entity, Value};
 pub fn diff(old: &Entity, new: &Entity) -> Option<Entity> {
     let mut changes = Entity::default();
     // Whatever may differ is sent.
-    for found in difference(new, old, Known::default()) {
+    for found in difference(new, old, CompareContext::default()) {
         let name = match found.aspect {
             Aspect::Attribute(name) => name,
             Aspect::Links(change) => change.attribute,

@@ -33,8 +33,9 @@ pub mod schema {
 /// What a message does to the catalog, and how messages bear on each other.
 pub mod plan {
     pub use crate::plan::{
-        Aspect, Certainty, Compactor, Difference, Expectation, Footprint, Footprints, Hint, Hinted, Known, LinkChange,
-        Message, Rule, Seen, StoredLink, TagChange, Tags, Target, Written, difference, has_own_tag,
+        Aspect, CatalogView, Certainty, Compactor, CompareContext, Difference, DifferenceText, Expectation, Footprint,
+        Footprints, Hint, Hinted, HintedEntity, LinkChange, Message, Rule, StoredLink, TagChange, Tags, Target,
+        Written, difference, has_own_tag,
     };
     pub use crate::stock::{link_to_owner, owns_through};
 }

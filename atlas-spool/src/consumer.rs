@@ -55,6 +55,15 @@ pub struct Consumer {
     blocked: Option<Error>,
 }
 
+/// What anyone can see of a queue's consumer.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ConsumerStatus {
+    /// Whether the queue has a consumer now.
+    pub has_consumer: bool,
+    /// The last status that one published.
+    pub published: Option<Vec<u8>>,
+}
+
 impl Queue {
     /// Becomes the queue's consumer, unless there is one.
     pub fn try_consume(&self) -> Result<Option<Consumer>, Error> {
@@ -62,13 +71,15 @@ impl Queue {
     }
 
     /// Whether the queue has a consumer, and the last status that one published.
-    pub fn consumer_status(&self) -> Result<(bool, Option<Vec<u8>>), Error> {
-        let Some(lock) = if_found(self.folder.open(SHIPPER_LOCK, Access::Read))? else { return Ok((false, None)) };
+    pub fn consumer_status(&self) -> Result<ConsumerStatus, Error> {
+        let Some(lock) = if_found(self.folder.open(SHIPPER_LOCK, Access::Read))? else {
+            return Ok(ConsumerStatus::default());
+        };
         let has_consumer = lock.is_owned()?;
         // A read beside a write can see a torn status, so it is read twice.
         let first_read = read_status(&lock)?;
         let second_read = read_status(&lock)?;
-        Ok((has_consumer, first_read.or(second_read)))
+        Ok(ConsumerStatus { has_consumer, published: first_read.or(second_read) })
     }
 
     /// Frees the segments that hold only dropped records, ahead of any that is still wanted. It

@@ -66,7 +66,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use clock::{Clock, SystemClock};
 pub use compress::Compressor;
-pub use consumer::{Consumer, Outcome};
+pub use consumer::{Consumer, ConsumerStatus, Outcome};
 pub use deltas::Dropper;
 pub use disk::{Access, Disk, File, FileStat, Lock, MemoryDisk, OsDisk, fork_generation, without_forks};
 pub use entry::{Damage, Entry, Record, Span, WriterId};

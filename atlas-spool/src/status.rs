@@ -38,7 +38,7 @@ pub struct Status {
     /// Oldest first.
     pub segments: Vec<SegmentStatus>,
     /// Files that are not the spool's.
-    pub strays: Vec<String>,
+    pub foreign_files: Vec<String>,
     /// Files that cannot be read. Their records are not counted.
     pub problems: Vec<Error>,
 }
@@ -95,7 +95,7 @@ impl Queue {
 
     /// How many of a writer's records below `end` were dropped, or lost to damage, as far as the files
     /// that are left tell.
-    pub fn passed_over(&self, writer: WriterId, end: u64) -> Result<u64, Error> {
+    pub fn count_dropped_or_damaged(&self, writer: WriterId, end: u64) -> Result<u64, Error> {
         let folder = self.with_archive();
         let deltas = Listing::of(&folder)?.writers.remove(&writer).unwrap_or_default().deltas;
         let dropped = Mask::load(&folder, &deltas, 0..end)?.count(0..end);
@@ -108,7 +108,7 @@ impl Status {
     fn of(queue: &Queue) -> Result<Self, Error> {
         let (listing, positions) = queue.list_with_positions()?;
         let positions = positions.unwrap_or_default();
-        let mut status = Self { totals: positions.totals, strays: listing.foreign_files, ..Self::default() };
+        let mut status = Self { totals: positions.totals, foreign_files: listing.foreign_files, ..Self::default() };
         for (writer, files) in &listing.writers {
             let position = positions.next.get(writer).copied().unwrap_or(0);
             let pending_before = status.pending;

@@ -188,7 +188,7 @@ extern "system" fn Java_io_atlashook_Native_release(_: JNIEnv, _: JClass, handle
 #[unsafe(no_mangle)]
 extern "system" fn Java_io_atlashook_Native_takeLog(mut env: JNIEnv, _: JClass) -> jbyteArray {
     answer(&mut env, |_| match logs::take() {
-        Some((level, text)) => Err(CallError(level.into(), text)),
+        Some(logs::Line { level, text }) => Err(CallError(level.into(), text)),
         None => Ok(()),
     })
 }

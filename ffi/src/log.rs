@@ -69,14 +69,14 @@ pub fn during_call<T>(call: impl FnOnce() -> T) -> T {
     result
 }
 
-fn write((level, message): logs::Line) {
+fn write(logs::Line { level, text }: logs::Line) {
     let level = c_int::from(level);
     if let Some(callback) = CALLBACK.load_full() {
-        let message = c_string(message);
+        let message = c_string(text);
         let context = std::ptr::with_exposed_provenance_mut(callback.context_address);
         // SAFETY: whoever set the callback promised that it and its context stay valid, for any thread.
         unsafe { (callback.log)(level, message.as_ptr(), context) };
     } else if level > ATLAS_HOOK_LOG_INFO {
-        let _ = writeln!(std::io::stderr(), "atlas-hook: {message}");
+        let _ = writeln!(std::io::stderr(), "atlas-hook: {text}");
     }
 }

@@ -33,9 +33,10 @@ fn with_keys(mut config: Config, keys: Vec<(String, String)>) -> Config {
     config
 }
 
+// The level and the text of the oldest line.
 #[pyfunction]
-fn take_log() -> Option<atlas_hook::internal::logs::Line> {
-    atlas_hook::internal::logs::take()
+fn take_log() -> Option<(u8, String)> {
+    atlas_hook::internal::logs::take().map(|line| (line.level, line.text))
 }
 
 #[pyfunction]

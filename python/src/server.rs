@@ -68,7 +68,8 @@ impl Server {
             let queues = admin::Queues::find(&settings)?.readable;
             queues.iter().map(admin::dead_letters).collect::<Result<Vec<_>, _>>()
         };
-        let letters = py.detach(read_letters).map_err(of_hook)?.concat();
+        let by_queue = py.detach(read_letters).map_err(of_hook)?;
+        let letters = by_queue.into_iter().flatten().map(|letter| (letter.reason, letter.json));
         Ok(failures.into_iter().map(|failure| (failure.reason, failure.message)).chain(letters).collect())
     }
 

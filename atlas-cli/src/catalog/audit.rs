@@ -4,7 +4,7 @@ use atlas_hook::client::Client;
 use atlas_model::catalog::AuditEvent;
 use atlas_model::{Entity, Value, diff};
 
-use super::{Target, brief, is_blank, print_json, time};
+use super::{EntityArguments, brief, is_blank, print_json, time};
 use crate::exit::Exit;
 use crate::output;
 
@@ -16,7 +16,7 @@ const CUSTOM_ATTRIBUTES: &str = "customAttributes";
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    target: Target,
+    target: EntityArguments,
     /// The most events to show; 0 for all
     #[arg(long, default_value_t = 25)]
     limit: u32,

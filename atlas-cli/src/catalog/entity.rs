@@ -3,16 +3,16 @@
 use anyhow::bail;
 use atlas_hook::client::Client;
 
-use super::{Target, brief, is_blank, print_headers, print_json};
+use super::{EntityArguments, brief, is_blank, print_headers, print_json};
 use crate::exit::Exit;
 use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show an entity
-    Get(Target),
+    Get(EntityArguments),
     /// Mark an entity as deleted, with those that it owns; exit 1 if there is none
-    Delete(Target),
+    Delete(EntityArguments),
 }
 
 pub fn run(command: &Command, client: &Client) -> anyhow::Result<Exit> {
@@ -24,7 +24,7 @@ pub fn run(command: &Command, client: &Client) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn show(target: &Target, client: &Client) -> anyhow::Result<()> {
+fn show(target: &EntityArguments, client: &Client) -> anyhow::Result<()> {
     let entity = client.entity(&target.id()).param("minExtInfo", true).wait()?.entity;
     let tags: Vec<_> = entity.classifications.iter().map(|tag| tag.type_name.as_str()).collect();
     let own = [
@@ -52,7 +52,7 @@ fn show(target: &Target, client: &Client) -> anyhow::Result<()> {
     output::table(["FIELD", "VALUE"], rows)
 }
 
-fn delete(target: &Target, client: &Client) -> anyhow::Result<()> {
+fn delete(target: &EntityArguments, client: &Client) -> anyhow::Result<()> {
     let mutation = client.delete_entity(&target.id()).wait()?;
     let deleted = mutation.entities("DELETE");
     if deleted.is_empty() {

@@ -6,7 +6,7 @@ use atlas_hook::client::Client;
 use atlas_model::catalog::{Lineage, LineageRelation};
 use atlas_model::{Entity, ObjectId, Value};
 
-use super::{Target, name_of, print_json};
+use super::{EntityArguments, name_of, print_json};
 use crate::exit::Exit;
 use crate::output::{line, printable};
 
@@ -17,7 +17,7 @@ const MAX_INDENTED_DEPTH: usize = 100;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    target: Target,
+    target: EntityArguments,
     #[arg(long, value_parser = ["input", "output", "both"], default_value = "both", ignore_case = true)]
     direction: String,
     /// How many processes away; 0 for no limit

@@ -50,7 +50,7 @@ pub fn run(command: &Command, config: &Config) -> anyhow::Result<Exit> {
 
 /// One entity.
 #[derive(clap::Args)]
-pub struct Target {
+pub struct EntityArguments {
     /// A guid, or a type such as hive_table
     #[arg(value_name = "GUID|TYPE")]
     first: String,
@@ -61,7 +61,7 @@ pub struct Target {
     json: bool,
 }
 
-impl Target {
+impl EntityArguments {
     fn id(&self) -> ObjectId {
         match &self.name {
             Some(name) => ObjectId::new(&self.first, name),

@@ -1,6 +1,6 @@
 //! `spool find`.
 
-use atlas_hook::internal::admin::{self, FoundEvent, Settings, Story};
+use atlas_hook::internal::admin::{self, EntityEvents, FoundEvent, Settings};
 
 use crate::exit::Exit;
 use crate::output::{self, Reporter, count};
@@ -18,22 +18,22 @@ pub struct Arguments {
 
 pub fn run(Arguments { name, scope }: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let reporter = Reporter::new(output::progress("searching", 0));
-    let mut stories = Vec::new();
+    let mut by_queue = Vec::new();
     for queue in &scope.queues(settings)? {
-        stories.push(admin::find(queue, name, &reporter)?);
+        by_queue.push(admin::find(queue, name, &reporter)?);
     }
     let exit = reporter.finish();
     if scope.json {
-        output::json(&stories)?;
+        output::json(&by_queue)?;
         return Ok(exit);
     }
-    if stories.iter().all(|story| story.events.is_empty()) {
+    if by_queue.iter().all(|found| found.events.is_empty()) {
         output::line(format!("No event about {name} is in {}", settings.spool.dir.display()))?;
     } else {
-        let rows = stories.iter().flat_map(|story| story.events.iter().map(|event| row(&story.queue, event)));
+        let rows = by_queue.iter().flat_map(|found| found.events.iter().map(|event| row(&found.queue, event)));
         output::table(["QUEUE", "ACCEPTED", "EVENT", "STATE", "DELIVERED", "PARTITION", "OFFSET", "VERDICT"], rows)?;
     }
-    for Story { queue, reaches_back_to, evicted, .. } in &stories {
+    for EntityEvents { queue, reaches_back_to, evicted, .. } in &by_queue {
         let start = reaches_back_to.as_deref().unwrap_or("now");
         let earlier = count(*evicted, "earlier event");
         output::line(match evicted {

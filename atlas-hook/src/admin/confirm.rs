@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
-use crate::confirm::{Confirmer, Finding};
+use crate::confirm::{Confirmer, Finding, MismatchText};
 use crate::queue::{Deliveries, Delivery, RecordPlace, Route, Verdict};
 use crate::settings::Settings;
 use crate::{Error, ErrorKind};
@@ -204,7 +204,7 @@ impl<'a> Job<'a> {
                     self.unknown.insert(delivery.index, event);
                 }
             }
-            if let Some([entity, expected, found]) = finding.mismatch {
+            if let Some(MismatchText { entity, expected, found }) = finding.mismatch {
                 let accepted = format::time(delivery.accepted_ns);
                 let place = delivery.place();
                 let event = MissingEvent { queue: name.clone(), accepted, place, entity, expected, found };

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use atlas_model::catalog::{Filter, SearchParameters};
-use atlas_model::internal::plan::{Known, StoredLink, has_own_tag};
+use atlas_model::internal::plan::{CompareContext, StoredLink, has_own_tag};
 use atlas_model::{Entity, EntityWithReferred, ObjectId, Value};
 use serde::Serialize;
 
@@ -154,7 +154,7 @@ impl Expiry {
 
 /// Whether it has a tag or a term of its own, or a person's description.
 fn is_governed(entity: &Entity) -> bool {
-    let terms = StoredLink::all(entity, "meanings", Known::default()).unwrap_or_default();
+    let terms = StoredLink::all(entity, "meanings", CompareContext::default()).unwrap_or_default();
     let description = entity.attributes.get("userDescription").and_then(Value::as_str);
     description.is_some_and(|text| !text.is_empty())
         || terms.iter().any(|term| term.is_active || is_deleted(entity))

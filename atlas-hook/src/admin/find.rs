@@ -10,10 +10,12 @@ use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use crate::Error;
-use crate::queue::{DeadLetter, Deliveries, Delivery, RecordPlace, Route, StoredEvent, Verdict, sequences_by_writer};
+use crate::queue::{
+    DeadLetter, Deliveries, Delivery, EventId, RecordPlace, Route, StoredEvent, Verdict, sequences_by_writer,
+};
 
 #[derive(Debug, Serialize)]
-pub struct Story {
+pub struct EntityEvents {
     pub queue: String,
     /// When the oldest event that is still on disk was accepted.
     pub reaches_back_to: Option<String>,
@@ -39,9 +41,6 @@ pub struct FoundEvent {
     pub reason: Option<String>,
 }
 
-/// An event's writer and sequence.
-type EventId = (u64, u64);
-
 /// What a dead letter has in common with the event that it was.
 #[derive(PartialEq, Eq, Hash)]
 struct LetterKey {
@@ -55,7 +54,7 @@ pub fn find(
     NamedQueue { name: queue_name, queue }: &NamedQueue,
     name: &str,
     progress: &dyn Progress,
-) -> Result<Story, Error> {
+) -> Result<EntityEvents, Error> {
     let status = queue.status()?;
     let name = name.to_lowercase();
     let totals = status.totals;
@@ -80,17 +79,17 @@ pub fn find(
         } else if next.is_some_and(|next| record.sequence >= next) {
             found.state = "waiting";
         }
-        events.insert((record.writer.into(), record.sequence), found);
+        events.insert(EventId::of(&record), found);
     }
     add_outcomes(queue, &mut events)?;
     let mut events: Vec<_> = events.into_iter().collect();
     // The dead letters that are left have no event on disk, and so no id.
-    let no_id: EventId = (0, 0);
+    let no_id = EventId { writer: 0, sequence: 0 };
     events.extend(letters.into_values().flatten().map(|letter| (no_id, letter)));
     events.sort_by(|(first_id, first), (second_id, second)| {
         (&first.accepted, first_id).cmp(&(&second.accepted, second_id))
     });
-    Ok(Story {
+    Ok(EntityEvents {
         queue: queue_name.clone(),
         reaches_back_to: oldest_ns.map(format::time),
         evicted: (accepted - totals.damaged).saturating_sub(seen),
@@ -119,7 +118,7 @@ fn add_outcomes(queue: &Queue, events: &mut HashMap<EventId, FoundEvent>) -> Res
     for entry in queue.history_of(&sequences_by_writer(events.keys().copied()))? {
         let Ok(Entry::Dropped(span)) = entry else { continue };
         for sequence in span.start..span.end {
-            if let Some(found) = events.get_mut(&(span.writer.into(), sequence)) {
+            if let Some(found) = events.get_mut(&EventId { writer: span.writer.into(), sequence }) {
                 found.state = "dropped";
             }
         }

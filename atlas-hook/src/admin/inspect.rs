@@ -79,13 +79,19 @@ pub fn verify(found: &NamedQueue, progress: &dyn Progress, findings: &mut Verifi
     Ok(())
 }
 
-/// The reason and the text of each of a queue's dead letters.
-pub fn dead_letters(found: &NamedQueue) -> Result<Vec<(String, String)>, Error> {
+/// A dead letter, as text.
+pub struct DeadLetterText {
+    pub reason: String,
+    pub json: String,
+}
+
+pub fn dead_letters(found: &NamedQueue) -> Result<Vec<DeadLetterText>, Error> {
     let mut letters = Vec::new();
     for entry in found.queue.dead_letters().pending()? {
         let Entry::Record(record) = entry? else { continue };
         let Some(letter) = DeadLetter::read(&record) else { continue };
-        letters.push((letter.reason.into(), String::from_utf8_lossy(letter.event.json).into()));
+        let json = String::from_utf8_lossy(letter.event.json).into();
+        letters.push(DeadLetterText { reason: letter.reason.into(), json });
     }
     Ok(letters)
 }

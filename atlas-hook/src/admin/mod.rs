@@ -25,7 +25,7 @@ pub use daemon::{Daemon, descriptor_limit, warn_of_stranded};
 pub use doctor::{Check, EffectiveSetting, Outcome};
 pub use drop::drop_events;
 pub use expire::{Expired, Expiry};
-pub use find::{FoundEvent, Story, find};
+pub use find::{EntityEvents, FoundEvent, find};
 pub use import::{Imported, import, stock_spools};
 pub use inspect::{Segment, Verified, dead_letters, list_segments, verify};
 pub use intake::OpenIntake;

@@ -12,7 +12,7 @@ use super::queues::NamedQueue;
 use super::select::{Area, Filter};
 use crate::Error;
 use crate::emit::EventChecker;
-use crate::queue::{Deliveries, StoredEvent, Verdict};
+use crate::queue::{Deliveries, EventId, StoredEvent, Verdict};
 use crate::settings::Settings;
 
 #[derive(Default, Serialize)]
@@ -71,7 +71,7 @@ pub fn requeue(
         if takes_letters {
             taken_letters.push(selected.record.span());
         } else if writer.is_some() {
-            replaced_events.insert((selected.record.writer.into(), selected.record.sequence));
+            replaced_events.insert(EventId::of(selected.record));
         }
         Ok(())
     });
@@ -115,7 +115,7 @@ fn drop_letters(dead: &Queue, letters: Vec<Span>) -> Result<(), Error> {
 }
 
 /// Without this mark, an event that went to a topic that nobody reads would wait for ever, and a missing one would be sent twice.
-fn mark_as_requeued(deliveries: &Deliveries, events: &HashSet<(u64, u64)>) -> Result<(), atlas_spool::Error> {
+fn mark_as_requeued(deliveries: &Deliveries, events: &HashSet<EventId>) -> Result<(), atlas_spool::Error> {
     for batch in deliveries.batches_from(0) {
         for delivery in batch?.iter().flatten() {
             let is_open = matches!(delivery.verdict, Verdict::Waiting | Verdict::Missing);

@@ -12,7 +12,7 @@ use super::format;
 use super::progress::Progress;
 use super::queues::NamedQueue;
 use crate::Error;
-use crate::queue::{DeadLetter, Deliveries, Delivery, Route, StoredEvent, Verdict, for_each_record};
+use crate::queue::{DeadLetter, Deliveries, Delivery, EventId, Route, StoredEvent, Verdict, for_each_record};
 
 /// An event must match all that is given. Times are of acceptance, in nanoseconds since 1970.
 #[derive(Default)]
@@ -110,7 +110,7 @@ impl Filter {
                         report_all(&damage, progress);
                     }
                     damage.clear();
-                    if !undelivered.contains(&(record.writer.into(), record.sequence))
+                    if !undelivered.contains(&EventId::of(&record))
                         && let Some(selected) = self.select(&record, area)
                     {
                         visit(selected)?;
@@ -228,7 +228,7 @@ fn report_all(problems: &[String], progress: &dyn Progress) {
 }
 
 /// The events that became dead letters. Their records go to the archive with the delivered ones around them.
-fn set_aside(queue: &Queue) -> Result<HashSet<(u64, u64)>, atlas_spool::Error> {
+fn set_aside(queue: &Queue) -> Result<HashSet<EventId>, atlas_spool::Error> {
     let mut events = HashSet::new();
     // After a crash an event is tried again, and then its last entry counts.
     Deliveries::of(queue)?.for_each_from(0, |delivery| {

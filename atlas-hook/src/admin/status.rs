@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::format;
 use super::queues::NamedQueue;
-use crate::queue::{Checkpoint, Deliveries, InvalidCounter, Redirects, ShipperStatus, TagNote};
+use crate::queue::{Checkpoint, Deliveries, InvalidCounter, LastShipper, Redirects, ShipperStatus, TagNote};
 use crate::settings::Settings;
 use crate::types::TypeSource;
 
@@ -131,7 +131,7 @@ impl QueueStatus {
         report.add_tags(queue);
         report.add_savings_and_memo(queue);
         report.add_spool_faults(&status);
-        let (is_running, shipper) = ShipperStatus::of(queue).unwrap_or_default();
+        let LastShipper { is_running, status: shipper } = ShipperStatus::of(queue).unwrap_or_default();
         if status.pending > 0 {
             report.explain_wait(queue, &status, is_running, &shipper);
         }
@@ -230,9 +230,9 @@ impl QueueStatus {
             let when = format::time(status.totals.positions_lost_ns);
             self.warnings.push(format!("the delivered position was found lost at {when}, so events were repeated"));
         }
-        if let Some(stray) = status.strays.first() {
-            let strays = format::count(status.strays.len() as u64, "stray file");
-            self.warnings.push(format!("{strays}, left alone, such as {stray}"));
+        if let Some(example) = status.foreign_files.first() {
+            let files = format::count(status.foreign_files.len() as u64, "stray file");
+            self.warnings.push(format!("{files}, left alone, such as {example}"));
         }
     }
 

@@ -9,7 +9,7 @@ use atlas_spool::Queue;
 use super::queues::{NamedQueue, Queues};
 use crate::catalog::GAP_AFTER_REFUSED_LOGIN;
 use crate::config::keys;
-use crate::confirm::{Confirmer, Finding};
+use crate::confirm::{Confirmer, Finding, MismatchText};
 use crate::queue::{Checkpoint, Deliveries, Delivery, Route, Verdict};
 use crate::settings::Settings;
 use crate::signal::{Signal, Worker};
@@ -118,7 +118,7 @@ fn confirm_queue(confirmer: &mut Confirmer, NamedQueue { name, queue }: &NamedQu
             checkpoint.why_unknown = why;
         }
         if logged < MAX_LOGGED
-            && let Some([entity, expected, found]) = finding.mismatch
+            && let Some(MismatchText { entity, expected, found }) = finding.mismatch
         {
             logged += 1;
             tracing::error!(

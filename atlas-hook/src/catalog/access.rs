@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use atlas_spool::{Clock, Queue, SystemClock};
 
-use super::{Catalog, Progress};
+use super::{Catalog, ConsumerProgress};
 use crate::config::{Values, keys};
 use crate::signal::Signal;
 use crate::transport::Destination;
@@ -56,8 +56,8 @@ impl CatalogAccess {
         }
     }
 
-    pub fn progress(&self) -> Progress {
-        Progress::new(&self.values, Some(&self.destination))
+    pub fn progress(&self) -> ConsumerProgress {
+        ConsumerProgress::new(&self.values, Some(&self.destination))
     }
 
     /// Whether Atlas answers for each event at once.

@@ -15,6 +15,6 @@ pub use audits::Audit;
 pub use audits::Audits;
 pub use list::{CREATED, HIDDEN, Hit, MODIFIED};
 pub use metrics::Metrics;
-pub use progress::Progress;
+pub use progress::{ConsumerProgress, Handled};
 pub use read::{Catalog, Depth, Stored, integer, is_deleted, is_shell, is_unknown_type, time_ms};
 pub use snapshot::Snapshot;

@@ -21,7 +21,15 @@ const MAX_METRICS_PAUSE: Duration = Duration::from_secs(60);
 /// How far behind ours the server's clock is taken to be, if it cannot be read.
 const ASSUMED_SKEW_MS: i64 = -300_000;
 
-pub struct Progress {
+/// Whether Atlas has handled an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Handled {
+    Yes,
+    Maybe,
+    No,
+}
+
+pub struct ConsumerProgress {
     group: Group,
     /// By topic, for this pass; `None` where they cannot be read.
     applied: HashMap<String, Option<Offsets>>,
@@ -35,7 +43,7 @@ pub struct Progress {
     metrics_pause_factor: u32,
 }
 
-impl Progress {
+impl ConsumerProgress {
     pub fn new(values: &Values, destination: Option<&Destination>) -> Self {
         Self {
             group: Group::new(values.text(keys::ATLAS_GROUP), destination),
@@ -56,15 +64,15 @@ impl Progress {
         self.has_asked_for_metrics = false;
     }
 
-    /// Whether Atlas has handled it; `None` if it may have. A caller that will ask again in a moment `is_patient`, which
+    /// Whether Atlas has handled it. A caller that will ask again in a moment `is_patient`, which
     /// spares the metrics while the offsets move.
-    pub fn is_handled(
+    pub fn handled(
         &mut self,
         catalog: &mut Catalog,
         topic: Option<&str>,
         delivery: &Delivery,
         is_patient: bool,
-    ) -> Result<Option<bool>, Error> {
+    ) -> Result<Handled, Error> {
         let passed = match (delivery.route, topic) {
             (Route::EntityApi, _) => Some(true),
             (Route::Kafka(place), Some(topic)) => {
@@ -72,11 +80,11 @@ impl Progress {
             }
             _ => None,
         };
-        if passed.is_some() {
-            return Ok(passed);
+        if let Some(has_passed) = passed {
+            return Ok(if has_passed { Handled::Yes } else { Handled::No });
         }
         let may_have = self.metrics(catalog)?.is_none_or(|metrics| metrics.may_have_worked_since(delivery.accepted_ns));
-        Ok(if may_have { None } else { Some(false) })
+        Ok(if may_have { Handled::Maybe } else { Handled::No })
     }
 
     /// The last record of each of the topic's partitions. There are none unless events go to Kafka.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use atlas_model::internal::plan::{Known, Target};
+use atlas_model::internal::plan::{CompareContext, Target};
 use atlas_model::internal::schema::Schema;
 
 use super::{Catalog, Depth, Stored};
@@ -46,7 +46,7 @@ impl Snapshot {
         self.found.get(target).unwrap_or(&Stored::Absent)
     }
 
-    pub fn known(&self) -> Known<'_> {
-        Known { schema: self.schema.as_deref(), names: Some(&self.names) }
+    pub fn context(&self) -> CompareContext<'_> {
+        CompareContext { schema: self.schema.as_deref(), names: Some(&self.names) }
     }
 }

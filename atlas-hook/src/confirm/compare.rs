@@ -34,7 +34,7 @@ pub fn read_snapshot(catalog: &mut Catalog, expectations: &[&Rc<Expectation>]) -
 }
 
 pub fn compare(snapshot: &Snapshot, expectation: &Rc<Expectation>) -> Vec<Mismatch> {
-    Mismatch::between(expectation, snapshot.get(expectation.target()), snapshot.known())
+    Mismatch::between(expectation, snapshot.get(expectation.target()), snapshot.context())
 }
 
 /// For a rename whose old name is free. Atlas may have lacked the entity, and made it from a later message.

@@ -11,7 +11,7 @@ use atlas_spool::{Queue, Record};
 use super::finding::Finding;
 use super::pass::Pass;
 use crate::Error;
-use crate::catalog::{Catalog, CatalogAccess, Progress, is_unknown_type};
+use crate::catalog::{Catalog, CatalogAccess, ConsumerProgress, Handled, is_unknown_type};
 use crate::config::{Values, keys};
 use crate::queue::{Deliveries, Delivery, Redirects, Route, StoredEvent, Verdict, for_each_record, topic_checksum};
 use crate::signal::Signal;
@@ -19,7 +19,7 @@ use crate::transport::Destination;
 
 pub struct Confirmer {
     pub(super) catalog: Catalog,
-    pub(super) progress: Progress,
+    pub(super) progress: ConsumerProgress,
     /// The names of topics, by their checksums.
     topics: HashMap<u32, String>,
     /// Asked once in a pass.
@@ -41,7 +41,7 @@ impl Confirmer {
         let topic = values.text(keys::HOOK_TOPIC);
         Ok(Self {
             catalog: Catalog::new(values, signal, request_gap)?,
-            progress: Progress::new(values, destination),
+            progress: ConsumerProgress::new(values, destination),
             topics: HashMap::from([(topic_checksum(&topic), topic)]),
             lacks_gcs_types: None,
             are_tags_added: CatalogAccess::is_given(values),
@@ -64,13 +64,13 @@ impl Confirmer {
         Pass::new(self, queue, &deliveries, report).run(index, is_wanted)
     }
 
-    /// Whether Atlas has handled it; `None` if it may have.
-    pub(super) fn is_handled(&mut self, delivery: &Delivery) -> Result<Option<bool>, Error> {
+    /// Whether Atlas has handled it.
+    pub(super) fn handled(&mut self, delivery: &Delivery) -> Result<Handled, Error> {
         if !matches!(delivery.verdict, Verdict::Waiting | Verdict::Unknown) {
-            return Ok(Some(true));
+            return Ok(Handled::Yes);
         }
         let topic = self.topics.get(&delivery.topic).map(String::as_str);
-        self.progress.is_handled(&mut self.catalog, topic, delivery, self.is_patient)
+        self.progress.handled(&mut self.catalog, topic, delivery, self.is_patient)
     }
 
     /// No request waits long past it.

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use atlas_model::catalog::AuditEvent;
-use atlas_model::internal::plan::{Aspect, Expectation, Hint, Known, Target, Written};
+use atlas_model::internal::plan::{Aspect, CompareContext, Expectation, Hint, Target, Written};
 use atlas_model::{Entity, Value};
 
 use super::compare::{compare, read_snapshot};
@@ -99,7 +99,7 @@ impl<'a> Investigator<'a> {
             if let Expectation::Written(written) = &**expectation
                 && let Kind::Of(aspect) = kind
                 && let Some(outcome) =
-                    self.conclude_on_aspect(aspect, written, entity, snapshot.known(), accepted_ms)?
+                    self.conclude_on_aspect(aspect, written, entity, snapshot.context(), accepted_ms)?
             {
                 return Ok(outcome);
             }
@@ -107,7 +107,7 @@ impl<'a> Investigator<'a> {
                 return Ok(Outcome::Missing);
             }
         }
-        self.conclude_on_histories(open, current, snapshot.known(), accepted_ms)
+        self.conclude_on_histories(open, current, snapshot.context(), accepted_ms)
     }
 
     /// `None` if only the histories of all entities that have had the name can decide.
@@ -116,7 +116,7 @@ impl<'a> Investigator<'a> {
         aspect: &Aspect,
         written: &Written,
         entity: &Entity,
-        known: Known<'_>,
+        context: CompareContext<'_>,
         accepted_ms: i64,
     ) -> Result<Option<Outcome>, Error> {
         let guid = entity.guid.as_deref().unwrap_or_default();
@@ -139,7 +139,7 @@ impl<'a> Investigator<'a> {
                 Some(conclude_on_audits(entity, &audits, shows_them, accepted_ms))
             }
             Aspect::Links(change) => {
-                Some(self.conclude_on_links(&change.attribute, written, entity, known, accepted_ms)?)
+                Some(self.conclude_on_links(&change.attribute, written, entity, context, accepted_ms)?)
             }
         })
     }
@@ -148,12 +148,12 @@ impl<'a> Investigator<'a> {
         &mut self,
         open: &Unexplained,
         current: Option<&Entity>,
-        known: Known<'_>,
+        context: CompareContext<'_>,
         accepted_ms: i64,
     ) -> Result<Outcome, Error> {
         let expectation = &*open.mismatch.expectation;
         let sent = attributes_to_look_for(open);
-        let question = Question { target: expectation.target(), sent: &sent, known, since_ms: accepted_ms };
+        let question = Question { target: expectation.target(), sent: &sent, context, since_ms: accepted_ms };
         let mut seen = BTreeSet::new();
         let mut is_complete = true;
         for among in [Among::Active, Among::Deleted, Among::Renamed] {

@@ -1,16 +1,24 @@
 //! What a pass reports of one delivery.
 
 use super::evidence::Conclusion;
-use crate::catalog::Progress;
+use crate::catalog::ConsumerProgress;
 use crate::queue::Verdict;
 
 /// A verdict, with its grounds.
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub verdict: Verdict,
-    /// For a missing event: the entity, what was expected of it, and what is there.
-    pub mismatch: Option<[String; 3]>,
+    /// For a missing event.
+    pub mismatch: Option<MismatchText>,
     pub why_unknown: Option<String>,
+}
+
+/// What shows that an event is missing, in words.
+#[derive(Debug, Clone)]
+pub struct MismatchText {
+    pub entity: String,
+    pub expected: String,
+    pub found: String,
 }
 
 impl Finding {
@@ -19,11 +27,11 @@ impl Finding {
     }
 
     fn missing(entity: String, expected: String, found: String) -> Self {
-        Self { mismatch: Some([entity, expected, found]), ..Verdict::Missing.into() }
+        Self { mismatch: Some(MismatchText { entity, expected, found }), ..Verdict::Missing.into() }
     }
 
     /// `earlier` is the verdict that the journal has.
-    pub(super) fn of(conclusion: Conclusion<'_>, earlier: Verdict, progress: &Progress) -> Self {
+    pub(super) fn of(conclusion: Conclusion<'_>, earlier: Verdict, progress: &ConsumerProgress) -> Self {
         let mismatch = match conclusion {
             Conclusion::Superseded => return Verdict::Superseded.into(),
             Conclusion::Changed => return Verdict::Waiting.into(),

@@ -1,6 +1,6 @@
 //! What one entity has gone through since an event was accepted.
 
-use atlas_model::internal::plan::{Aspect, Certainty, Known, Target, difference};
+use atlas_model::internal::plan::{Aspect, Certainty, CompareContext, Target, difference};
 use atlas_model::{Entity, Value};
 
 use crate::catalog::{Audits, is_deleted, is_shell};
@@ -24,7 +24,7 @@ pub struct Question<'q> {
     pub target: &'q Target,
     /// With only the attributes that count.
     pub sent: &'q Entity,
-    pub known: Known<'q>,
+    pub context: CompareContext<'q>,
     /// On the server's clock.
     pub since_ms: i64,
 }
@@ -71,7 +71,7 @@ impl Question<'_> {
     }
 
     fn has_values(&self, entity: &Entity) -> bool {
-        sure_differences(self.sent, entity, self.known).is_empty()
+        sure_differences(self.sent, entity, self.context).is_empty()
     }
 
     /// Whether the audits add up to the entity as it is.
@@ -81,7 +81,7 @@ impl Question<'_> {
         present.attributes = entity.attributes.clone();
         let is_in_question = |name: &String| name == NAME || self.sent.attributes.contains_key(name);
         present.attributes.retain(|name, value| *value != Value::Null && is_in_question(name));
-        sure_differences(&present, last_state, self.known).is_empty()
+        sure_differences(&present, last_state, self.context).is_empty()
     }
 }
 
@@ -95,8 +95,8 @@ fn state_before(entity: &Entity, audits: &Audits) -> Entity {
     state
 }
 
-fn sure_differences(wanted: &Entity, stored: &Entity, known: Known<'_>) -> Vec<Aspect> {
-    let sure = difference(wanted, stored, known).into_iter().filter(|found| found.certainty == Certainty::Sure);
+fn sure_differences(wanted: &Entity, stored: &Entity, context: CompareContext<'_>) -> Vec<Aspect> {
+    let sure = difference(wanted, stored, context).into_iter().filter(|found| found.certainty == Certainty::Sure);
     sure.map(|found| found.aspect).filter(|aspect| matches!(aspect, Aspect::Attribute(_))).collect()
 }
 
@@ -113,7 +113,8 @@ mod tests {
         };
         let audits = Audits { events: audits.iter().enumerate().map(audit).collect(), is_whole };
         let sent = entity(r#""qualifiedName":"a","owner":"us""#).parse().unwrap();
-        let question = Question { target: &Target::named("t", "a"), sent: &sent, known: Known::default(), since_ms: 2 };
+        let question =
+            Question { target: &Target::named("t", "a"), sent: &sent, context: CompareContext::default(), since_ms: 2 };
         History::of(&entity(r#""qualifiedName":"a","owner":"them""#).parse().unwrap(), &audits, &question)
     }
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use atlas_model::Entity;
-use atlas_model::internal::plan::{Aspect, Certainty, Known, LinkChange, StoredLink, Target, Written, difference};
+use atlas_model::internal::plan::{
+    Aspect, Certainty, CompareContext, LinkChange, StoredLink, Target, Written, difference,
+};
 
 use super::evidence::{Investigator, Outcome, conclude_on_audits, was_created_before, was_last_updated_before};
 use super::holders::Among;
@@ -20,13 +22,13 @@ impl Investigator<'_> {
         attribute: &str,
         written: &Written,
         current: &Entity,
-        known: Known<'_>,
+        context: CompareContext<'_>,
         accepted_ms: i64,
     ) -> Result<Outcome, Error> {
         let mut sent = Entity::default();
         let given = written.entity.relationship_attributes.get(attribute).or(written.entity.attributes.get(attribute));
         sent.relationship_attributes.insert(attribute.into(), given.cloned().unwrap_or_default());
-        let mut outcome = self.conclude_on_links_of(current, &sent, known, accepted_ms)?;
+        let mut outcome = self.conclude_on_links_of(current, &sent, context, accepted_ms)?;
         if !matches!(outcome, Outcome::Missing) || was_last_updated_before(current, accepted_ms) {
             return Ok(outcome);
         }
@@ -37,7 +39,7 @@ impl Investigator<'_> {
             }
             for guid in holders.guids.iter().filter(|guid| current.guid.as_ref() != Some(guid)) {
                 let Stored::Entity(former) = self.catalog.read_by_guid(guid, Depth::Links)? else { continue };
-                match self.conclude_on_links_of(&former, &sent, known, accepted_ms)? {
+                match self.conclude_on_links_of(&former, &sent, context, accepted_ms)? {
                     Outcome::Missing => {}
                     unknown @ Outcome::Unknown(_) => outcome = unknown,
                     settled => return Ok(settled),
@@ -53,24 +55,24 @@ impl Investigator<'_> {
         &mut self,
         entity: &Entity,
         sent: &Entity,
-        known: Known<'_>,
+        context: CompareContext<'_>,
         accepted_ms: i64,
     ) -> Result<Outcome, Error> {
-        let change = difference(sent, entity, known).into_iter().find_map(|found| match found.aspect {
+        let change = difference(sent, entity, context).into_iter().find_map(|found| match found.aspect {
             Aspect::Links(change) if found.certainty != Certainty::Converted => Some(change),
             _ => None,
         });
         let Some(change) = change else { return Ok(Outcome::Explained) };
         let attribute = &change.attribute;
-        let links = StoredLink::all(entity, attribute, known).unwrap_or_default();
+        let links = StoredLink::all(entity, attribute, context).unwrap_or_default();
         if links.len() <= MAX_LINKS && self.were_changed_at_far_ends(&change, &links, accepted_ms)? {
             return Ok(Outcome::Explained);
         }
-        let mut names = known.names.cloned().unwrap_or_default();
+        let mut names = context.names.cloned().unwrap_or_default();
         names.extend(links.iter().filter_map(|link| Some((link.guid?.into(), link.name?.into()))));
-        let known = Known { names: Some(&names), ..known };
+        let context = CompareContext { names: Some(&names), ..context };
         let audits = self.catalog.audits_since(entity.guid.as_deref().unwrap_or_default(), accepted_ms)?;
-        Ok(conclude_on_audits(entity, &audits, |state| has_sent_links(state, sent, attribute, known), accepted_ms))
+        Ok(conclude_on_audits(entity, &audits, |state| has_sent_links(state, sent, attribute, context), accepted_ms))
     }
 
     /// Whether each surplus target was made after the event, and each lacking one is linked to, but was deleted or renamed
@@ -113,9 +115,9 @@ impl Investigator<'_> {
 }
 
 /// `None` if this audited state does not tell.
-fn has_sent_links(state: &Entity, sent: &Entity, attribute: &str, known: Known<'_>) -> Option<bool> {
-    let audited = StoredLink::all(state, attribute, known)?;
-    if difference(sent, state, known).iter().all(|found| found.certainty == Certainty::Converted) {
+fn has_sent_links(state: &Entity, sent: &Entity, attribute: &str, context: CompareContext<'_>) -> Option<bool> {
+    let audited = StoredLink::all(state, attribute, context)?;
+    if difference(sent, state, context).iter().all(|found| found.certainty == Certainty::Converted) {
         return Some(true);
     }
     // Links with no names may be the event's.

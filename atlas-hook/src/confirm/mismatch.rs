@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use atlas_model::internal::plan::{Aspect, Certainty, Difference, Expectation, Hint, Known, Written, difference};
+use atlas_model::internal::plan::{
+    Aspect, Certainty, CompareContext, Difference, Expectation, Hint, Written, difference,
+};
 use atlas_model::{Entity, Value};
 
 use crate::catalog::{Stored, is_shell};
@@ -32,7 +34,7 @@ pub enum Kind {
 
 impl Mismatch {
     /// There are none if the entity cannot be read.
-    pub fn between(expectation: &Rc<Expectation>, stored: &Stored, known: Known<'_>) -> Vec<Self> {
+    pub fn between(expectation: &Rc<Expectation>, stored: &Stored, context: CompareContext<'_>) -> Vec<Self> {
         let existence = |expected: &str, found: &str| vec![Self::new(expectation, Kind::Existence, expected, found)];
         match (&**expectation, stored) {
             (Expectation::Exists(_), Stored::Absent) => {
@@ -44,12 +46,12 @@ impl Mismatch {
             }
             (Expectation::Written(written), Stored::Entity(entity)) => {
                 let mut mismatches = Vec::new();
-                for found in difference(&written.entity, entity, known) {
+                for found in difference(&written.entity, entity, context) {
                     let Some(Difference { aspect, certainty }) = unexpected_part(found, written, entity) else {
                         continue;
                     };
-                    let [expected, found] = aspect.describe(&written.entity, entity);
-                    let mismatch = Self::new(expectation, Kind::Of(aspect), &expected, &found);
+                    let text = aspect.describe(&written.entity, entity);
+                    let mismatch = Self::new(expectation, Kind::Of(aspect), &text.expected, &text.found);
                     mismatches.push(Self { is_doubtful: certainty == Certainty::Doubtful, ..mismatch });
                 }
                 mismatches

@@ -25,4 +25,4 @@ mod pass;
 mod suspects;
 
 pub use confirmer::Confirmer;
-pub use finding::Finding;
+pub use finding::{Finding, MismatchText};

@@ -14,8 +14,8 @@ use super::finding::Finding;
 use super::mismatch::{Kind, Mismatch};
 use super::suspects::{Suspect, Suspects, Unexplained};
 use crate::Error;
-use crate::catalog::{Snapshot, Stored};
-use crate::queue::{Deliveries, Delivery, Route, TagNote, Verdict, for_each_record};
+use crate::catalog::{Handled, Snapshot, Stored};
+use crate::queue::{Deliveries, Delivery, EventId, Route, TagNote, Verdict, for_each_record};
 
 /// The size of the events that are compared at once.
 const BATCH_BYTES: usize = 1 << 20;
@@ -58,7 +58,7 @@ pub struct Pass<'a> {
     largest_event_bytes: usize,
     suspects: Suspects,
     /// The events whose tags had yet to be added when the pass began.
-    awaiting_tags: HashSet<(u64, u64)>,
+    awaiting_tags: HashSet<EventId>,
 }
 
 impl<'a> Pass<'a> {
@@ -100,12 +100,12 @@ impl<'a> Pass<'a> {
         let mut unread = HashMap::<_, Vec<_>>::new();
         let mut to_read = Vec::new();
         for delivery in batch {
-            let is_handled = self.confirmer.is_handled(&delivery)?;
-            if is_handled == Some(false) {
+            let handled = self.confirmer.handled(&delivery)?;
+            if handled == Handled::No {
                 self.settle(&delivery, Verdict::Waiting.into())?;
                 continue;
             }
-            let entry = Unread { delivery, is_handled: is_handled == Some(true) };
+            let entry = Unread { delivery, is_handled: handled == Handled::Yes };
             unread.entry(delivery.event_id()).or_default().push(entry);
             to_read.push(delivery);
         }

@@ -125,7 +125,9 @@ impl Unexplained {
             }
             Expectation::Exists(_) => {}
         }
-        [*expected, *found] = change.describe();
+        let text = change.describe();
+        *expected = text.expected;
+        *found = text.found;
         change.targets().next().is_none()
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use atlas_spool::Queue;
 
-use crate::confirm::{Confirmer, Finding};
+use crate::confirm::{Confirmer, Finding, MismatchText};
 use crate::queue::{Deliveries, Delivery, Route, Verdict};
 use crate::settings::Settings;
 use crate::signal::{Signal, Worker};
@@ -159,7 +159,7 @@ impl Progress {
 }
 
 fn to_error(Finding { mismatch, why_unknown, .. }: Finding) -> Option<Error> {
-    if let Some([entity, expected, found]) = mismatch {
+    if let Some(MismatchText { entity, expected, found }) = mismatch {
         let message = format!("Atlas did not apply an event. Of {entity}, expected: {expected}; found: {found}");
         return Some(Error::new(ErrorKind::Missing, message));
     }

@@ -11,7 +11,7 @@ use super::emittable::Emittable;
 use super::intake::Intake;
 use super::process::{FlushStatus, Process};
 use super::tracker::WriterCounts;
-use crate::queue::ShipperStatus;
+use crate::queue::{LastShipper, ShipperStatus};
 use crate::settings::Settings;
 use crate::signal::lock;
 use crate::{Config, Error, ErrorKind};
@@ -222,7 +222,9 @@ impl Hook {
             pending: accepted - settled,
             refused: process.refused.load(Relaxed),
             ignored: process.ignored.load(Relaxed),
-            outage: ShipperStatus::of(&process.queue).and_then(|(_, status)| status.outage).map(|outage| outage.cause),
+            outage: ShipperStatus::of(&process.queue)
+                .and_then(|shipper| shipper.status.outage)
+                .map(|outage| outage.cause),
         }
     }
 
@@ -328,7 +330,7 @@ fn warn_of_setup(settings: &Settings, process: &Process) {
         tracing::warn!("the spool {dir} is on {kind}, where locks and syncs cannot be trusted; use a local disk");
     }
     let destination = settings.destination();
-    if let Some((is_running, shipper)) = ShipperStatus::of(&process.queue)
+    if let Some(LastShipper { is_running, status: shipper }) = ShipperStatus::of(&process.queue)
         && is_running
     {
         if let Some(ours) = destination

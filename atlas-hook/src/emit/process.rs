@@ -226,7 +226,7 @@ impl Process {
     pub fn wait_for_tags(&self, settings: &Settings, timeout: Duration, is_interrupted: &mut dyn FnMut() -> bool) {
         let start = Instant::now();
         let own_id = u64::from(self.syncer.writer.id());
-        let are_waiting = || TagNote::waiting_events(&self.queue).any(|(writer, _)| writer == own_id);
+        let are_waiting = || TagNote::waiting_events(&self.queue).any(|event| event.writer == own_id);
         if !are_waiting() || !CatalogAccess::is_given(&settings.values) {
             return;
         }

@@ -83,7 +83,7 @@ impl Tracker {
     }
 
     fn recount_set_aside(&mut self, queue: &Queue, writer: &Writer) {
-        let dropped_or_damaged = queue.passed_over(writer.id(), self.passed).unwrap_or(0);
+        let dropped_or_damaged = queue.count_dropped_or_damaged(writer.id(), self.passed).unwrap_or(0);
         let _ = self.journal_letters.read_new_entries(queue, writer);
         // The journal is not synced and may lack entries, so the dead letters themselves are counted too.
         let dead = self.journal_letters.count.max(count_dead_letters(queue, writer));

@@ -41,7 +41,8 @@ impl TokenSource {
             Self::Endpoint { grant, trusted } => {
                 let trusted =
                     reqwest::Certificate::from_pem_bundle(trusted.as_bytes()).map_err(|error| error.to_string())?;
-                block_on(async { grant.fetch(trusted).await.map_err(|error| error.to_string()) })?
+                let issued = block_on(async { grant.fetch(trusted).await.map_err(|error| error.to_string()) })?;
+                (issued.text, issued.lifetime_secs)
             }
         };
         let claimed_secs = expiry_secs(&token).map(|end| end.saturating_sub(now_secs));

@@ -54,8 +54,8 @@ pub fn other_default_dirs(own: &Path) -> Vec<PathBuf> {
 pub fn is_of_same_cluster(dir: &Path, addresses: &str) -> bool {
     let addresses: Vec<_> = addresses.split(',').collect();
     let has_shipped_to_one = |queue_dir| {
-        let status = ShipperStatus::of(&Queue::new(queue_dir, Options::new(OsDisk::default())));
-        status.is_some_and(|(_, status)| status.addresses().any(|address| addresses.contains(&address)))
+        let shipper = ShipperStatus::of(&Queue::new(queue_dir, Options::new(OsDisk::default())));
+        shipper.is_some_and(|shipper| shipper.status.addresses().any(|address| addresses.contains(&address)))
     };
     is_named_for_some_of(dir, &addresses) || queue_dirs(dir).any(has_shipped_to_one)
 }

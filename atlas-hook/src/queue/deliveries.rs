@@ -6,6 +6,8 @@ use std::ops::Range;
 use atlas_spool::{Entry, Error, Journal, Queue, Record};
 use serde::Serialize;
 
+use super::event_id::EventId;
+
 const VERSION: u8 = 1;
 const CHECKED_BYTES: usize = 56;
 /// After the checksum, since it is written later.
@@ -80,9 +82,8 @@ pub fn topic_checksum(topic: &str) -> u32 {
 }
 
 impl Delivery {
-    /// The writer and the sequence, which name its event.
-    pub fn event_id(&self) -> (u64, u64) {
-        (self.writer, self.sequence)
+    pub fn event_id(&self) -> EventId {
+        EventId { writer: self.writer, sequence: self.sequence }
     }
 
     pub fn place(&self) -> Option<RecordPlace> {
@@ -224,7 +225,7 @@ pub fn for_each_record<E: From<Error>>(
     for entry in queue.history_of(&sequences_by_writer(wanted.keys().copied()))? {
         // A file that cannot be read is as good as evicted.
         let Ok(Entry::Record(record)) = entry else { continue };
-        match wanted.remove(&(record.writer.into(), record.sequence)) {
+        match wanted.remove(&EventId::of(&record)) {
             Some(delivery) => visit(delivery, &record)?,
             None if record.time_ns > latest_ns => break,
             None => {}
@@ -237,9 +238,9 @@ pub fn for_each_record<E: From<Error>>(
 }
 
 /// For each writer, the shortest range that has all its sequences.
-pub fn sequences_by_writer(events: impl Iterator<Item = (u64, u64)>) -> BTreeMap<u64, Range<u64>> {
+pub fn sequences_by_writer(events: impl Iterator<Item = EventId>) -> BTreeMap<u64, Range<u64>> {
     let mut ranges = BTreeMap::new();
-    for (writer, sequence) in events {
+    for EventId { writer, sequence } in events {
         let range = ranges.entry(writer).or_insert(sequence..sequence);
         range.start = range.start.min(sequence);
         range.end = range.end.max(sequence.saturating_add(1));

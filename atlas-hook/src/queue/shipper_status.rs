@@ -75,14 +75,21 @@ pub struct Outage {
     pub cause: String,
 }
 
+/// The shipper that last published a status for a queue.
+#[derive(Default)]
+pub struct LastShipper {
+    pub is_running: bool,
+    pub status: ShipperStatus,
+}
+
 impl ShipperStatus {
-    /// Whether a shipper runs for the queue now, and the last status, if there is one.
-    pub fn of(queue: &Queue) -> Option<(bool, Self)> {
-        let (is_locked, bytes) = queue.consumer_status().ok()?;
-        let status = Self::decode(&bytes?)?;
+    /// `None` if no shipper has published a status that can be read.
+    pub fn of(queue: &Queue) -> Option<LastShipper> {
+        let consumer = queue.consumer_status().ok()?;
+        let status = Self::decode(&consumer.published?)?;
         let is_due_back = status.is_yielding && SystemClock.now_ns().abs_diff(status.alive_ns) < YIELD_NS;
-        let is_running = (is_locked && !status.has_left_cleanly) || is_due_back;
-        Some((is_running, status))
+        let is_running = (consumer.has_consumer && !status.has_left_cleanly) || is_due_back;
+        Some(LastShipper { is_running, status })
     }
 
     /// The brokers or servers that its `destination` ends in.

@@ -4,6 +4,7 @@ use atlas_model::internal::plan::TagChange;
 use atlas_spool::{Batch, Entry, Journal, Queue, Record, Tally};
 
 use super::deliveries::Delivery;
+use super::event_id::EventId;
 
 const FOLDER: &str = "tags";
 const FAILURES: &str = "tags-failed";
@@ -26,8 +27,8 @@ impl TagNote {
         Self::queue_in(queue).status().map_or(0, |status| status.pending)
     }
 
-    /// The events whose tags wait, each as its writer and sequence.
-    pub fn waiting_events(queue: &Queue) -> impl Iterator<Item = (u64, u64)> {
+    /// The events whose tags wait.
+    pub fn waiting_events(queue: &Queue) -> impl Iterator<Item = EventId> {
         let entries = Self::queue_in(queue).pending().into_iter().flatten().flatten();
         entries.filter_map(|entry| {
             let Entry::Record(record) = entry else { return None };

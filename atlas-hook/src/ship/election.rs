@@ -54,7 +54,7 @@ impl Candidate {
     pub fn only_compress(&mut self) {
         while !self.control.signal.is_stopped() {
             self.control.signal.sleep(COMPRESS_EVERY);
-            if self.queue.consumer_status().is_ok_and(|(has_shipper, _)| !has_shipper) {
+            if self.queue.consumer_status().is_ok_and(|status| !status.has_consumer) {
                 self.control.compress_during(COMPRESS_EVERY, &mut self.compressor);
             }
         }

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use atlas_model::internal::plan::{Hinted, TagChange};
 use atlas_spool::{Entry, Record};
 
-use super::questions::{Decision, EventId, Question};
+use super::questions::{Decision, Question};
 use super::rename::Rename;
 use crate::Error;
 use crate::catalog::{Catalog, CatalogAccess};
-use crate::queue::StoredEvent;
+use crate::queue::{EventId, StoredEvent};
 use crate::signal::{Signal, Worker};
 
 /// Delivery never depends on REST, so after this wait the event is sent without an answer.
@@ -83,7 +83,7 @@ impl LookUps {
         self.decided.extend(question.fallback_decisions());
         if let Question::Hints(events) = &mut question {
             for (_, hinted) in events {
-                hinted.settle(|name| self.is_freed(name));
+                hinted.drop_hints_of_new(|name| self.is_freed(name));
             }
         }
         self.ask(question);

@@ -5,21 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use atlas_model::Entity;
-use atlas_model::internal::plan::{Hinted, Seen, Target};
-use atlas_spool::{Record, WriterId};
+use atlas_model::internal::plan::{CatalogView, Hinted, HintedEntity, Target};
 
 use super::rename::Rename;
 use crate::Error;
 use crate::catalog::{Catalog, CatalogAccess, Depth, Stored};
+use crate::queue::EventId;
 
 /// With less time left than this, no more audits are read, and the catalog's texts stay.
 const TIME_FOR_AUDITS: Duration = Duration::from_secs(1);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct EventId {
-    writer: WriterId,
-    sequence: u64,
-}
 
 #[derive(Debug, Clone)]
 pub enum Decision {
@@ -33,12 +27,6 @@ pub enum Decision {
 pub enum Question {
     Hints(Vec<(EventId, Hinted)>),
     Rename(Rename),
-}
-
-impl EventId {
-    pub fn of(record: &Record) -> Self {
-        Self { writer: record.writer, sequence: record.sequence }
-    }
 }
 
 impl Question {
@@ -78,11 +66,11 @@ fn read_hinted_entities(events: &[(EventId, Hinted)], catalog: &mut Catalog) -> 
 
     // A column's table is read first, since a table that is absent has no columns to read.
     let targets: Vec<_> = events.iter().flat_map(|(_, hinted)| hinted.targets()).collect();
-    let all_but_columns = targets.iter().map(|(target, table)| table.as_ref().unwrap_or(target));
+    let all_but_columns = targets.iter().map(|HintedEntity { target, table }| table.as_ref().unwrap_or(target));
     catalog.read(all_but_columns, Depth::Bare, &mut found)?;
 
     let mut columns = Vec::new();
-    for (target, table) in &targets {
+    for HintedEntity { target, table } in &targets {
         if let Some(table) = table
             && !matches!(found.get(table), Some(Stored::Absent))
         {
@@ -106,7 +94,7 @@ struct View<'a> {
 impl View<'_> {
     fn decide(&mut self, hinted: Hinted) -> Decision {
         let is_unreadable = |target: &Target| matches!(self.found.get(target), Some(Stored::Unreadable(_)));
-        let has_unreadable = hinted.targets().any(|(target, _)| is_unreadable(&target));
+        let has_unreadable = hinted.targets().any(|entity| is_unreadable(&entity.target));
         let json = if has_unreadable { hinted.resolve(None) } else { hinted.resolve(Some(self)) };
         Decision::Replace(json.into())
     }
@@ -121,7 +109,7 @@ impl View<'_> {
     }
 }
 
-impl Seen for View<'_> {
+impl CatalogView for View<'_> {
     fn entity(&self, target: &Target) -> Option<&Entity> {
         if let Stored::Entity(entity) = self.found.get(target)? { Some(entity) } else { None }
     }

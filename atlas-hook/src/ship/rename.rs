@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use atlas_model::internal::plan::{Expectation, Target};
 use atlas_spool::Record;
 
-use super::questions::{Decision, EventId};
+use super::questions::Decision;
 use crate::Error;
 use crate::catalog::{Catalog, CatalogAccess, Depth, Stored, is_shell};
-use crate::queue::StoredEvent;
+use crate::queue::{EventId, StoredEvent};
 
 /// The messages of one rename: those of the children, that of the entity, and its new definition.
 pub struct Rename {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use atlas_model::internal::plan::TagChange;
 use atlas_spool::{Batch, Error, Queue, Record, Writer};
 
-use crate::queue::{Delivery, TagNote};
+use crate::queue::{Delivery, EventId, TagNote};
 
 /// The notes need a limit, since without a REST login nothing ever removes them.
 const MAX_BYTES: u64 = 16 << 20;
@@ -14,8 +14,8 @@ const QUOTA_DIVISOR: u64 = 16;
 
 pub struct TagNotes {
     queue: Queue,
-    /// The tag changes of the events in flight, by writer and sequence.
-    expected: HashMap<(u64, u64), Vec<TagChange>>,
+    /// The tag changes of the events in flight.
+    expected: HashMap<EventId, Vec<TagChange>>,
     unwritten: Vec<TagNote>,
     writer: Option<Writer>,
     /// Whether any notes may be waiting, so that renames and deletes are noted too.
@@ -47,7 +47,7 @@ impl TagNotes {
         let changes = TagChange::of(json);
         if !changes.is_empty() {
             self.are_waiting = true;
-            self.expected.insert((record.writer.into(), record.sequence), changes);
+            self.expected.insert(EventId::of(record), changes);
         }
     }
 
@@ -57,7 +57,7 @@ impl TagNotes {
         }
     }
 
-    pub fn take_expected(&mut self, event_id: (u64, u64)) -> Option<Vec<TagChange>> {
+    pub fn take_expected(&mut self, event_id: EventId) -> Option<Vec<TagChange>> {
         // Most events have no tags, and this check spares them the hashing.
         if self.expected.is_empty() { None } else { self.expected.remove(&event_id) }
     }

@@ -11,7 +11,7 @@ use atlas_spool::{Clock, Consumer, Entry, Outcome, Queue, Span, SystemClock};
 
 use super::tag_additions::{Addition, Additions};
 use crate::Error;
-use crate::catalog::{Catalog, CatalogAccess, Depth, Progress, Stored, is_shell};
+use crate::catalog::{Catalog, CatalogAccess, ConsumerProgress, Depth, Handled, Stored, is_shell};
 use crate::queue::{StoredEvent, TagNote};
 use crate::signal::{Signal, Worker};
 
@@ -34,7 +34,7 @@ pub struct Tagger(Arc<Signal>);
 struct Round<'a> {
     queue: &'a Queue,
     catalog: &'a mut Catalog,
-    progress: &'a mut Progress,
+    progress: &'a mut ConsumerProgress,
 }
 
 /// One entry of the queue of notes.
@@ -50,14 +50,6 @@ struct Plan {
     additions: Vec<Addition>,
     /// How many notes, from the first, are done once those additions are made.
     done_notes: usize,
-}
-
-/// Whether Atlas has handled an event.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Handled {
-    Yes,
-    Maybe,
-    No,
 }
 
 /// How the attempt at one addition ended.
@@ -124,7 +116,7 @@ fn try_round(
     access: &CatalogAccess,
     signal: &Arc<Signal>,
     kept_catalog: &mut Option<Catalog>,
-    progress: &mut Progress,
+    progress: &mut ConsumerProgress,
 ) -> Result<usize, Error> {
     let Some(mut consumer) = TagNote::queue_in(queue).try_consume()? else { return Ok(0) };
     let mut catalog = match kept_catalog.take() {
@@ -210,14 +202,12 @@ impl Round<'_> {
 
     fn handled(&mut self, note: &TagNote) -> Result<Handled, Error> {
         let TagNote { delivery, topic, .. } = note;
-        let is_handled = self.progress.is_handled(self.catalog, Some(topic), delivery, true)?;
+        let handled = self.progress.handled(self.catalog, Some(topic), delivery, true)?;
         let is_overdue = SystemClock.now_ns().saturating_sub(delivery.delivered_ns) > MAX_UNSURE_NS;
-        Ok(match is_handled {
-            Some(true) if self.progress.loses_track_of_copies() && !is_overdue => Handled::Maybe,
-            Some(true) => Handled::Yes,
-            Some(false) => Handled::No,
-            None if is_overdue || self.progress.has_gone_idle(delivery, 0) => Handled::Yes,
-            None => Handled::Maybe,
+        Ok(match handled {
+            Handled::Yes if self.progress.loses_track_of_copies() && !is_overdue => Handled::Maybe,
+            Handled::Maybe if is_overdue || self.progress.has_gone_idle(delivery, 0) => Handled::Yes,
+            unchanged => unchanged,
         })
     }
 

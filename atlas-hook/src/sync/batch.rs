@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use atlas_model::Entity;
-use atlas_model::internal::plan::{Aspect, Certainty, Known, Target, difference};
+use atlas_model::internal::plan::{Aspect, Certainty, CompareContext, Target, difference};
 
 use super::messages::messages_for;
 use super::plan::Plan;
@@ -138,7 +138,7 @@ fn outcome_if_shown(plan: &Plan, found: &HashMap<Target, Stored>) -> Option<Outc
 
 /// `stored` was read without links. A change that only links or the types could show is known by the entity's newer time.
 fn shows(stored: &Entity, wanted: &Entity, plan: &Plan) -> bool {
-    let differs = difference(wanted, stored, Known::default())
+    let differs = difference(wanted, stored, CompareContext::default())
         .iter()
         .any(|found| found.certainty == Certainty::Sure && !matches!(found.aspect, Aspect::Links(_)));
     let was_written = time_ms(stored, "updateTime") > Some(plan.modified_ms);

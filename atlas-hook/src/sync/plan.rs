@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use atlas_model::internal::plan::{
-    Aspect, Certainty, Difference, Known, StoredLink, Target, difference, link_to_owner, owns_through,
+    Aspect, Certainty, CompareContext, Difference, DifferenceText, StoredLink, Target, difference, link_to_owner,
+    owns_through,
 };
 use atlas_model::{Entity, Value};
 
@@ -244,14 +245,14 @@ impl<'c> Reading<'c> {
     /// One that stays doubtful is left alone, or each sync would send it again.
     fn sure_differences(&mut self, wanted: &Entity, stored: &Entity, links: Links) -> Result<Vec<Aspect>, Error> {
         let compare = |snapshot: &Snapshot| {
-            let mut found = difference(wanted, stored, snapshot.known());
+            let mut found = difference(wanted, stored, snapshot.context());
             if links == Links::Skipped {
                 found.retain(|difference| !matches!(difference.aspect, Aspect::Links(_)));
             }
             found
         };
         let mut found = compare(&self.snapshot);
-        let lacks_schema = self.snapshot.known().schema.is_none();
+        let lacks_schema = self.snapshot.context().schema.is_none();
         if lacks_schema && found.iter().any(|difference| difference.certainty == Certainty::Doubtful) {
             self.snapshot.add_schema(self.catalog)?;
             found = compare(&self.snapshot);
@@ -281,9 +282,10 @@ impl<'c> Reading<'c> {
     fn find_surplus(&self, wanted: &Wanted, stored: &Entity, plan: &mut Plan) {
         let Some(root) = wanted.root() else { return };
         let own: HashSet<_> = wanted.own.iter().filter_map(Target::of_entity).collect();
-        let known = Known { schema: None, ..self.snapshot.known() };
+        let context = CompareContext { schema: None, ..self.snapshot.context() };
         for list in root.relationship_attributes.keys().filter(|name| owns_through(&root.type_name, name)) {
-            for link in StoredLink::all(stored, list, known).unwrap_or_default().iter().filter(|link| link.is_active) {
+            for link in StoredLink::all(stored, list, context).unwrap_or_default().iter().filter(|link| link.is_active)
+            {
                 let target = link.target();
                 if own.contains(&target) {
                     continue;
@@ -344,7 +346,7 @@ fn label_of(entity: &Entity, root: &Entity) -> String {
 }
 
 fn describe(aspect: &Aspect, label: &str, wanted: &Entity, stored: &Entity) -> String {
-    let [wanted, stored] = aspect.describe(wanted, stored);
+    let DifferenceText { expected: wanted, found: stored } = aspect.describe(wanted, stored);
     match aspect {
         Aspect::Attribute(name) => {
             let old_value = stored.strip_prefix(&format!("{name} = ")).unwrap_or(&stored);

@@ -14,7 +14,7 @@ use super::messages::messages_for;
 use super::plan::Plan;
 use super::source::Source;
 use super::wanted::{Packed, Wanted};
-use crate::catalog::{Catalog, Depth, Progress, Stored};
+use crate::catalog::{Catalog, ConsumerProgress, Depth, Stored};
 use crate::config::keys;
 use crate::emit::{Awaited, Intake, Process};
 use crate::memo::Memo;
@@ -71,7 +71,7 @@ pub struct Session<'s> {
     process: &'s Process,
     scratch: Memo,
     catalog: Catalog,
-    progress: Progress,
+    progress: ConsumerProgress,
     topic: String,
     deadline: Option<Instant>,
     step: &'static str,
@@ -98,7 +98,7 @@ impl<'s> Session<'s> {
             hook,
             process,
             scratch: Memo::scratch(),
-            progress: Progress::new(&settings.values, settings.destination.as_ref()),
+            progress: ConsumerProgress::new(&settings.values, settings.destination.as_ref()),
             topic: Redirects::read(&process.queue)?.apply(&settings.emit.topic).into(),
             deadline: catalog.deadline,
             catalog,

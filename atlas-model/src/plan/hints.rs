@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::{Known, StoredLink, Target};
+use super::{CompareContext, StoredLink, Target};
 use crate::reference::QUALIFIED_NAME;
 use crate::{Entity, EntityList, Notification, Object, ObjectId, Value};
 
@@ -26,7 +26,7 @@ pub enum Hint {
 }
 
 /// What the catalog has, as far as it was read.
-pub trait Seen {
+pub trait CatalogView {
     /// `None` if there is none.
     fn entity(&self, target: &Target) -> Option<&Entity>;
     /// Whether it is sure that this user gave the attribute its present value.
@@ -36,6 +36,15 @@ pub trait Seen {
 /// An upsert that has hints.
 #[derive(Debug, Clone)]
 pub struct Hinted(Notification);
+
+/// An entity that has hints.
+#[derive(Debug, Clone)]
+pub struct HintedEntity {
+    /// The entity itself.
+    pub target: Target,
+    /// Its table, if it is a column.
+    pub table: Option<Target>,
+}
 
 impl Hint {
     const ALL: [Self; 4] = [Self::Guess, Self::Source, Self::Reader, Self::Adds];
@@ -103,9 +112,10 @@ impl Hinted {
         has_hints.then_some(hinted)
     }
 
-    /// The entities to look up, each with its table if it is a column.
-    pub fn targets(&self) -> impl Iterator<Item = (Target, Option<Target>)> {
-        self.entities().filter_map(|entity| Some((Target::of_entity(entity)?, table_of(entity))))
+    /// The entities to look up.
+    pub fn targets(&self) -> impl Iterator<Item = HintedEntity> {
+        self.entities()
+            .filter_map(|entity| Some(HintedEntity { target: Target::of_entity(entity)?, table: table_of(entity) }))
     }
 
     /// The targets that are to be read with their links.
@@ -115,7 +125,7 @@ impl Hinted {
 
     /// Takes the hints off a table's columns if `is_new` says so of its name, since the catalog may still have an
     /// earlier table of that name. The same goes for an entity that adds to its links.
-    pub fn settle(&mut self, is_new: impl Fn(&str) -> bool) {
+    pub fn drop_hints_of_new(&mut self, is_new: impl Fn(&str) -> bool) {
         let (Notification::Create(upsert) | Notification::FullUpdate(upsert)) = &mut self.0 else { return };
         for entity in all_mut(&mut upsert.entities) {
             let adds_to_an_earlier = entity.adds_links() && entity.qualified_name().is_some_and(&is_new);
@@ -127,7 +137,7 @@ impl Hinted {
     }
 
     /// The notification to send. `catalog` is `None` if that cannot be seen.
-    pub fn resolve(mut self, mut catalog: Option<&mut dyn Seen>) -> String {
+    pub fn resolve(mut self, mut catalog: Option<&mut dyn CatalogView>) -> String {
         let (Notification::Create(upsert) | Notification::FullUpdate(upsert)) = &mut self.0 else {
             return self.0.to_string();
         };
@@ -174,7 +184,7 @@ fn table_of(column: &Entity) -> Option<Target> {
 }
 
 /// Applies the entity's hints. Returns whether it is a column that then has nothing new for the catalog.
-fn yield_to(catalog: &mut dyn Seen, entity: &mut Entity, hints: &[(String, Hint)], user: &str) -> bool {
+fn yield_to(catalog: &mut dyn CatalogView, entity: &mut Entity, hints: &[(String, Hint)], user: &str) -> bool {
     let Some(target) = Target::of_entity(entity) else { return false };
     let Some(stored) = catalog.entity(&target).cloned() else { return false };
     let mut has_yielded_type = false;
@@ -214,7 +224,7 @@ fn yield_to(catalog: &mut dyn Seen, entity: &mut Entity, hints: &[(String, Hint)
 fn add_stored_links(entity: &mut Entity, attribute: &str, stored: &Entity) {
     let Some(Value::Array(references)) = entity.relationship_attributes.get_mut(attribute) else { return };
     let given: HashSet<_> = references.iter().filter_map(Value::qualified_name).map(String::from).collect();
-    let links = StoredLink::all(stored, attribute, Known::default()).unwrap_or_default();
+    let links = StoredLink::all(stored, attribute, CompareContext::default()).unwrap_or_default();
     for link in links {
         let is_left_out = link.is_active && link.name.is_some_and(|name| !given.contains(name));
         if is_left_out && let Some(guid) = link.guid {

@@ -10,9 +10,11 @@ mod target;
 mod view;
 
 pub use compact::{Compactor, Message, Rule};
-pub use difference::{Aspect, Certainty, Difference, Known, LinkChange, StoredLink, difference, has_own_tag};
+pub use difference::{
+    Aspect, Certainty, CompareContext, Difference, DifferenceText, LinkChange, StoredLink, difference, has_own_tag,
+};
 pub use expectation::{Expectation, Written};
 pub use footprint::{Footprint, Footprints};
-pub use hints::{Hint, Hinted, Seen};
+pub use hints::{CatalogView, Hint, Hinted, HintedEntity};
 pub use tags::{TagChange, Tags};
 pub use target::Target;

@@ -1,9 +1,9 @@
 //! What an `ALTER TABLE` or an `ALTER VIEW` does to a table's name and columns.
 
 use super::Dialect;
-use super::items::{Cursor, Item, Name};
+use super::items::{Cursor, Item, TableName};
 use super::query::Query;
-use super::statement::{ColumnChange, Creation, Kind, Statement, definitions, read_kind};
+use super::statement::{ColumnChange, Creation, Statement, TableKind, definitions, read_kind};
 
 /// With these, two tables change places or rows, or the columns are all replaced.
 const NOT_UNDERSTOOD: [&str; 9] =
@@ -58,7 +58,8 @@ pub(crate) fn read_alter(mut cursor: Cursor<'_>, dialect: Dialect) -> Option<Vec
     let table = cursor.name()?;
     if cursor.take("as") {
         let query = Some(Query::read(cursor.0, dialect));
-        let view = Statement::Create { table, kind: Kind::View, creation: Creation::Anew, columns: Vec::new(), query };
+        let view =
+            Statement::Create { table, kind: TableKind::View, creation: Creation::Anew, columns: Vec::new(), query };
         return Some(vec![view]);
     }
     if cursor.take_any(&["rename to", "rename as"]) {
@@ -123,7 +124,7 @@ impl Actions {
     }
 
     fn add_or_drop(&mut self, verb: Verb, mut definition: Cursor<'_>) -> Option<()> {
-        let Name(parts) = definition.name()?;
+        let TableName(parts) = definition.name()?;
         // A longer name is that of a field inside a column.
         let [name] = &parts[..] else { return Some(()) };
         let change = match verb {
@@ -148,7 +149,7 @@ fn read_change(mut cursor: Cursor<'_>, changes: &mut Vec<ColumnChange>) -> Optio
         return Some(());
     }
     cursor.take("if exists");
-    let Name(parts) = cursor.name()?;
+    let TableName(parts) = cursor.name()?;
     let [name] = &parts[..] else { return Some(()) };
     if verb.is("rename") {
         if !cursor.take("to") {

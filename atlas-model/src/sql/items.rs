@@ -30,9 +30,9 @@ pub(crate) struct Word {
 
 /// The parts of a table's name.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Name(pub Vec<String>);
+pub(crate) struct TableName(pub Vec<String>);
 
-impl Name {
+impl TableName {
     /// Whether both may name one table, as `orders` and `shop.orders` do.
     pub(crate) fn fits(&self, parts: &[String]) -> bool {
         let mut pairs = self.0.iter().rev().zip(parts.iter().rev());
@@ -125,13 +125,13 @@ impl<'i> Cursor<'i> {
         Some(items)
     }
 
-    pub(crate) fn name(&mut self) -> Option<Name> {
+    pub(crate) fn name(&mut self) -> Option<TableName> {
         let mut parts = Vec::new();
         loop {
             // BigQuery may quote all parts as one.
             parts.extend(self.word()?.text.split('.').map(String::from));
             if !self.take(".") {
-                return Some(Name(parts));
+                return Some(TableName(parts));
             }
         }
     }

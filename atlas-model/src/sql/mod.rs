@@ -9,11 +9,11 @@ mod script;
 mod statement;
 
 pub use dialect::Dialect;
-pub(crate) use items::Name;
+pub(crate) use items::TableName;
 pub use mask::mask;
 pub(crate) use query::{Query, ValueName};
-pub(crate) use script::{Fate, Script};
-pub(crate) use statement::{ColumnChange, Creation, Insert, Kind, Statement};
+pub(crate) use script::{Script, TableOutcome};
+pub(crate) use statement::{ColumnChange, Creation, Insert, Statement, TableKind};
 
 /// Tokens take some fifty times the memory of their text, so longer SQL is not read.
 const MAX_BYTES: usize = 1 << 20;

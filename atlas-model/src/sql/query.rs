@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Dialect;
-use super::items::{Cursor, Item, Name};
+use super::items::{Cursor, Item, TableName};
 
 const SET_OPERATORS: [&str; 4] = ["union", "intersect", "except", "minus"];
 const AFTER_FROM: [&str; 17] = [
@@ -30,7 +30,7 @@ const MAX_STEPS: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Query {
-    pub tables: Vec<Name>,
+    pub tables: Vec<TableName>,
     /// Its result's columns. `None` if a `*` hides their places.
     pub values: Option<Vec<Value>>,
     /// It is one `SELECT`, with no other inside it.
@@ -81,7 +81,7 @@ struct TableFinder {
 
 /// A name in the place of a table.
 struct FoundTable {
-    name: Name,
+    name: TableName,
     /// Whether its first part is in quotes.
     is_quoted: bool,
 }
@@ -144,7 +144,7 @@ impl TableFinder {
         }
     }
 
-    fn into_tables(self, dialect: Dialect) -> Vec<Name> {
+    fn into_tables(self, dialect: Dialect) -> Vec<TableName> {
         // These read a nested field like a table, as in `FROM orders o, o.items`.
         let has_nested_fields = matches!(dialect, Dialect::BigQuery | Dialect::Redshift);
         let is_table = |found: &FoundTable| match &found.name.0[..] {
@@ -288,7 +288,7 @@ fn column_of(items: &[Item]) -> Option<String> {
         return None;
     }
     let mut cursor = Cursor(items);
-    let Name(mut parts) = cursor.name()?;
+    let TableName(mut parts) = cursor.name()?;
     if cursor.is_at_end() { parts.pop() } else { None }
 }
 

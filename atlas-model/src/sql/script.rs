@@ -3,21 +3,21 @@
 use std::collections::BTreeSet;
 
 use super::Dialect;
-use super::items::{self, Item, Name};
+use super::items::{self, Item, TableName};
 use super::query::Query;
-use super::statement::{self, Creation, Kind, Statement};
+use super::statement::{self, Creation, Statement, TableKind};
 
-/// There is a limit because finding a table's fate takes longer with each statement.
+/// There is a limit because finding a table's outcome takes longer with each statement.
 const MAX_STATEMENTS: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Fate {
-    Created(Kind, Creation),
-    Dropped(Kind),
-    RenamedFrom(Name),
+pub(crate) enum TableOutcome {
+    Created(TableKind, Creation),
+    Dropped(TableKind),
+    RenamedFrom(TableName),
     /// Another table was renamed to take its place.
-    ReplacedBy(Name),
-    /// It was renamed, and is the subject of another table's fate.
+    ReplacedBy(TableName),
+    /// It was renamed, and is the subject of another table's outcome.
     Moved,
 }
 
@@ -25,7 +25,7 @@ pub(crate) enum Fate {
 pub(crate) struct Script {
     pub statements: Vec<Statement>,
     /// In the order in which they came about.
-    pub fates: Vec<(Name, Fate)>,
+    pub outcomes: Vec<(TableName, TableOutcome)>,
     /// The words that it has in quotes, and whose case therefore counts.
     pub quoted: BTreeSet<String>,
     dialect: Dialect,
@@ -51,8 +51,8 @@ impl Script {
     }
 
     /// What has become of the table whose name has these parts.
-    pub(crate) fn fate(&self, parts: &[String]) -> Option<&Fate> {
-        self.fates.iter().find(|(name, _)| name.fits(parts)).map(|(_, fate)| fate)
+    pub(crate) fn outcome(&self, parts: &[String]) -> Option<&TableOutcome> {
+        self.outcomes.iter().find(|(name, _)| name.fits(parts)).map(|(_, outcome)| outcome)
     }
 
     pub(crate) fn queries(&self) -> impl Iterator<Item = &Query> {
@@ -65,7 +65,7 @@ impl Script {
     }
 
     /// The tables that it reads.
-    pub(crate) fn tables(&self) -> impl Iterator<Item = &Name> {
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &TableName> {
         self.queries().flat_map(|query| &query.tables)
     }
 
@@ -85,7 +85,7 @@ impl Script {
         match &statement {
             Statement::Create { table, kind, creation, .. } => self.create(table, *kind, *creation),
             Statement::Drop { table, is_temporary: true, kind } => {
-                self.set(table, Fate::Created(*kind, Creation::Temporary))
+                self.set(table, TableOutcome::Created(*kind, Creation::Temporary))
             }
             Statement::Drop { table, kind, .. } => self.drop_table(table, *kind),
             Statement::Rename { from, to } => self.rename(from, to),
@@ -103,72 +103,75 @@ impl Script {
     }
 
     /// Whether it is a short name that may be in any schema. One that the script has made is its own.
-    fn is_unclear(&self, table: &Name) -> bool {
-        table.0.len() <= self.unclear_parts && self.fate(&table.0).is_none()
+    fn is_unclear(&self, table: &TableName) -> bool {
+        table.0.len() <= self.unclear_parts && self.outcome(&table.0).is_none()
     }
 
-    fn is_temporary(&self, table: &Name) -> bool {
-        matches!(self.fate(&table.0), Some(Fate::Created(_, Creation::Temporary)))
+    fn is_temporary(&self, table: &TableName) -> bool {
+        matches!(self.outcome(&table.0), Some(TableOutcome::Created(_, Creation::Temporary)))
     }
 
-    fn set(&mut self, table: &Name, fate: Fate) {
-        self.fates.retain(|(name, _)| !name.fits(&table.0));
-        self.fates.push((table.clone(), fate));
+    fn set(&mut self, table: &TableName, outcome: TableOutcome) {
+        self.outcomes.retain(|(name, _)| !name.fits(&table.0));
+        self.outcomes.push((table.clone(), outcome));
     }
 
-    fn create(&mut self, table: &Name, kind: Kind, creation: Creation) {
-        match (creation, self.fate(&table.0)) {
-            (Creation::IfAbsent, Some(Fate::Dropped(_) | Fate::Moved)) => {
-                self.set(table, Fate::Created(kind, Creation::Anew))
+    fn create(&mut self, table: &TableName, kind: TableKind, creation: Creation) {
+        match (creation, self.outcome(&table.0)) {
+            (Creation::IfAbsent, Some(TableOutcome::Dropped(_) | TableOutcome::Moved)) => {
+                self.set(table, TableOutcome::Created(kind, Creation::Anew))
             }
             (Creation::IfAbsent, Some(_)) => {}
-            _ => self.set(table, Fate::Created(kind, creation)),
+            _ => self.set(table, TableOutcome::Created(kind, creation)),
         }
     }
 
-    fn drop_table(&mut self, table: &Name, kind: Kind) {
+    fn drop_table(&mut self, table: &TableName, kind: TableKind) {
         if self.is_temporary(table) || self.is_unclear(table) {
             return;
         }
-        let earlier = self.fate(&table.0).cloned();
-        self.set(table, Fate::Dropped(kind));
+        let earlier = self.outcome(&table.0).cloned();
+        self.set(table, TableOutcome::Dropped(kind));
         // What is dropped is the table that had another name at first, unless that name is in use again.
-        if let Some(Fate::RenamedFrom(first) | Fate::ReplacedBy(first)) = earlier
-            && self.fate(&first.0) == Some(&Fate::Moved)
+        if let Some(TableOutcome::RenamedFrom(first) | TableOutcome::ReplacedBy(first)) = earlier
+            && self.outcome(&first.0) == Some(&TableOutcome::Moved)
         {
-            self.set(&first, Fate::Dropped(kind));
+            self.set(&first, TableOutcome::Dropped(kind));
         }
     }
 
-    fn rename(&mut self, from: &Name, to: &Name) {
+    fn rename(&mut self, from: &TableName, to: &TableName) {
         // MySQL and Snowflake put a table with a short new name in the session's schema.
         let stays_in_schema = !matches!(self.dialect, Dialect::MySql | Dialect::Snowflake);
         let missing = if stays_in_schema { from.0.len().saturating_sub(to.0.len()) } else { 0 };
-        let to = Name([&from.0[..missing], &to.0].concat());
+        let to = TableName([&from.0[..missing], &to.0].concat());
         // A table that is swapped for another keeps its entity, and so its tags.
-        let is_swap = self.fate(&to.0).is_some();
+        let is_swap = self.outcome(&to.0).is_some();
         if self.is_unclear(from) {
             if is_swap {
-                self.set(&to, Fate::Created(Kind::Table, Creation::Anew));
+                self.set(&to, TableOutcome::Created(TableKind::Table, Creation::Anew));
             }
             return;
         }
-        let earlier = self.fate(&from.0).cloned();
-        let fate_of_old_name = match earlier {
-            Some(Fate::Created(kind, Creation::Temporary)) => Fate::Created(kind, Creation::Temporary),
-            Some(Fate::Created(kind, _)) => Fate::Dropped(kind),
-            Some(Fate::ReplacedBy(_)) => Fate::Dropped(Kind::Table),
-            _ => Fate::Moved,
+        let earlier = self.outcome(&from.0).cloned();
+        let outcome_of_old_name = match earlier {
+            Some(TableOutcome::Created(kind, Creation::Temporary)) => TableOutcome::Created(kind, Creation::Temporary),
+            Some(TableOutcome::Created(kind, _)) => TableOutcome::Dropped(kind),
+            Some(TableOutcome::ReplacedBy(_)) => TableOutcome::Dropped(TableKind::Table),
+            _ => TableOutcome::Moved,
         };
-        let moved_from =
-            |first_name| if is_swap { Fate::ReplacedBy(first_name) } else { Fate::RenamedFrom(first_name) };
-        let fate_of_new_name = match earlier {
-            Some(created @ Fate::Created(..)) => created,
-            Some(Fate::RenamedFrom(first_name) | Fate::ReplacedBy(first_name)) => moved_from(first_name),
+        let moved_from = |first_name| {
+            if is_swap { TableOutcome::ReplacedBy(first_name) } else { TableOutcome::RenamedFrom(first_name) }
+        };
+        let outcome_of_new_name = match earlier {
+            Some(created @ TableOutcome::Created(..)) => created,
+            Some(TableOutcome::RenamedFrom(first_name) | TableOutcome::ReplacedBy(first_name)) => {
+                moved_from(first_name)
+            }
             _ => moved_from(from.clone()),
         };
-        self.set(from, fate_of_old_name);
-        self.set(&to, fate_of_new_name);
+        self.set(from, outcome_of_old_name);
+        self.set(&to, outcome_of_new_name);
     }
 }
 
@@ -177,25 +180,25 @@ mod tests {
     use super::super::ColumnChange;
     use super::*;
 
-    fn name(text: &str) -> Name {
-        Name(text.split('.').map(String::from).collect())
+    fn name(text: &str) -> TableName {
+        TableName(text.split('.').map(String::from).collect())
     }
 
     #[test]
-    fn only_the_last_statement_on_a_table_tells_its_fate() {
+    fn only_the_last_statement_on_a_table_tells_its_outcome() {
         let [dropped, created, temporary] = [
-            Fate::Dropped(Kind::Table),
-            Fate::Created(Kind::Table, Creation::Anew),
-            Fate::Created(Kind::Table, Creation::Temporary),
+            TableOutcome::Dropped(TableKind::Table),
+            TableOutcome::Created(TableKind::Table, Creation::Anew),
+            TableOutcome::Created(TableKind::Table, Creation::Temporary),
         ];
         for (sql, expected) in [
             ("/* tidy */ DROP TABLE IF EXISTS x, S.T", Some(&dropped)),
             ("drop table s.t; create table if not exists t as select 1", Some(&created)),
             ("create table n (a int); drop table s.t; alter table n rename to t", Some(&created)),
-            ("alter table s.old rename to t", Some(&Fate::RenamedFrom(name("s.old")))),
+            ("alter table s.old rename to t", Some(&TableOutcome::RenamedFrom(name("s.old")))),
             (
                 "alter table s.t rename to b; alter table s.n rename to t; drop table s.b",
-                Some(&Fate::ReplacedBy(name("s.n"))),
+                Some(&TableOutcome::ReplacedBy(name("s.n"))),
             ),
             ("alter table s.t rename to b; drop table s.b", Some(&dropped)),
             ("create temp table t (a int); drop table t", Some(&temporary)),
@@ -219,7 +222,7 @@ mod tests {
             ("drop table s.t; no such statement", None),
         ] {
             let script = Script::read(sql, Dialect::Postgres);
-            assert_eq!(script.as_ref().and_then(|it| it.fate(&name("db.s.t").0)), expected, "{sql}");
+            assert_eq!(script.as_ref().and_then(|it| it.outcome(&name("db.s.t").0)), expected, "{sql}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Dialect;
 use super::alter::read_alter;
-use super::items::{Cursor, Item, Name};
+use super::items::{Cursor, Item, TableName};
 use super::query::{Query, skip_common_tables};
 
 /// These change no table's name or columns, and move no data from one table to another.
@@ -54,7 +54,7 @@ const CREATE_OPTIONS: [&str; 10] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum TableKind {
     Table,
     View,
     MaterializedView,
@@ -85,7 +85,7 @@ pub(crate) enum ColumnChange {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Insert {
-    pub table: Name,
+    pub table: TableName,
     /// Empty if they are all of the table's.
     pub columns: Vec<String>,
     /// Its values go to columns by their names, and not by their places.
@@ -99,28 +99,28 @@ pub(crate) struct Insert {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Statement {
     Create {
-        table: Name,
-        kind: Kind,
+        table: TableName,
+        kind: TableKind,
         creation: Creation,
         columns: Vec<String>,
         query: Option<Query>,
     },
     Drop {
-        table: Name,
-        kind: Kind,
+        table: TableName,
+        kind: TableKind,
         is_temporary: bool,
     },
     Rename {
-        from: Name,
-        to: Name,
+        from: TableName,
+        to: TableName,
     },
     ChangeColumn {
-        table: Name,
+        table: TableName,
         change: ColumnChange,
     },
     /// Of a table, or of one of its columns.
     Comment {
-        table: Name,
+        table: TableName,
         column: Option<String>,
         text: String,
     },
@@ -130,7 +130,7 @@ pub(crate) enum Statement {
     Load(Query),
     Update(Query),
     /// From here on, a short name may be in any schema; or with a name, in any database or catalog.
-    Use(Option<Name>),
+    Use(Option<TableName>),
     Upkeep,
 }
 
@@ -193,7 +193,7 @@ fn read_use_database(mut cursor: Cursor<'_>, dialect: Dialect) -> Statement {
     if dialect == Dialect::MySql {
         return Statement::Use(None);
     }
-    let database = cursor.name().unwrap_or(Name(Vec::new()));
+    let database = cursor.name().unwrap_or(TableName(Vec::new()));
     Statement::Use(Some(database))
 }
 
@@ -209,16 +209,16 @@ fn read_select_into(mut cursor: Cursor<'_>, query: Query, dialect: Dialect) -> O
     cursor.take("table");
     let table = cursor.name()?;
     let creation = if is_temporary || table.0[0].starts_with('#') { Creation::Temporary } else { Creation::Anew };
-    Some(Statement::Create { table, kind: Kind::Table, creation, columns: Vec::new(), query: Some(query) })
+    Some(Statement::Create { table, kind: TableKind::Table, creation, columns: Vec::new(), query: Some(query) })
 }
 
-pub(super) fn read_kind(cursor: &mut Cursor<'_>) -> Option<Kind> {
+pub(super) fn read_kind(cursor: &mut Cursor<'_>) -> Option<TableKind> {
     if cursor.take("table") {
-        Some(Kind::Table)
+        Some(TableKind::Table)
     } else if cursor.take("view") {
-        Some(Kind::View)
+        Some(TableKind::View)
     } else if cursor.take("materialized view") {
-        Some(Kind::MaterializedView)
+        Some(TableKind::MaterializedView)
     } else {
         None
     }

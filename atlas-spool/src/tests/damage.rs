@@ -210,5 +210,5 @@ fn stray_files_are_named_and_left_alone() {
     nix::unistd::mkfifo(&queue.dir().join("spool-1-0000000000000002-0-0.seg"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     assert_eq!([drain(&queue), drain(&queue)].concat(), [0, 1]);
     let status = queue.status().unwrap();
-    assert_eq!((status.strays.len(), status.damaged, status.pending), (4, 0, 0));
+    assert_eq!((status.foreign_files.len(), status.damaged, status.pending), (4, 0, 0));
 }

@@ -70,7 +70,10 @@ fn a_queue_has_one_consumer_and_the_next_starts_at_the_saved_position() {
     first.save().unwrap();
     first.confirm(entries[4].span(), Outcome::Delivered);
     first.publish_status(b"here").unwrap();
-    assert_eq!(queue.consumer_status().unwrap(), (true, Some(b"here".to_vec())));
+    assert_eq!(
+        queue.consumer_status().unwrap(),
+        crate::ConsumerStatus { has_consumer: true, published: Some(b"here".to_vec()) }
+    );
     drop(first);
 
     let status = queue.status().unwrap();

@@ -28,7 +28,7 @@ pub(crate) fn check(checks: &mut Checks, settings: &RestSettings, topic: &str) -
     }
     let tls_detail = if settings.addresses.contains("https:") { "the certificate is trusted" } else { "not used" };
     checks.pass("tls", tls_detail.into());
-    if let Some(why) = failure.or(transport.doubt) {
+    if let Some(why) = failure.or(transport.probe_error) {
         checks.fail("login", why, "Check atlas.rest.address, and the password, token, keytab or ticket");
         return None;
     }

@@ -17,18 +17,25 @@ pub struct EffectiveSetting {
     pub origin: String,
 }
 
+#[derive(Default)]
+pub struct KafkaKeys {
+    /// librdkafka's keys and their values, with secrets masked.
+    pub keys: BTreeMap<String, String>,
+    /// What is wrong with the files that they come from.
+    pub error: Option<crate::Error>,
+}
+
 impl Settings {
-    /// librdkafka's keys, and what is wrong with the files that they come from.
-    pub fn kafka_keys(&self) -> (BTreeMap<String, String>, Option<crate::Error>) {
+    pub fn kafka_keys(&self) -> KafkaKeys {
         #[cfg(feature = "kafka")]
         if let Some(Destination::Kafka(kafka)) = &self.destination {
             let (login, read) = crate::transport::kafka::KafkaLogin::read(kafka);
             let keytab = login.keys.get("sasl.kerberos.keytab").map(|path| crate::login::read_file(path.as_ref()));
             let keytab_error = keytab.and_then(Result::err).map(crate::Error::settings);
             let keys = login.keys.into_iter().map(|(key, value)| (key.clone(), shown(&key, value))).collect();
-            return (keys, read.err().or(keytab_error));
+            return KafkaKeys { keys, error: read.err().or(keytab_error) };
         }
-        Default::default()
+        KafkaKeys::default()
     }
 
     /// What is wrong with the login for REST and its files, if events or types go that way.

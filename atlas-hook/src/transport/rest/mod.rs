@@ -44,7 +44,7 @@ pub struct Rest {
     /// Whether the last health probe succeeded.
     is_server_healthy: bool,
     /// The last probe's error, if that was no outage, but no sign of health either.
-    pub doubt: Option<String>,
+    pub probe_error: Option<String>,
     /// After a 500, so many parts go in a request each, to learn which one caused it.
     single_part_requests_left: u64,
     /// The event of the last part that was sent since a reset.
@@ -84,7 +84,7 @@ impl Rest {
             retry_after: None,
             server_errors: ServerErrors::default(),
             is_server_healthy: false,
-            doubt: None,
+            probe_error: None,
             single_part_requests_left: 0,
             last_sent: None,
         }
@@ -168,7 +168,7 @@ impl Rest {
         let Some(ended) = connection.drive(probe) else { return Ok(false) };
         self.probe = None;
         self.is_server_healthy = false;
-        self.doubt = match ended? {
+        self.probe_error = match ended? {
             Ok(()) => None,
             Err(error) => match calls::classify_probe(self.settings.mode, &error) {
                 Ok(Health::Healthy) => None,
@@ -179,7 +179,7 @@ impl Rest {
                 }
             },
         };
-        self.is_server_healthy = self.doubt.is_none();
+        self.is_server_healthy = self.probe_error.is_none();
         Ok(true)
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use atlas_spool::{Clock, Span, SystemClock};
 use serde::{Deserialize, Serialize};
 
+use crate::queue::EventId;
 use crate::transport::interface::Failure;
 
 /// So many 500s in a row, from a server that is healthy in between, make an event a dead letter.
@@ -18,8 +19,7 @@ const MAX_DOUBLINGS: u32 = 4;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ServerErrors {
-    /// The event's writer and sequence.
-    event: Option<(u64, u64)>,
+    event: Option<EventId>,
     /// Atlas's code in the last error.
     pub code: Option<String>,
     #[serde(rename = "strikes")]
@@ -79,6 +79,6 @@ impl ServerErrors {
     }
 }
 
-fn event_of(span: Span) -> (u64, u64) {
-    (span.writer.into(), span.start)
+fn event_of(span: Span) -> EventId {
+    EventId { writer: span.writer.into(), sequence: span.start }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::event::{About, Field, Source};
 use super::identity::DatasetId;
-use crate::sql::Kind;
+use crate::sql::TableKind;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Claim {
@@ -30,7 +30,7 @@ pub(crate) enum Claim {
     /// `kind` is what the statement took it for.
     Dropped {
         table: DatasetId,
-        kind: Option<Kind>,
+        kind: Option<TableKind>,
     },
     /// `columns` are those that the event lists, in case none are known.
     Renamed {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::values::Definition;
-use super::{Aspect, Certainty, Difference, Known};
+use super::{Aspect, Certainty, CompareContext, Difference, DifferenceText};
 use crate::plan::Target;
 use crate::reference::is_temporary;
 use crate::{Entity, Value};
@@ -34,7 +34,7 @@ pub struct StoredLink<'e> {
 
 impl<'e> StoredLink<'e> {
     /// The links under one attribute, or `None` if the entity does not have that attribute.
-    pub fn all(entity: &'e Entity, attribute: &str, known: Known<'e>) -> Option<Vec<Self>> {
+    pub fn all(entity: &'e Entity, attribute: &str, context: CompareContext<'e>) -> Option<Vec<Self>> {
         let as_attribute = entity.attributes.get(attribute);
         let as_relationship = entity.relationship_attributes.get(attribute);
         let links = match as_relationship {
@@ -45,7 +45,7 @@ impl<'e> StoredLink<'e> {
         let beside = as_attribute.map_or(&[][..], Value::one_or_many);
         let names: HashMap<_, _> =
             beside.iter().filter_map(|link| Some((link.guid()?, link.qualified_name()?))).collect();
-        let name_of = |guid| names.get(guid).copied().or_else(|| Some(known.names?.get(guid)?.as_str()));
+        let name_of = |guid| names.get(guid).copied().or_else(|| Some(context.names?.get(guid)?.as_str()));
         let read = |link: &'e Value| {
             let text = |field| link.get(field).and_then(Value::as_str).unwrap_or_default();
             Self {
@@ -72,10 +72,10 @@ pub(crate) fn compare(
     attribute: &str,
     wanted: &Value,
     stored: &Entity,
-    known: Known<'_>,
+    context: CompareContext<'_>,
     definition: Definition<'_>,
 ) -> Option<Difference> {
-    let all = StoredLink::all(stored, attribute, known);
+    let all = StoredLink::all(stored, attribute, context);
     let active: Vec<_> = all.iter().flatten().filter(|link| link.is_active).collect();
     let index = LinkIndex::new(&active);
     let mut change = LinkChange { attribute: attribute.into(), lacking: Vec::new(), surplus: Vec::new() };
@@ -147,12 +147,20 @@ impl LinkChange {
     }
 
     /// What was wanted and what was found, in words.
-    pub fn describe(&self) -> [String; 2] {
+    pub fn describe(&self) -> DifferenceText {
         let attribute = &self.attribute;
         match (self.lacking.first(), self.surplus.first()) {
-            (Some(lacking), _) => [format!("{} among its {attribute}", lacking.key()), "no such link".into()],
-            (None, Some(surplus)) => [format!("that {} is not among its {attribute}", surplus.key()), "it is".into()],
-            (None, None) => [format!("its {attribute} in another order"), "the same ones".into()],
+            (Some(lacking), _) => DifferenceText {
+                expected: format!("{} among its {attribute}", lacking.key()),
+                found: "no such link".into(),
+            },
+            (None, Some(surplus)) => DifferenceText {
+                expected: format!("that {} is not among its {attribute}", surplus.key()),
+                found: "it is".into(),
+            },
+            (None, None) => {
+                DifferenceText { expected: format!("its {attribute} in another order"), found: "the same ones".into() }
+            }
         }
     }
 }

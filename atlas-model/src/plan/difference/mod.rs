@@ -52,9 +52,18 @@ pub enum Certainty {
     Sure,
 }
 
+/// A difference, in words.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DifferenceText {
+    /// What is wanted.
+    pub expected: String,
+    /// What is stored.
+    pub found: String,
+}
+
 /// What is known beyond the two entities.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Known<'k> {
+pub struct CompareContext<'k> {
     /// The server's types.
     pub schema: Option<&'k Schema>,
     /// Qualified names by guid. Up to Atlas 2.1, many links come without one.
@@ -62,14 +71,14 @@ pub struct Known<'k> {
 }
 
 /// As in Atlas, what `wanted` lacks is kept, and tags and labels only ever add.
-pub fn difference(wanted: &Entity, stored: &Entity, known: Known<'_>) -> Vec<Difference> {
+pub fn difference(wanted: &Entity, stored: &Entity, context: CompareContext<'_>) -> Vec<Difference> {
     let mut found = Vec::new();
     let attributes = wanted.attributes.iter().map(|(name, value)| (name, value, holds_links(name, value, stored)));
     let relationships = wanted.relationship_attributes.iter().map(|(name, value)| (name, value, true));
     for (name, value, is_link) in attributes.chain(relationships) {
-        let definition = Definition::of(&stored.type_name, name, known.schema);
+        let definition = Definition::of(&stored.type_name, name, context.schema);
         if is_link {
-            found.extend(links::compare(name, value, stored, known, definition));
+            found.extend(links::compare(name, value, stored, context, definition));
         } else if let Some(certainty) = compare_attribute(value, stored.attributes.get(name), definition) {
             found.push(Difference { aspect: Aspect::Attribute(name.clone()), certainty });
         }
@@ -129,7 +138,7 @@ fn compare_custom_attributes(wanted: &Entity, stored: &Entity) -> Option<Certain
 
 impl Aspect {
     /// What is wanted and what is stored, in words.
-    pub fn describe(&self, wanted: &Entity, stored: &Entity) -> [String; 2] {
+    pub fn describe(&self, wanted: &Entity, stored: &Entity) -> DifferenceText {
         let shown = |value: Option<&Value>| match value.unwrap_or(&Value::Null) {
             Value::String(text) => quoted(text),
             other => without_secrets(&other.to_string()).chars().take(MAX_SHOWN_CHARS).collect(),
@@ -137,15 +146,19 @@ impl Aspect {
         let lacking = || "it lacks that; `atlas-hook spool status` may say why".to_owned();
         match self {
             Self::Attribute(name) => {
-                [wanted, stored].map(|entity| format!("{name} = {}", shown(entity.attributes.get(name))))
+                let value_of = |entity: &Entity| format!("{name} = {}", shown(entity.attributes.get(name)));
+                DifferenceText { expected: value_of(wanted), found: value_of(stored) }
             }
             Self::Links(change) => change.describe(),
-            Self::CustomAttributes => [wanted, stored].map(|entity| {
-                let all = Value::from(entity.custom_attributes.clone().unwrap_or_default());
-                format!("the custom attributes {}", shown(Some(&all)))
-            }),
-            Self::Tag(name) => [format!("the tag {name}"), lacking()],
-            Self::Label(name) => [format!("the label {name}"), lacking()],
+            Self::CustomAttributes => {
+                let all_of = |entity: &Entity| {
+                    let all = Value::from(entity.custom_attributes.clone().unwrap_or_default());
+                    format!("the custom attributes {}", shown(Some(&all)))
+                };
+                DifferenceText { expected: all_of(wanted), found: all_of(stored) }
+            }
+            Self::Tag(name) => DifferenceText { expected: format!("the tag {name}"), found: lacking() },
+            Self::Label(name) => DifferenceText { expected: format!("the label {name}"), found: lacking() },
         }
     }
 }

@@ -22,7 +22,7 @@ fn entity(fields: &str) -> Entity {
 
 fn certainty(name: &str, wanted: &str, stored: &str, schema: Option<&Schema>) -> Option<Certainty> {
     let [wanted, stored] = [wanted, stored].map(|value| entity(&format!(r#""attributes":{{"{name}":{value}}}"#)));
-    difference(&wanted, &stored, Known { schema, names: None }).pop().map(|it| it.certainty)
+    difference(&wanted, &stored, CompareContext { schema, names: None }).pop().map(|it| it.certainty)
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn links_are_matched_by_name_or_by_guid_and_deleted_ones_do_not_count() {
         surplus: vec![crate::plan::Target::Guid("4".into())],
     };
     assert_eq!(
-        difference(&wanted, &stored, Known { schema: None, names: Some(&names) }),
+        difference(&wanted, &stored, CompareContext { schema: None, names: Some(&names) }),
         [Difference { aspect: Aspect::Links(change), certainty: Sure }]
     );
 }
@@ -106,9 +106,9 @@ fn a_description_shows_no_secret_of_a_map() {
     let stored = entity(r#""attributes":{"parameters":{"password":"hunter2"}},"customAttributes":{"token":"hunter2"}"#);
     let wanted = entity(r#""attributes":{"parameters":{"owner":"etl"}}"#);
     for aspect in [Aspect::Attribute("parameters".into()), Aspect::CustomAttributes] {
-        let [_, found] = aspect.describe(&wanted, &stored);
+        let found = aspect.describe(&wanted, &stored).found;
         assert!(!found.contains("hunter2"), "{found}");
     }
-    let [expected, _] = Aspect::Attribute("parameters".into()).describe(&wanted, &stored);
+    let expected = Aspect::Attribute("parameters".into()).describe(&wanted, &stored).expected;
     assert_eq!(expected, r#"parameters = {"owner":"etl"}"#);
 }

@@ -49,7 +49,7 @@ impl<'e> EventNames<'e> {
             return known.clone();
         }
         let namespace = name.namespace.as_str();
-        let short = sql::Name(parts_of(name));
+        let short = sql::TableName(parts_of(name));
         let key = (namespace, short.0.last()?.clone());
         let candidates = self.by_last_part.get(&key).into_iter().flatten();
         let fits = |own: &Name| {

@@ -9,7 +9,7 @@ use crate::engines::openlineage::claim::Listing;
 use crate::engines::openlineage::event::{Dataset, Event, Name, Source};
 use crate::engines::openlineage::identity::{DatasetId, Identity};
 use crate::engines::openlineage::run::{Facets, Use};
-use crate::sql::{Fate, Insert, Script, Statement, ValueName};
+use crate::sql::{Insert, Script, Statement, TableOutcome, ValueName};
 
 /// These fold a bare name to lower case, and keep a renamed table in its schema.
 const LIKE_POSTGRES: [&str; 3] = ["postgres", "postgresql", "redshift"];
@@ -121,12 +121,14 @@ fn true_name_after_rename(reported: &DatasetId, script: &Script) -> Option<Datas
         return None;
     }
     let parts = reported.parts();
-    let is_named = script.fate(&parts).is_some() || script.tables().any(|name| name.fits(&parts));
+    let is_named = script.outcome(&parts).is_some() || script.tables().any(|name| name.fits(&parts));
     if is_named {
         return None;
     }
-    let mut renames =
-        script.fates.iter().filter(|(_, fate)| matches!(fate, Fate::RenamedFrom(_) | Fate::ReplacedBy(_)));
+    let mut renames = script
+        .outcomes
+        .iter()
+        .filter(|(_, outcome)| matches!(outcome, TableOutcome::RenamedFrom(_) | TableOutcome::ReplacedBy(_)));
     let (new_name, _) = renames.find(|(new_name, _)| new_name.0.last() == parts.last())?;
     reported.sibling(&new_name.0)
 }

@@ -7,7 +7,7 @@ use crate::engines::openlineage::claim::Claim;
 use crate::engines::openlineage::event::Change;
 use crate::engines::openlineage::identity::{DatasetId, Role};
 use crate::engines::openlineage::run::Run;
-use crate::sql::{Creation, Fate, Name, Script};
+use crate::sql::{Creation, Script, TableName, TableOutcome};
 
 pub(crate) struct Generic;
 
@@ -21,11 +21,11 @@ pub(crate) fn read(reading: &mut Reading<'_>) {
     let is_dataset_event = reading.run.job.name.is_empty();
     let is_sql_unknown = reading.has_unknown_sql();
     for output in &reading.run.outputs {
-        let fate = reading.script.and_then(|script| script.fate(&output.target.parts()));
+        let outcome = reading.script.and_then(|script| script.outcome(&output.target.parts()));
         let change = output.facets.change;
-        let definition = match fate {
-            Some(Fate::Created(_, Creation::Anew)) => Definition::ALL,
-            Some(Fate::Created(..)) => continue,
+        let definition = match outcome {
+            Some(TableOutcome::Created(_, Creation::Anew)) => Definition::ALL,
+            Some(TableOutcome::Created(..)) => continue,
             _ if change == Some(Change::Create) && !is_sql_unknown => Definition::COLUMNS,
             _ if change == Some(Change::Alter) || is_dataset_event => Definition::TYPES,
             _ => continue,
@@ -78,8 +78,8 @@ fn read_script(reading: &mut Reading<'_>, script: &Script) {
         has_final_fields && reading.listings.contains_key(table)
     };
     changes.retain(|claim| !matches!(claim, Claim::Dropped { table, .. } if is_still_there(table)));
-    for (name, fate) in &script.fates {
-        if matches!(fate, Fate::Created(_, Creation::Temporary))
+    for (name, outcome) in &script.outcomes {
+        if matches!(outcome, TableOutcome::Created(_, Creation::Temporary))
             && let Some(table) = resolve(&run, script, name)
         {
             reading.leave_out(&table);
@@ -92,7 +92,8 @@ fn read_script(reading: &mut Reading<'_>, script: &Script) {
             Claim::Replaced { by, .. } => by,
             _ => continue,
         };
-        let is_name_reused = matches!(script.fate(&gone.parts()), Some(Fate::Created(..) | Fate::ReplacedBy(_)));
+        let is_name_reused =
+            matches!(script.outcome(&gone.parts()), Some(TableOutcome::Created(..) | TableOutcome::ReplacedBy(_)));
         if !is_name_reused {
             reading.leave_out(gone);
         }
@@ -102,7 +103,7 @@ fn read_script(reading: &mut Reading<'_>, script: &Script) {
 }
 
 /// The one table that a name can mean. It has to be among the run's datasets, unless it is a rename's old name.
-fn resolve(run: &Run, script: &Script, name: &Name) -> Option<DatasetId> {
+fn resolve(run: &Run, script: &Script, name: &TableName) -> Option<DatasetId> {
     let mut fitting = run.uses().filter(|used| name.fits(&used.target.parts()));
     let Some(first) = fitting.next() else { return resolve_old_name(run, script, name) };
     let is_ambiguous = fitting.any(|other| other.target != first.target);
@@ -112,7 +113,10 @@ fn resolve(run: &Run, script: &Script, name: &Name) -> Option<DatasetId> {
     // A script may use `raw.orders` beside a temporary `orders`, whose drop must not take the real table.
     let has_longer_name =
         script.tables().any(|other| other.0.len() > name.0.len() && other.fits(&first.target.parts()));
-    let is_taken_away = matches!(script.fate(&name.0), Some(Fate::Dropped(_) | Fate::Created(_, Creation::Temporary)));
+    let is_taken_away = matches!(
+        script.outcome(&name.0),
+        Some(TableOutcome::Dropped(_) | TableOutcome::Created(_, Creation::Temporary))
+    );
     if has_longer_name && is_taken_away {
         return None;
     }
@@ -120,9 +124,9 @@ fn resolve(run: &Run, script: &Script, name: &Name) -> Option<DatasetId> {
 }
 
 /// A rename's old name is on the same server as the output that has the new name.
-fn resolve_old_name(run: &Run, script: &Script, name: &Name) -> Option<DatasetId> {
-    let is_its_successor = |fate: &Fate| matches!(fate, Fate::RenamedFrom(old) | Fate::ReplacedBy(old) if old == name);
-    let (successor, _) = script.fates.iter().find(|(_, fate)| is_its_successor(fate))?;
+fn resolve_old_name(run: &Run, script: &Script, name: &TableName) -> Option<DatasetId> {
+    let is_its_successor = |outcome: &TableOutcome| matches!(outcome, TableOutcome::RenamedFrom(old) | TableOutcome::ReplacedBy(old) if old == name);
+    let (successor, _) = script.outcomes.iter().find(|(_, outcome)| is_its_successor(outcome))?;
     let renamed = run.outputs.iter().find(|output| successor.fits(&output.target.parts()))?;
     renamed.target.sibling(&name.0)
 }
@@ -131,7 +135,7 @@ fn resolve_old_name(run: &Run, script: &Script, name: &Name) -> Option<DatasetId
 fn mark_created(reading: &mut Reading<'_>) {
     let Some(script) = reading.script else { return };
     for output in &mut reading.run.outputs {
-        if let Some(Fate::Created(kind, _)) = script.fate(&output.target.parts()) {
+        if let Some(TableOutcome::Created(kind, _)) = script.outcome(&output.target.parts()) {
             output.facets.change.get_or_insert(Change::Create);
             output.facets.about.kind = statements::kind_name(*kind).into();
         }

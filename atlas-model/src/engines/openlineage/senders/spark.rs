@@ -11,7 +11,7 @@ use crate::engines::openlineage::identity::{DatasetId, Identity, Role};
 use crate::engines::openlineage::memory::Catalogs;
 use crate::engines::openlineage::run::{Stage, Use};
 use crate::engines::openlineage::state::Column;
-use crate::sql::{Creation, Kind, Name, Query, Script, Statement};
+use crate::sql::{Creation, Query, Script, Statement, TableKind, TableName};
 
 /// What Iceberg and Delta add to the columns of a table that is read.
 const HIDDEN_COLUMNS: &str = "_file _pos _spec_id _partition _deleted _metadata _row_id _last_updated_sequence_number \
@@ -100,7 +100,7 @@ fn correct_old_name(reading: &mut Reading<'_>) {
     }
 }
 
-fn last_parts(name: &Name, count: usize) -> &[String] {
+fn last_parts(name: &TableName, count: usize) -> &[String] {
     &name.0[name.0.len().saturating_sub(count)..]
 }
 
@@ -158,7 +158,7 @@ fn read_sql_of_only_output(reading: &mut Reading<'_>) {
         return;
     }
     let is_output =
-        |name: &Name| name.0.last().is_some_and(|last| last.eq_ignore_ascii_case(output.target.short_name()));
+        |name: &TableName| name.0.last().is_some_and(|last| last.eq_ignore_ascii_case(output.target.short_name()));
     let mut changes = statements::changes(script, &mut |name| is_output(name).then(|| output.target.clone()));
     // The output's schema has the new columns, in Spark's own spelling of their types. Only their comments are news.
     changes.retain(|claim| match claim {
@@ -186,7 +186,7 @@ fn read_statement(reading: &mut Reading<'_>, script: &Script, session: &mut Sess
         [
             Statement::Create {
                 table,
-                kind: Kind::View,
+                kind: TableKind::View,
                 creation: Creation::Anew | Creation::IfAbsent,
                 columns,
                 query: Some(query),
@@ -202,7 +202,7 @@ fn read_statement(reading: &mut Reading<'_>, script: &Script, session: &mut Sess
             reading.changes.push(Claim::Renamed { from, to, columns: Vec::new() });
         }
         others => {
-            let drops_view = matches!(others, [Statement::Drop { kind: Kind::View, .. }]);
+            let drops_view = matches!(others, [Statement::Drop { kind: TableKind::View, .. }]);
             if drops_view || !is_echo {
                 let changes = statements::changes(script, &mut |name| session.certain_table(name));
                 reading.changes.extend(changes);
@@ -213,7 +213,7 @@ fn read_statement(reading: &mut Reading<'_>, script: &Script, session: &mut Sess
 
 fn define_view(
     reading: &mut Reading<'_>,
-    name: &Name,
+    name: &TableName,
     columns: &[String],
     query: &Query,
     session: &mut Session<'_, '_, '_>,
@@ -242,7 +242,7 @@ fn define_view(
 }
 
 /// A view that is named without a catalog is in the same one as the first source that is named without one.
-fn beside_source(view: &Name, query: &Query, sources: &[Option<DatasetId>]) -> Option<DatasetId> {
+fn beside_source(view: &TableName, query: &Query, sources: &[Option<DatasetId>]) -> Option<DatasetId> {
     if view.0.len() != 2 {
         return None;
     }
@@ -274,7 +274,7 @@ struct Session<'r, 'a, 's> {
 impl Session<'_, '_, '_> {
     /// The tables of this name in the catalogs that fit. A short name may be in any, since `USE` and a setting can change
     /// the current one.
-    fn candidates(&mut self, name: &Name) -> BTreeSet<DatasetId> {
+    fn candidates(&mut self, name: &TableName) -> BTreeSet<DatasetId> {
         let (wanted, table) = match &name.0[..] {
             [catalog, table @ ..] if table.len() >= 2 => (Some(catalog), table),
             table if table.len() == 2 => (None, table),
@@ -284,22 +284,22 @@ impl Session<'_, '_, '_> {
         fitting.filter_map(|(_, namespace)| self.identity.in_catalog(namespace, &table.join("."))).collect()
     }
 
-    fn in_named_catalog(&mut self, name: &Name) -> Option<DatasetId> {
+    fn in_named_catalog(&mut self, name: &TableName) -> Option<DatasetId> {
         if name.0.len() >= 3 { only(self.candidates(name)) } else { None }
     }
 
     /// For a statement that cannot be taken back. A name of two parts is in the current catalog.
-    fn certain_table(&mut self, name: &Name) -> Option<DatasetId> {
+    fn certain_table(&mut self, name: &TableName) -> Option<DatasetId> {
         if name.0.len() != 2 {
             return self.in_named_catalog(name);
         }
         let current = self.catalogs.in_use.clone().unwrap_or(DEFAULT_CATALOG.into());
-        let whole_name = Name([&[current], &name.0[..]].concat());
+        let whole_name = TableName([&[current], &name.0[..]].concat());
         let table = self.in_named_catalog(&whole_name)?;
         self.identity.memory.table(&table).is_known().then_some(table)
     }
 
-    fn existing(&mut self, name: &Name) -> Option<DatasetId> {
+    fn existing(&mut self, name: &TableName) -> Option<DatasetId> {
         self.in_named_catalog(name).or_else(|| {
             let mut candidates = self.candidates(name);
             candidates.retain(|table| self.identity.memory.table(table).is_known());

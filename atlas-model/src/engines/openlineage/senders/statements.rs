@@ -4,21 +4,22 @@ use super::reading::{Definition, Reading};
 use crate::engines::openlineage::claim::{Claim, Effect, Schema};
 use crate::engines::openlineage::event::{About, Change, Field};
 use crate::engines::openlineage::identity::{DatasetId, Role};
-use crate::sql::{ColumnChange, Creation, Fate, Kind, Name, Script, Statement};
+use crate::sql::{ColumnChange, Creation, Script, Statement, TableKind, TableName, TableOutcome};
 
 /// Finds the one table that a name can mean.
-pub(crate) type Resolve<'r> = &'r mut dyn FnMut(&Name) -> Option<DatasetId>;
+pub(crate) type Resolve<'r> = &'r mut dyn FnMut(&TableName) -> Option<DatasetId>;
 
 /// Drops and renames, and then changes of columns and comments.
 pub(crate) fn changes(script: &Script, resolve: Resolve<'_>) -> Vec<Claim> {
-    let mut claims: Vec<_> = script.fates.iter().filter_map(|(name, fate)| of_fate(name, fate, resolve)).collect();
+    let mut claims: Vec<_> =
+        script.outcomes.iter().filter_map(|(name, outcome)| of_outcome(name, outcome, resolve)).collect();
     for statement in &script.statements {
         let (Statement::ChangeColumn { table: name, .. } | Statement::Comment { table: name, .. }) = statement else {
             continue;
         };
         // The name is resolved even if the statement is passed over, since that may log a new place.
         let Some(table) = resolve(name) else { continue };
-        if !is_superseded(statement, script.fate(&name.0)) {
+        if !is_superseded(statement, script.outcome(&name.0)) {
             claims.extend(of_statement(table, statement));
         }
     }
@@ -26,22 +27,24 @@ pub(crate) fn changes(script: &Script, resolve: Resolve<'_>) -> Vec<Claim> {
 }
 
 /// Whether a change of a column or a comment adds nothing to what the whole script does to its table.
-fn is_superseded(statement: &Statement, fate: Option<&Fate>) -> bool {
-    match fate {
-        None | Some(Fate::RenamedFrom(_) | Fate::Created(_, Creation::IfAbsent)) => false,
+fn is_superseded(statement: &Statement, outcome: Option<&TableOutcome>) -> bool {
+    match outcome {
+        None | Some(TableOutcome::RenamedFrom(_) | TableOutcome::Created(_, Creation::IfAbsent)) => false,
         // The columns of a new table come from the event, but its comments do not.
-        Some(Fate::Created(_, Creation::Anew)) => !matches!(statement, Statement::Comment { .. }),
+        Some(TableOutcome::Created(_, Creation::Anew)) => !matches!(statement, Statement::Comment { .. }),
         // The table is temporary, or a later statement takes it away.
         Some(_) => true,
     }
 }
 
-fn of_fate(name: &Name, fate: &Fate, resolve: Resolve<'_>) -> Option<Claim> {
-    Some(match fate {
-        Fate::Dropped(kind) => Claim::Dropped { table: resolve(name)?, kind: Some(*kind) },
-        Fate::RenamedFrom(old) => Claim::Renamed { from: resolve(old)?, to: resolve(name)?, columns: Vec::new() },
-        Fate::ReplacedBy(other) => Claim::Replaced { by: resolve(other)?, table: resolve(name)? },
-        Fate::Created(..) | Fate::Moved => return None,
+fn of_outcome(name: &TableName, outcome: &TableOutcome, resolve: Resolve<'_>) -> Option<Claim> {
+    Some(match outcome {
+        TableOutcome::Dropped(kind) => Claim::Dropped { table: resolve(name)?, kind: Some(*kind) },
+        TableOutcome::RenamedFrom(old) => {
+            Claim::Renamed { from: resolve(old)?, to: resolve(name)?, columns: Vec::new() }
+        }
+        TableOutcome::ReplacedBy(other) => Claim::Replaced { by: resolve(other)?, table: resolve(name)? },
+        TableOutcome::Created(..) | TableOutcome::Moved => return None,
     })
 }
 
@@ -84,11 +87,11 @@ pub(crate) fn effect(script: &Script) -> Option<Effect> {
     effect
 }
 
-pub(crate) fn kind_name(kind: Kind) -> &'static str {
+pub(crate) fn kind_name(kind: TableKind) -> &'static str {
     match kind {
-        Kind::Table => "TABLE",
-        Kind::View => "VIEW",
-        Kind::MaterializedView => "MATERIALIZED VIEW",
+        TableKind::Table => "TABLE",
+        TableKind::View => "VIEW",
+        TableKind::MaterializedView => "MATERIALIZED VIEW",
     }
 }
 

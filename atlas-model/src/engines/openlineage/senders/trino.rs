@@ -40,7 +40,7 @@ impl Rules for Trino {
         let Some(script) = reading.script else { return };
         // The event does not have the session's catalog and schema, so a shorter name could be in any.
         let server = reading.run.job.namespace.clone();
-        let mut resolve = |name: &sql::Name| {
+        let mut resolve = |name: &sql::TableName| {
             if name.0.len() != 3 || !server.starts_with("trino://") {
                 return None;
             }

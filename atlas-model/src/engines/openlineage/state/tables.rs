@@ -6,7 +6,7 @@ use super::{Column, End, State, Table};
 use crate::engines::openlineage::event::{About, keep_or_replace};
 use crate::engines::openlineage::identity::DatasetId;
 use crate::engines::openlineage::memory::Moment;
-use crate::sql::Kind;
+use crate::sql::TableKind;
 
 const MAX_RENAMES: usize = 16;
 
@@ -90,12 +90,12 @@ impl State<'_, '_> {
             .is_some_and(|process| process.first_run == run && process.outputs.len() == 1)
     }
 
-    pub(super) fn drop_table(&mut self, target: &DatasetId, kind: Option<Kind>) {
+    pub(super) fn drop_table(&mut self, target: &DatasetId, kind: Option<TableKind>) {
         let table = self.table(target);
         // Some engines pass over a `DROP VIEW IF EXISTS` of a table.
         let is_other_kind = match kind {
-            Some(Kind::Table) => table.kind == "VIEW",
-            Some(Kind::View) => table.kind == "TABLE",
+            Some(TableKind::Table) => table.kind == "VIEW",
+            Some(TableKind::View) => table.kind == "TABLE",
             _ => false,
         };
         if !is_other_kind && self.may_end(target) {
