@@ -53,6 +53,22 @@ fn cat_ends_quietly_when_its_reader_has_had_enough() {
 }
 
 #[test]
+fn a_failure_keeps_its_exit_code_when_nobody_reads_the_output() {
+    let site = Site::new();
+    site.fill("a", 0..3);
+    let segment = &crate::support::files(&site.queue_dir(), ".seg")[0];
+    let mut bytes = std::fs::read(segment).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 0xFF;
+    std::fs::write(segment, bytes).unwrap();
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let verify = site.command("spool verify").stdout(writer).output().unwrap();
+    assert_eq!(verify.status.code(), Some(1));
+}
+
+#[test]
 fn find_shows_every_kept_event_about_an_entity() {
     let server = Server::start().unwrap();
     let site = Site::of(&server);

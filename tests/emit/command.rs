@@ -214,3 +214,12 @@ fn any_serializable_value_is_emitted_as_its_json() {
     assert_contains(site.run("spool cat").stdout, &["first@primary", "second@primary"]);
     assert_eq!((hook.stats().accepted, hook.stats().refused), (2, 1));
 }
+
+#[test]
+fn every_event_of_a_refused_batch_is_counted() {
+    let site = Site::new();
+    let hook = site.hook();
+    let good = br#"{"builder": "hive_database", "name": "sales"}"#.as_slice();
+    hook.emit_all([b"not JSON".as_slice(), good, good]).unwrap_err();
+    assert_eq!((hook.stats().accepted, hook.stats().refused), (0, 3));
+}
