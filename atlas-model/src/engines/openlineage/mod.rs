@@ -1,4 +1,4 @@
-//! From OpenLineage's events to Atlas's stock types. `docs/openlineage.md` and `docs/openlineage-jobs.md` has the rules.
+//! From OpenLineage's events to Atlas's stock types. `docs/openlineage.md` and `docs/openlineage-jobs.md` have the rules.
 //!
 //! 1. `event` reads the facets, as they are.
 //! 2. `identity` names each dataset, from the event and the settings.
