@@ -98,14 +98,11 @@ pub fn run(arguments: &Arguments, settings: Settings) -> anyhow::Result<Exit> {
         Status::TimedOut => Exit::Undelivered,
         _ => Exit::Failed,
     };
-    if arguments.json {
-        output::json(&report)?;
-    } else {
-        describe(&report, arguments.dry_run)?;
-    }
+    let printed = if arguments.json { output::json(&report) } else { describe(&report, arguments.dry_run) };
     if let Some(reason) = &report.reason {
         tracing::error!("{reason}");
     }
+    printed?;
     Ok(exit)
 }
 

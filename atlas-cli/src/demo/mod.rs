@@ -90,7 +90,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     if arguments.keep {
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         line(format!("The page is at {}/ until Ctrl-C.", server.url()))?;
-        signals.forever().next();
+        if output::require_reader().is_ok() {
+            signals.forever().next();
+        }
     }
     Ok(exit)
 }

@@ -41,10 +41,15 @@ pub fn run(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Exit> {
     let filter = arguments.filter.build();
     let reporter = Reporter::new(bar);
     for queue in arguments.scope.queues(settings)? {
-        filter.for_each(&queue, area, &reporter, |selected| {
+        let printed = filter.for_each(&queue, area, &reporter, |selected| {
             output::json_text(&selected.to_json())?;
             output::require_reader()
-        })?;
+        });
+        // Damage that was met before the reader left is still a failure.
+        if output::require_reader().is_err() {
+            break;
+        }
+        printed?;
     }
     Ok(reporter.finish())
 }
