@@ -75,6 +75,7 @@ struct Job<'a> {
 
 /// How many delivered events have no entry in the journal.
 struct Unlisted {
+    /// The most that any pass has found.
     in_queue: u64,
     in_question: u64,
 }
@@ -256,7 +257,9 @@ impl<'a> Job<'a> {
         let are_all_in_question = self.since_ns() == 0 && journal.start == 0;
         let unlisted =
             if lost == 0 || are_all_in_question { lost } else { self.count_unlisted_in_archive(lost, listed)? };
-        self.unlisted = Some(Unlisted { in_queue: lost, in_question: unlisted });
+        // `lost` dips while a busy shipper's journal is ahead of its totals.
+        let most_lost = self.unlisted.as_ref().map_or(lost, |earlier| earlier.in_queue.max(lost));
+        self.unlisted = Some(Unlisted { in_queue: most_lost, in_question: unlisted });
         if unlisted > 0 {
             report.unknown += unlisted;
             let why = "the record of its delivery is lost, or its shipper was of the first release, which kept none";
@@ -275,7 +278,7 @@ impl<'a> Job<'a> {
     /// stands until the journal has lost more.
     fn count_unlisted_in_archive(&self, lost: u64, listed: u64) -> Result<u64, Error> {
         if let Some(earlier) = &self.unlisted
-            && earlier.in_queue == lost
+            && earlier.in_queue >= lost
         {
             return Ok(earlier.in_question);
         }

@@ -129,9 +129,9 @@ impl<'a> Investigator<'a> {
                 has_yielded.then_some(Outcome::Explained)
             }
             Aspect::Attribute(_) => None,
-            Aspect::Tag(name) | Aspect::Label(name) => {
+            Aspect::Tag(_) | Aspect::Label(_) => {
                 let audits = self.catalog.audits_since(guid, accepted_ms)?;
-                Some(conclude_on_tag(&audits, name, accepted_ms))
+                Some(conclude_on_tag(&audits, aspect, accepted_ms))
             }
             Aspect::CustomAttributes => {
                 let audits = self.catalog.audits_since(guid, accepted_ms)?;
@@ -236,17 +236,17 @@ fn conclude_on_history(history: &History, expectation: &Expectation) -> Option<O
     history.had_values.then_some(Outcome::Explained)
 }
 
-fn conclude_on_tag(audits: &Audits, name: &str, accepted_ms: i64) -> Outcome {
-    let was_removed = audits.events.iter().any(|audit| removes_tag(&audit.event, name) && audit.is_since(accepted_ms));
+fn conclude_on_tag(audits: &Audits, tag: &Aspect, accepted_ms: i64) -> Outcome {
+    let was_removed = audits.events.iter().any(|audit| removes_tag(&audit.event, tag) && audit.is_since(accepted_ms));
     if was_removed { Outcome::Explained } else { Outcome::Missing }
 }
 
 /// The details are `Deleted classification: NAME`, or `Deleted labels: NAME NAME`.
-fn removes_tag(audit: &AuditEvent, name: &str) -> bool {
+fn removes_tag(audit: &AuditEvent, tag: &Aspect) -> bool {
     let Some((_, names)) = audit.details.split_once(": ") else { return false };
-    match audit.action.as_str() {
-        "CLASSIFICATION_DELETE" => names == name,
-        "LABEL_DELETE" => names.split_whitespace().any(|label| label == name),
+    match tag {
+        Aspect::Tag(name) => audit.action == "CLASSIFICATION_DELETE" && names == name,
+        Aspect::Label(name) => audit.action == "LABEL_DELETE" && names.split_whitespace().any(|label| label == name),
         _ => false,
     }
 }
@@ -283,15 +283,18 @@ mod tests {
 
     #[test]
     fn only_the_removal_of_the_same_tag_explains_its_absence() {
-        for (action, details, expected) in [
-            ("CLASSIFICATION_DELETE", "Deleted classification: PII", true),
-            ("CLASSIFICATION_DELETE", "Deleted classification: PII_Strict", false),
-            ("LABEL_DELETE", "Deleted labels: gold PII", true),
-            ("LABEL_DELETE", "Deleted labels: noPII", false),
-            ("LABEL_ADD", "Added labels: PII", false),
+        let tag = Aspect::Tag("PII".into());
+        let label = Aspect::Label("PII".into());
+        for (lost, action, details, expected) in [
+            (&tag, "CLASSIFICATION_DELETE", "Deleted classification: PII", true),
+            (&tag, "CLASSIFICATION_DELETE", "Deleted classification: PII_Strict", false),
+            (&tag, "LABEL_DELETE", "Deleted labels: PII", false),
+            (&label, "LABEL_DELETE", "Deleted labels: gold PII", true),
+            (&label, "LABEL_DELETE", "Deleted labels: noPII", false),
+            (&label, "LABEL_ADD", "Added labels: PII", false),
         ] {
             let audit = format!(r#"{{"action":"{action}","details":"{details}"}}"#).parse().unwrap();
-            assert_eq!(removes_tag(&audit, "PII"), expected, "{details}");
+            assert_eq!(removes_tag(&audit, lost), expected, "{details}");
         }
     }
 }
