@@ -11,7 +11,7 @@ pub use links::{LinkChange, StoredLink};
 use values::{Definition, compare, is_blank};
 
 use crate::error::quoted;
-use crate::location::without_secrets;
+use crate::location::{MASK, is_secret_name, without_secrets};
 use crate::schema::Schema;
 use crate::{Classification, Entity, Object, Value};
 
@@ -136,12 +136,25 @@ fn compare_custom_attributes(wanted: &Entity, stored: &Entity) -> Option<Certain
     }
 }
 
+/// The catalog may hold a secret that another sender wrote, and a report must not repeat it.
+fn masked(value: &Value) -> Value {
+    match value {
+        Value::String(text) => without_secrets(text).into_owned().into(),
+        Value::Array(items) => Value::Array(items.iter().map(masked).collect()),
+        Value::Object(members) => {
+            let shown = |name: &str, member| if is_secret_name(name) { MASK.into() } else { masked(member) };
+            Value::Object(members.iter().map(|(name, member)| (name.clone(), shown(name, member))).collect())
+        }
+        other => other.clone(),
+    }
+}
+
 impl Aspect {
     /// What is wanted and what is stored, in words.
     pub fn describe(&self, wanted: &Entity, stored: &Entity) -> DifferenceText {
         let shown = |value: Option<&Value>| match value.unwrap_or(&Value::Null) {
             Value::String(text) => quoted(text),
-            other => without_secrets(&other.to_string()).chars().take(MAX_SHOWN_CHARS).collect(),
+            other => masked(other).to_string().chars().take(MAX_SHOWN_CHARS).collect(),
         };
         let lacking = || "it lacks that; `atlas-hook spool status` may say why".to_owned();
         match self {

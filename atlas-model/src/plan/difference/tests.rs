@@ -102,13 +102,16 @@ fn links_are_matched_by_name_or_by_guid_and_deleted_ones_do_not_count() {
 }
 
 #[test]
-fn a_description_shows_no_secret_of_a_map() {
-    let stored = entity(r#""attributes":{"parameters":{"password":"hunter2"}},"customAttributes":{"token":"hunter2"}"#);
-    let wanted = entity(r#""attributes":{"parameters":{"owner":"etl"}}"#);
-    for aspect in [Aspect::Attribute("parameters".into()), Aspect::CustomAttributes] {
-        let found = aspect.describe(&wanted, &stored).found;
-        assert!(!found.contains("hunter2"), "{found}");
+fn a_description_shows_all_of_a_map_but_its_secrets() {
+    for (map, expected) in [
+        (r#"{"owner":"etl","password":"hunter2"}"#, r#"{"owner":"etl","password":"***"}"#),
+        (r#"{"endpoint":"https://h","password":"p@ss"}"#, r#"{"endpoint":"https://h","password":"***"}"#),
+        (r#"{"ssl.key":"hunter2"}"#, r#"{"ssl.key":"***"}"#),
+        (r#"{"conn":"scott/tiger@db:1521/x"}"#, r#"{"conn":"***"}"#),
+    ] {
+        let stored = entity(&format!(r#""attributes":{{"parameters":{map}}},"customAttributes":{map}"#));
+        let found = |aspect: Aspect| aspect.describe(&stored, &stored).found;
+        assert_eq!(found(Aspect::Attribute("parameters".into())), format!("parameters = {expected}"));
+        assert_eq!(found(Aspect::CustomAttributes), format!("the custom attributes {expected}"));
     }
-    let expected = Aspect::Attribute("parameters".into()).describe(&wanted, &stored).expected;
-    assert_eq!(expected, r#"parameters = {"owner":"etl"}"#);
 }
