@@ -36,24 +36,26 @@ pub(super) async fn write_in_batches(
     mut list: EntityList,
     mut size: usize,
 ) -> Result<Mutation, Error> {
-    // Once, so that each plan has the same guids.
+    // `plan` does this too, but on a clone. Here it fixes the temporary guids, so that what Atlas has assigned for them
+    // still holds after planning again.
     link_by_guid(&mut list);
-    let mut all = Mutation::default();
+    let mut written_so_far = Mutation::default();
     'plan: loop {
         let batches = plan(list.clone(), size)?;
         let count = batches.len();
         for (mut batch, number) in batches.into_iter().zip(1..) {
             let length = batch.len();
             for entity in &mut batch {
-                use_assigned_guids(entity, &all);
+                use_assigned_guids(entity, &written_so_far);
             }
             let has_temporary_guid = batch.iter().any(|entity| entity.guid.as_deref().is_some_and(is_temporary));
             match client.upsert_entities(batch).await {
-                // Atlas's own answer would have the guid that it assigned for a temporary one.
+                // Atlas would have said which guid it assigned for a temporary one. So this empty answer is from
+                // something in between, such as a gateway, which did not pass the request on.
                 Ok(written) if has_temporary_guid && written == Mutation::default() => {
                     return Err(super::apply::not_passed_on());
                 }
-                Ok(written) => all = join_mutations(all, written),
+                Ok(written) => written_so_far = join_mutations(written_so_far, written),
                 Err(error) if error.status() == Some(413) && size > 1 => {
                     size = (size.min(length) / 2).max(1);
                     continue 'plan;
@@ -61,7 +63,7 @@ pub(super) async fn write_in_batches(
                 Err(error) => return Err(error.during(format!("batch {number} of {count}"))),
             }
         }
-        return Ok(all);
+        return Ok(written_so_far);
     }
 }
 
@@ -85,7 +87,7 @@ fn use_assigned_guids(entity: &mut Entity, written: &Mutation) {
 fn plan(mut list: EntityList, size: usize) -> Result<Vec<Vec<Entity>>, Error> {
     link_by_guid(&mut list);
     let (mut entities, indexes) = flatten(list);
-    let mut groups = cycles(&mut entities, &indexes)?;
+    let mut groups = groups_in_write_order(&mut entities, &indexes)?;
     // A cycle has to go in one request. One that is too large, as when a database lists its tables and they name it,
     // is broken by leaving lists out: first the long ones, and then any. Those entities are written again at the end.
     let mut originals = HashMap::new();
@@ -102,7 +104,7 @@ fn plan(mut list: EntityList, size: usize) -> Result<Vec<Vec<Entity>>, Error> {
                 originals.entry(index).or_insert(original);
             }
         }
-        groups = cycles(&mut entities, &indexes)?;
+        groups = groups_in_write_order(&mut entities, &indexes)?;
     }
     let mut batches = fill_batches(entities, groups, size);
     let originals: Vec<_> = originals.into_values().collect();
@@ -150,7 +152,8 @@ fn count_references(value: &mut Value) -> usize {
 }
 
 /// The indexes of entities that reach each other, in groups. Each group comes after all that it refers to.
-fn cycles(entities: &mut [Entity], indexes: &Indexes) -> Result<Vec<Vec<usize>>, Error> {
+/// An entity in no cycle is a group of one. Nothing is changed: `mut` is only for `visit_all`.
+fn groups_in_write_order(entities: &mut [Entity], indexes: &Indexes) -> Result<Vec<Vec<usize>>, Error> {
     let mut graph = DiGraph::<(), ()>::new();
     for _ in 0..entities.len() {
         graph.add_node(());

@@ -15,13 +15,14 @@ use super::suspects::Unexplained;
 use crate::Error;
 use crate::catalog::{Audits, Catalog, Depth, Stored, is_deleted, time_ms};
 
-/// So many mismatches of one event are examined, beside those of its tags.
+/// At most this many mismatches of one event are examined. Those of tags are examined beyond it too.
 const MAX_MISMATCHES: usize = 20;
 
 /// What the evidence says of one event.
 pub enum Conclusion<'m> {
+    /// No mismatch shows that Atlas discarded the event: other writes account for those that were examined.
     Superseded,
-    /// With the mismatch that shows it.
+    /// Atlas did not apply the event. With the mismatch that shows it.
     Missing(&'m Mismatch),
     /// With the reason.
     Unknown(String),
@@ -33,7 +34,7 @@ pub enum Conclusion<'m> {
 pub enum Outcome {
     /// The entity has come to be as the event says, which shows that Atlas applied the message.
     WasApplied,
-    /// It would be so whether or not Atlas applied the message.
+    /// The mismatch would be there whether or not Atlas applied the message, so it proves nothing.
     Explained,
     Missing,
     /// With the reason.
@@ -42,7 +43,7 @@ pub enum Outcome {
     Changed,
 }
 
-/// Its times are on the server's clock.
+/// Reads audits and searches, to learn why the catalog differs from an event. All times are on the server's clock.
 pub struct Investigator<'a> {
     pub(super) catalog: &'a mut Catalog,
     pub(super) holders: HolderSearch,
@@ -54,7 +55,8 @@ impl<'a> Investigator<'a> {
         Self { catalog, holders: HolderSearch::new(start_ms) }
     }
 
-    /// Atlas applies a message whole or not at all, but tags are added apart from it.
+    /// Judges one event by its mismatches. Atlas applies a message whole or not at all, so one `WasApplied` settles the
+    /// others. Tags are added apart from the message, so each of theirs is still examined.
     pub fn conclude<'m>(&mut self, open: &'m [Unexplained], accepted_ms: i64) -> Result<Conclusion<'m>, Error> {
         let mut was_applied = false;
         let mut conclusion = Conclusion::Superseded;
@@ -123,7 +125,8 @@ impl<'a> Investigator<'a> {
         Ok(match aspect {
             Aspect::Attribute(name) if written.entity.hint(name) == Some(Hint::Source) => {
                 let has_text = entity.attributes.get(name).and_then(Value::as_str).is_some_and(|text| !text.is_empty());
-                // The shipper keeps any text that it cannot show to be the event's user's own.
+                // With this hint, the shipper leaves the catalog's text alone unless the audits show that the event's
+                // user wrote it. So a text by anyone else explains the mismatch.
                 let has_yielded =
                     has_text && self.catalog.latest_audits(entity)?.writer_of(entity, name) != Some(&written.user);
                 has_yielded.then_some(Outcome::Explained)
@@ -219,6 +222,7 @@ fn attributes_to_look_for(open: &Unexplained) -> Entity {
     if let Expectation::Written(written) = &*open.mismatch.expectation {
         sent.attributes = written.entity.attributes.clone();
         let is_in_question = |name: &str| open.mismatch.kind == Kind::Of(Aspect::Attribute(name.into()));
+        // For an attribute with a hint, the shipper may have kept the catalog's value instead.
         let may_have_yielded = |name: &str| written.entity.hint(name).is_some() && !is_in_question(name);
         sent.attributes.retain(|name, _| !open.overwritten.contains(name) && !may_have_yielded(name));
     }
@@ -260,6 +264,7 @@ pub fn conclude_on_audits(
     accepted_ms: i64,
 ) -> Outcome {
     let mut has_seen_any = false;
+    // Newest first. The `break` comes last, since an earlier write gives the state at the time of acceptance.
     for (audit, state) in audits.writes().rev() {
         match shows(state) {
             Some(true) => return Outcome::Explained,

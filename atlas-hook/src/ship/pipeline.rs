@@ -1,4 +1,8 @@
 //! From the spool to the transport and back, through the stages in their order. It never waits, but says what to wait for.
+//!
+//! To *confirm* an entry is to move the position past it, which has nothing to do with `atlas-hook confirm`. A *part*
+//! is one piece of a message, as the transport takes it. A *run* is a row of events that compaction merges. A *probe*
+//! asks the destination afresh whether it is back. A *trial* skips events that got a 403: see the module `denials`.
 
 use std::sync::Arc;
 
@@ -88,7 +92,7 @@ impl<'a> Pipeline<'a> {
             if let Some(next) = self.start_entry(entry)? {
                 return Ok(next);
             }
-            self.confirm(&[])?;
+            self.confirm_unsent()?;
         }
         Ok(Next::AwaitAcknowledgements)
     }
@@ -98,7 +102,7 @@ impl<'a> Pipeline<'a> {
             return Ok(Next::AwaitAcknowledgements);
         }
         match self.sender.denials.cause() {
-            // No later event has shown that the login can write.
+            // A trial has run out of events, and none has shown that the login can write.
             Some(cause) => Err(Failure::Outage(cause.clone())),
             None => Ok(Next::AwaitEvents),
         }
@@ -109,6 +113,7 @@ impl<'a> Pipeline<'a> {
         let unsent = match entry {
             Entry::Dropped(span) => Settled::Skipped(span, Outcome::Dropped),
             Entry::Damaged(damage) => Settled::Skipped(damage.span, Outcome::Damaged),
+            // The last trial has sent this event already, ahead of its turn.
             Entry::Record(record) if self.sender.denials.take_if_applied(record.span()) => {
                 Settled::Delivered(SentEvent::of(&record))
             }
@@ -132,6 +137,7 @@ impl<'a> Pipeline<'a> {
     fn start_event(&mut self, record: &Record) -> Result<(), Stop> {
         let redirects = self.read_ahead.redirects();
         let mut event = event_in(record, &redirects, &self.sender.settings)?;
+        // An event of a sync is sent only while that sync still runs.
         self.read_ahead.require_lease(record, &event)?;
         let as_stored = Parsed::new(event.json);
         self.fence_if_needed(&as_stored, event.topic)?;
@@ -145,9 +151,10 @@ impl<'a> Pipeline<'a> {
         let json = replacement.as_ref().unwrap_or(&as_stored);
         // The check comes after the probe, so that a type that is made during an outage is in time for the backlog.
         let passed = check(self.sender.checker.as_mut(), json, record.time_ns)?;
-        let goes_alone = *self.read_ahead.first_footprint(&as_stored) == Footprint::Alone;
+        let conflicts_with_all = *self.read_ahead.first_footprint(&as_stored) == Footprint::Alone;
+        // Merging needs the server's own types.
         if passed.had_types
-            && !goes_alone
+            && !conflicts_with_all
             && let Some(run) = self.gather_run(record, &event)?
         {
             return self.start_run(run, record, &event);
@@ -205,6 +212,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Lineage waits after an outage, so that the metastore's events, from another host, get to Atlas first.
+    /// Any event whose source is not the metastore counts as lineage here.
     fn pause_if_needed(&mut self, record: &Record, event: &StoredEvent<'_>) -> Result<(), Stop> {
         let pause_secs = event.pause_secs.max(self.sender.settings.pause_secs);
         if pause_secs == 0 || event.source == self.sender.settings.metastore_source {
@@ -218,7 +226,7 @@ impl<'a> Pipeline<'a> {
         Err(Stop::Wait(Next::Pause(left)))
     }
 
-    /// What to send in the event's place, if anything.
+    /// Holds the event against the catalog. Returns the JSON to send in its place, or `None` to send it as it is.
     fn look_up(&mut self, record: &Record, event: &StoredEvent<'_>) -> Result<Option<Arc<str>>, Stop> {
         if self.sender.look_ups.may_lack_rest_of_rename(self.read_ahead.entries()) {
             self.read_ahead.read_more(&mut self.position.consumer)?;
@@ -320,12 +328,19 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// Moves past the first parts in flight, one for each route. It also moves past the entries among and behind those
-    /// parts that need no sending.
+    /// Moves past the entries at the front of the window that need no sending, such as dead letters.
+    fn confirm_unsent(&mut self) -> Result<(), atlas_spool::Error> {
+        self.confirm(&[])
+    }
+
+    /// Moves past the parts that were acknowledged: `routes` says for each, in order, which way it went. It also moves
+    /// past the entries among and behind those parts that need no sending.
     fn confirm(&mut self, routes: &[Route]) -> Result<(), atlas_spool::Error> {
         self.position.note_time_and_topic(&self.topic);
         self.outbox.window.acknowledge(routes, |settled, route| {
-            if self.sender.denials.cause().is_none() {
+            // During a trial the position stays, since the skipped events get a second try.
+            let is_in_trial = self.sender.denials.cause().is_some();
+            if !is_in_trial {
                 self.position.confirm(settled, route);
                 self.compaction.run_length.lengthen();
             }
@@ -351,7 +366,7 @@ impl<'a> Pipeline<'a> {
             Recovery::DeadLetter(reason) => {
                 self.sender.transport.reset();
                 self.outbox.make_dead_letter(reason);
-                self.confirm(&[])?;
+                self.confirm_unsent()?;
                 return Ok(());
             }
             Recovery::Outage(cause) => {

@@ -14,7 +14,7 @@ const LETTER_BATCH_BYTES: usize = Queue::RESERVE_BYTES as usize / 4;
 #[derive(Debug)]
 pub enum Settled {
     Delivered(SentEvent),
-    /// A run of delivered events. Merging them has `saved` so many messages.
+    /// A run of delivered events. `saved` is how many fewer messages they took for being merged.
     Merged {
         events: Vec<SentEvent>,
         saved: u64,
@@ -41,7 +41,7 @@ struct UnwrittenLetter {
 }
 
 pub struct Position {
-    /// For reading. Saving has to go through this type.
+    /// Public only for reading the queue. Save with [`Position::save`], which writes the dead letters first.
     pub consumer: Consumer,
     pub tags: TagNotes,
     queue: Queue,
@@ -49,7 +49,8 @@ pub struct Position {
     journal: JournalWriter,
     unwritten_letters: Vec<UnwrittenLetter>,
     unwritten_bytes: usize,
-    /// Counted only once the position is past their runs, which are otherwise sent again.
+    /// How many messages merging has spared since the last save. They join the queue's total only after the next one,
+    /// since a run that is sent again would otherwise count twice.
     saved_messages: u64,
 }
 
@@ -103,6 +104,7 @@ impl Position {
             Settled::Dead { record, reason } => {
                 self.consumer.confirm(record.span(), Outcome::Dead);
                 let delivery = self.journal.add(record.span(), record.time_ns, Route::DeadLetter);
+                // The event never reaches Atlas, so its tag changes are thrown away.
                 self.tags.take_expected(delivery.event_id());
                 self.unwritten_letters.push(UnwrittenLetter { record, reason });
             }
@@ -111,7 +113,7 @@ impl Position {
 
     fn confirm_delivered(&mut self, event: SentEvent, route: Option<Route>) {
         self.consumer.confirm(event.span, Outcome::Delivered);
-        // Only the entity API can have applied an event ahead of its turn.
+        // With no route, the event was sent earlier, in a trial (see `denials`). Only the entity API applies one so.
         let route = route.unwrap_or(Route::EntityApi);
         let delivery = self.journal.add(event.span, event.accepted_ns, route);
         self.tags.on_delivery(delivery, self.journal.topic());

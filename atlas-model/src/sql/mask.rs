@@ -13,7 +13,8 @@ const SIZED_TYPES: [&str; 9] =
 /// A longer number is no type's size, and may be a value.
 const MAX_SIZE_DIGITS: usize = 5;
 
-/// What becomes of one byte of the text. Where two readings differ, the greater wins.
+/// What becomes of one byte of the text. The text may be tokenized in several dialects, each a *reading*. Where two
+/// differ, the later variant wins, so a byte is kept only if all of them keep it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Treatment {
     Keep,
@@ -28,9 +29,11 @@ pub fn mask(sql: &str, dialect: Dialect) -> Option<String> {
     }
     let mut treatments = vec![Treatment::Keep; sql.len()];
     let mut is_tokenized = false;
-    // The tokenizer would open MySQL's conditional comments, and give their tokens wrong places.
+    // The tokenizer would read the SQL inside MySQL's `/*! */`, and give its tokens wrong places. This makes it a plain
+    // comment of the same length, so that offsets still fit `sql`.
     let plain = sql.replace("/*!", "/* ");
-    // Whether a backslash escapes a quote is a setting in some databases.
+    // Whether a backslash escapes a quote is a setting in some databases, so such a text is read both ways. Snowflake's
+    // dialect stands in for the one with escapes: it has them, and also takes `"x"` for a name.
     let with_escapes: &[&dyn sqlparser::dialect::Dialect] = if sql.contains(r"\'") && dialect.quotes_names_doubly() {
         &[&sqlparser::dialect::SnowflakeDialect]
     } else {
@@ -149,7 +152,9 @@ impl<'t> Masker<'t> {
         let is_comment = !matches!(space, Whitespace::Space | Whitespace::Tab | Whitespace::Newline);
         // SQL Server needs no `;` behind `SET NOCOUNT ON`.
         let ends_setting = self.place == Place::SettingName && *space == Whitespace::Newline;
-        if ends_setting || (self.place == Place::Url && !rest.starts_with('/')) {
+        // In some dialects a URL's `//` starts a comment, which counts as space but does not end the URL.
+        let ends_url = self.place == Place::Url && !rest.starts_with('/');
+        if ends_setting || ends_url {
             self.place = Place::Body;
         }
         if is_comment { Treatment::Drop } else { Treatment::Keep }

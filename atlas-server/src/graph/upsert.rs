@@ -14,10 +14,12 @@ use crate::types::{End, Type};
 /// One entity of a request.
 struct Write {
     entity: Entity,
+    /// Its node's row in the store, not its guid.
     id: i64,
+    /// `CREATE`, `UPDATE` or `PARTIAL_UPDATE`.
     operation: &'static str,
-    /// It is new, or a shell, so all of it counts.
-    is_first: bool,
+    /// It is new, or a shell, so all of it is written, with no comparison.
+    is_first_write: bool,
 }
 
 /// A link that a request asks for.
@@ -53,14 +55,15 @@ impl Tx<'_> {
         }
         let mut writes = Vec::new();
         for entity in entities {
-            let update = if is_partial && writes.is_empty() { "PARTIAL_UPDATE" } else { "UPDATE" };
-            writes.push(self.identify(entity, update)?);
+            // Only the first entity is the target of a partial update. The others are those that it refers to.
+            let operation_if_found = if is_partial && writes.is_empty() { "PARTIAL_UPDATE" } else { "UPDATE" };
+            writes.push(self.identify(entity, operation_if_found)?);
         }
         // All are compared before any is written, since writing one changes the links of others.
         let mut changed = Vec::new();
         for mut write in writes {
             self.resolve_guids(&mut write.entity)?;
-            let changes = if write.is_first { Some(write.entity.clone()) } else { self.difference(&write)? };
+            let changes = if write.is_first_write { Some(write.entity.clone()) } else { self.difference(&write)? };
             if let Some(changes) = changes {
                 self.note(write.id, write.operation);
                 changed.push((write, changes));
@@ -86,7 +89,7 @@ impl Tx<'_> {
     }
 
     /// Finds its node, or makes one.
-    fn identify(&mut self, mut entity: Entity, update: &'static str) -> Result<Write> {
+    fn identify(&mut self, mut entity: Entity, operation_if_found: &'static str) -> Result<Write> {
         let own_type = self.types.entity(&entity.type_name)?;
         let guid = entity.guid.clone().unwrap_or_default();
         let found = match self.find_by_guid(&guid)? {
@@ -94,20 +97,21 @@ impl Tx<'_> {
             _ => self.find_by_attributes(own_type, &entity.attributes)?,
         };
         let (node, operation) = match found {
-            Some(node) => (node, update),
+            Some(node) => (node, operation_if_found),
+            // Only a temporary guid, which is negative, may make a new entity.
             None if !guid.starts_with('-') => refuse!(UNKNOWN_REFERENCE, "Referenced entity {guid} is not found"),
             None => {
-                let ids = own_type
+                let unique_values = own_type
                     .unique_attributes()
                     .filter_map(|name| Some((name.clone(), entity.attributes.get(name)?.clone())));
-                (self.create_node(&entity.type_name, ids.collect())?, "CREATE")
+                (self.create_node(&entity.type_name, unique_values.collect())?, "CREATE")
             }
         };
         if guid != node.guid() {
             self.changes.guids.insert(guid, node.guid().into());
         }
         entity.guid = Some(node.guid().into());
-        Ok(Write { entity, id: node.id, operation, is_first: node.is_shell() })
+        Ok(Write { entity, id: node.id, operation, is_first_write: node.is_shell() })
     }
 
     /// Rewrites each reference to hold only a real guid, its entity's type, and the relationship type if it gave one.
@@ -148,7 +152,8 @@ impl Tx<'_> {
                 *value = self.types.default_of(attribute);
             }
         }
-        // Links are sets, so where they are the same, the request's own list stands for the stored one.
+        // Links are stored apart from `old`, so `diff` would take each list for a change. Where the store has the same
+        // links, in any order, the request's list is copied to `old`.
         for (name, references) in &new.relationship_attributes {
             let mut linked = HashSet::new();
             for end in own_type.ends_named(name) {
@@ -171,7 +176,7 @@ impl Tx<'_> {
         if changes.custom_attributes.is_some() {
             stored.custom_attributes.clone_from(&changes.custom_attributes);
         }
-        if write.is_first {
+        if write.is_first_write {
             let defaults =
                 own_type.attributes.iter().map(|(name, attribute)| (name.clone(), self.types.default_of(attribute)));
             fill(&mut stored.attributes, defaults.collect());
@@ -253,7 +258,7 @@ impl Tx<'_> {
         Ok(first)
     }
 
-    /// With a single reference as itself, and not as a list of one.
+    /// The entity as an audit shows it. Here every link is a list, so a to-one link is turned back into its reference.
     fn as_sent(&self, mut entity: Entity) -> Result<Entity> {
         let own_type = self.types.entity(&entity.type_name)?;
         for (name, value) in &mut entity.relationship_attributes {

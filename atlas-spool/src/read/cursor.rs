@@ -1,5 +1,9 @@
 //! One writer's entries, in order, across its segments. No file stays open between reads, so any
 //! number of writers can be merged.
+//!
+//! A *sequence* numbers a writer's records, and a *number* its segments. Segments can overlap: after a failed sync, the
+//! writer copies the unsynced records to a new one. So a segment is read only up to its *limit*, the sequence from
+//! which later segments take over.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -24,12 +28,13 @@ pub struct Cursor {
     /// The sequence after the last entry that was taken.
     taken: u64,
     place: Place,
-    /// Where the read that filled `ready` began.
+    /// Where the read that filled `ready` began, and so where `unload` goes back to.
     place_of_ready: Place,
     ready: VecDeque<Entry>,
     pub ready_bytes: u64,
     /// No record that is yet to come is older than this, unless the clock stepped.
     pub time_ns: u64,
+    /// The current segment's dropped sequences, loaded from the *deltas*: the files that list dropped records.
     mask: Option<Mask>,
     pub finished: Vec<FinishedSegment>,
 }
@@ -114,7 +119,8 @@ impl Cursor {
         }
         // A second file of a finished number is an extra copy, and goes to the archive unread.
         let unfinished = files.segments.split_off(&self.next_number);
-        for segment in files.segments.into_values() {
+        let of_finished_numbers = files.segments;
+        for segment in of_finished_numbers.into_values() {
             if self.finished.iter().all(|finished| finished.name.file != segment.file) {
                 self.finished.push(FinishedSegment { name: *segment, end: self.taken });
             }
@@ -214,6 +220,7 @@ impl Cursor {
     }
 
     /// Waits for the writer, reports a loss, or finishes the segment. `None` means that it made progress.
+    /// `is_doubtful` says that reading stopped at bad bytes that a live writer may yet replace.
     fn on_end_of_segment(
         &mut self,
         name: &Segment,
@@ -223,7 +230,8 @@ impl Cursor {
     ) -> Result<Option<CursorStep>, Error> {
         let is_final = self.is_final(segment);
         if !is_final && self.place.writing == Writing::Unknown {
-            if segment.file.is_owned()? {
+            let is_locked_by_writer = segment.file.is_owned()?;
+            if is_locked_by_writer {
                 return Ok(Some(CursorStep::Nothing));
             }
             // The writer may have added records just before it let go, so the segment is read once more.
@@ -234,7 +242,9 @@ impl Cursor {
         let known_end = limit.or(segment.index.map(|index| index.end_sequence)).unwrap_or(0);
         let is_all_taken = segment.is_closed() && self.taken >= known_end;
         let has_bad_end = self.place.damage.is_some() || segment.is_cut();
-        let has_loss = known_end > self.taken || (has_bad_end && self.is_caught_up(name) && !is_all_taken);
+        let lacks_known_records = known_end > self.taken;
+        let may_lack_later_records = has_bad_end && self.is_past_taken_records(name) && !is_all_taken;
+        let has_loss = lacks_known_records || may_lack_later_records;
         if !is_final && (has_loss || is_doubtful) {
             return Ok(Some(CursorStep::NeedsListing));
         }
@@ -302,7 +312,7 @@ impl Cursor {
     }
 
     /// Whether the bytes at this place would be of records that have not been taken.
-    fn is_caught_up(&self, name: &Segment) -> bool {
+    fn is_past_taken_records(&self, name: &Segment) -> bool {
         self.place.seen.unwrap_or(name.first_sequence) >= self.taken
     }
 

@@ -9,7 +9,7 @@ use crate::format::name::Segment;
 use crate::read::segment::{OpenSegment, Piece};
 use crate::{Batch, Error, Queue, WriterId, archive};
 
-/// A segment is closed before it would take up more than one part in so many of the quota.
+/// A segment is closed before it would grow beyond the quota divided by this.
 const MIN_SEGMENTS_PER_QUOTA: u64 = 8;
 
 #[derive(Debug)]
@@ -33,7 +33,9 @@ pub struct LockedSegment {
     pub file: Arc<Handle>,
     pub number: u64,
     first_time_ns: u64,
+    /// Sums up all that was appended, synced or not.
     pub written: Index,
+    /// What `written` was when the last successful sync began.
     pub synced: Index,
     /// What its header says.
     pub indexed: Index,
@@ -81,9 +83,11 @@ impl Log {
         }
         if let Err(error) = self.write(batch, now_ns) {
             if error.is_full() {
+                // Empties the archive, to make room for the second try.
                 let _ = archive::evict(&self.queue, 0);
             }
-            // The folder may have been deleted, or the last file have reached the process's limit.
+            // The second try is in a new segment. That helps if the folder was deleted, which `create` makes again,
+            // or if the last file has reached the process's limit on file size.
             self.queue.create()?;
             self.write(batch, now_ns)?;
         }
@@ -178,6 +182,7 @@ impl Log {
     /// This copies the unsynced records to a new segment, which replaces them for readers, and only
     /// then lets go of the old ones. It saves the records of a deleted file in the same way.
     pub fn copy_unsynced(&mut self) -> Result<(), Error> {
+        // It stays set if a `?` below returns early.
         self.has_failed_sync = true;
         self.close_last();
         let dirty = self.dirty_segments();
@@ -198,6 +203,7 @@ impl Log {
     fn write_copy(&mut self, first: &LockedSegment, dirty: &[LockedSegment]) -> Result<OpenSegment, Error> {
         self.queue.create()?;
         let temp_file = self.queue.folder.temp_file()?;
+        // The argument becomes `end_sequence`, which is thus final already. The loop adds up the rest.
         let mut index = Index { is_closed: true, ..Index::empty(self.next_sequence) };
         for LockedSegment { file, synced, written, .. } in dirty {
             temp_file.file.copy_from(file, synced.end_offset..written.end_offset, index.end_offset)?;

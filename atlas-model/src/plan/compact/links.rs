@@ -1,4 +1,8 @@
 //! The links that a run sets, and whether another event's agree with them.
+//!
+//! A *run* is the events merged so far, and a link is an attribute that refers to other entities. A relationship can be
+//! set from either end: the *far end* of a table's `columns` is each column's `table`. An *owner* is an entity with a
+//! link whose targets, its *children*, Atlas deletes when they are left out.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -9,7 +13,7 @@ use super::upsert::{LinkTarget, ResolvedLink, Write};
 
 #[derive(Default)]
 pub(crate) struct Links {
-    /// By name.
+    /// Indexed by `Name`, which is the number of a qualified name.
     entities: Vec<LinkedEntity>,
     /// The scopes in which the run may delete children.
     owners: HashSet<Scope>,
@@ -28,7 +32,7 @@ struct LinkedEntity {
 
 struct Outgoing {
     link: Arc<ResolvedLink>,
-    /// Sorted, if there are many.
+    /// Empty unless the link has several targets. A single one is read from `link`.
     sorted_targets: Vec<Name>,
 }
 
@@ -44,13 +48,14 @@ struct Incoming {
 enum Scope {
     /// With the table's name, up to its `@`.
     Table(String),
-    /// Of anything but a table.
+    /// An `rdbms_table` or an `rdbms_db`, whose owner is no table.
     AboveTables,
+    /// The name does not tell, so this overlaps every scope.
     Any,
 }
 
 impl Links {
-    /// Call after each reading of an event.
+    /// Gives each name its place in `entities`. Call after reading an event, which may have added names.
     pub(crate) fn make_room(&mut self, names: &Names) {
         self.entities.resize_with(names.len(), LinkedEntity::default);
     }
@@ -60,11 +65,12 @@ impl Links {
         (0..self.entities.len()).filter(|name| self.entities[*name].type_name.is_some())
     }
 
+    /// Whether the write has a link attribute that the run has not yet set for that entity.
     pub(crate) fn has_new(&self, write: &Write<'_>) -> bool {
-        write.links.iter().any(|link| self.outgoing(write, link).is_none())
+        write.links.iter().any(|link| self.known_link(write, link).is_none())
     }
 
-    fn outgoing(&self, write: &Write<'_>, link: &ResolvedLink) -> Option<&ResolvedLink> {
+    fn known_link(&self, write: &Write<'_>, link: &ResolvedLink) -> Option<&ResolvedLink> {
         let mut known = self.entities[write.name].outgoing.iter().map(|outgoing| &*outgoing.link);
         known.find(|known| known.attribute.name == link.attribute.name)
     }
@@ -85,7 +91,7 @@ impl Links {
                 for target in &link.targets {
                     check(Rule::OtherType, self.has_other_type(target.name, &target.type_name));
                 }
-                if let Some(known) = self.outgoing(write, link) {
+                if let Some(known) = self.known_link(write, link) {
                     check(Rule::ChangesLink, !link.has_same_targets(known));
                     continue;
                 }
@@ -168,7 +174,7 @@ impl Links {
         }
         for write in writes {
             for link in &write.links {
-                if self.outgoing(write, link).is_none() {
+                if self.known_link(write, link).is_none() {
                     self.add_link(write, link, names);
                 }
             }

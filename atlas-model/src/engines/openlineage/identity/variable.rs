@@ -22,15 +22,18 @@ pub(crate) fn is_scratch(path: &str) -> bool {
     path.split('/').any(|level| SCRATCH.iter().any(|start| level.starts_with(start)))
 }
 
-/// The folder above, if `path` is only one run's share of that. `path` has no host.
+/// The parent folder, if `path` is only what one run reads or writes in it: `/orders/dt=1` gives `/orders`. It goes up
+/// one level, so the caller repeats it. `path` has no host.
 pub(crate) fn whole_of(path: &str) -> Option<&str> {
     let (parent, last) = path.rsplit_once('/').filter(|(parent, _)| !parent.is_empty())?;
-    let above = parent.rsplit('/').next().unwrap_or_default();
+    let parent_name = parent.rsplit('/').next().unwrap_or_default();
     let is_in_staging = path.split('/').any(|level| STAGING.iter().any(|start| level.starts_with(start)));
-    let is_wholly_variable = |level: &str| variable_parts(level, !keeps_ids(path)).first() == Some(&(0..level.len()));
-    let is_file_of_partition = is_partition(above) && (last.contains('.') || last.starts_with("part-"));
-    let is_in_dated = is_wholly_variable(above) || ends_in_date_folders(parent);
-    let is_variable = is_wholly_variable(last) || (is_in_dated && (is_small_number(last) || last.starts_with("part-")));
+    let has_variable_ids = !keeps_ids(path);
+    let is_wholly_variable = |level: &str| variable_parts(level, has_variable_ids).first() == Some(&(0..level.len()));
+    let is_file_of_partition = is_partition(parent_name) && (last.contains('.') || last.starts_with("part-"));
+    let is_parent_variable = is_wholly_variable(parent_name) || ends_in_date_folders(parent);
+    let is_numbered_piece = is_small_number(last) || last.starts_with("part-");
+    let is_variable = is_wholly_variable(last) || (is_parent_variable && is_numbered_piece);
     let is_share = is_in_staging
         || is_partition(last)
         || is_file_of_partition
@@ -41,6 +44,7 @@ pub(crate) fn whole_of(path: &str) -> Option<&str> {
 }
 
 /// `whole`, with the folders below it in `path` that are the same for each run, as `zone=raw` and `table=orders` are.
+/// `path` must start with `whole`, which is what is left of it after `whole_of`.
 pub(crate) fn with_fixed_partitions<'p>(whole: &str, path: &'p str) -> &'p str {
     let is_fixed = |level: &&str| {
         let value = level.split_once('=').map_or("", |(_, value)| value);
@@ -67,7 +71,7 @@ pub(crate) fn stable_path(host: &str, path: &str) -> String {
         if starts_date_folders || ends_in_date_folders(&path[..start + name.len()]) {
             stable.push_str(&level.replace(name, WILDCARD));
         } else {
-            stable.push_str(&replaced(level, has_variable_ids, WILDCARD));
+            stable.push_str(&replace_variable_parts(level, has_variable_ids, WILDCARD));
         }
         start = end;
     }
@@ -77,7 +81,7 @@ pub(crate) fn stable_path(host: &str, path: &str) -> String {
 /// The name without its dates and ids, and without the punctuation that set them off.
 pub(crate) fn stable_job_name(name: &str) -> String {
     const GAP: char = '\0';
-    let marked = replaced(name, true, "\0");
+    let marked = replace_variable_parts(name, true, "\0");
     let mut pieces = marked.split(GAP);
     let mut stable = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -111,7 +115,8 @@ fn is_small_number(text: &str) -> bool {
     (1..=2).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn replaced(text: &str, with_ids: bool, replacement: &str) -> String {
+/// The text with `replacement` for each date and time, and with `with_ids` for each UUID and long hash too.
+fn replace_variable_parts(text: &str, with_ids: bool, replacement: &str) -> String {
     let mut result = String::new();
     let mut copied = 0;
     for part in variable_parts(text, with_ids) {
