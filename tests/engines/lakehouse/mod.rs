@@ -176,6 +176,8 @@ fn flinks_jobs_have_lineage_with_the_listeners_defaults() {
     let mut jobs = java(&site, &class_path, "flink/FlinkJobs.java");
     stdout_of(jobs.arg(format!("http://127.0.0.1:{}", daemon.port)).arg(&kafka.address).arg(site.path("cards")));
     site.drain();
+    assert_eq!(Catalog::of(&server).flows("Process"), ["scans > gates"]);
+    site.run("-D atlas.hook.spool.dir=flink-spool daemon --drain --timeout 120").exits(0);
     assert_eq!(kafka.read("gates").values().count(), 1);
     assert_eq!(
         Catalog::of(&server).flows("Process"),

@@ -8,7 +8,10 @@ public class FlinkJobs {
     /** Takes the daemon's URL, Kafka's address, and a folder to write to. */
     public static void main(String[] arguments) throws Exception {
         Map<String, String> http = Map.of("type", "http", "url", arguments[0]);
-        Map<String, String> spool = Map.of("type", "atlas_hook", "properties.atlas.hook.ship", "false");
+        Map<String, String> spool = Map.of(
+                "type", "atlas_hook",
+                "properties.atlas.hook.ship", "false",
+                "properties.atlas.hook.spool.dir", "flink-spool");
         String kafka = "'connector' = 'kafka', 'format' = 'json', 'scan.startup.mode' = 'earliest-offset',"
                 + " 'scan.bounded.mode' = 'latest-offset', 'properties.bootstrap.servers' = '" + arguments[1] + "'";
         String scans = "CREATE TABLE scans (card STRING, gate INT) WITH ('topic' = 'scans', " + kafka + ")";

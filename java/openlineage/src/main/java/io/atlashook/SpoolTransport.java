@@ -67,8 +67,8 @@ final class SpoolTransport extends Transport {
             AtlasHook hook = hook();
             usedHook = hook;
             hook.emit(OpenLineageClientUtils.toJson(event));
-        } catch (NoClassDefFoundError cause) {
-            LOG.error("A lineage event was not reported to Atlas. Is atlas-hook's own jar on the class path?", cause);
+        } catch (LinkageError cause) {
+            LOG.error("A lineage event was not reported to Atlas. Is the SDK's jar beside this one on the class path?", cause);
         } catch (Throwable cause) {
             LOG.error("A lineage event was not reported to Atlas", cause);
         }

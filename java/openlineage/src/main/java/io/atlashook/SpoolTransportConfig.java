@@ -18,7 +18,21 @@ public final class SpoolTransportConfig implements TransportConfig, MergeConfig<
 
     /** Settings that win over the file. */
     public void setProperties(Map<String, Object> properties) {
-        this.properties = properties == null ? Collections.emptyMap() : new LinkedHashMap<>(properties);
+        this.properties = new LinkedHashMap<>();
+        if (properties != null) {
+            addProperties("", properties);
+        }
+    }
+
+    /** Flink splits a key at its dots into nested maps, and YAML may be written so too. */
+    private void addProperties(String prefix, Map<?, ?> given) {
+        given.forEach((key, value) -> {
+            if (value instanceof Map) {
+                addProperties(prefix + key + ".", (Map<?, ?>) value);
+            } else {
+                properties.put(prefix + key, value);
+            }
+        });
     }
 
     // These two are not getters, so that OpenLineage's debug output cannot show a password among the settings.

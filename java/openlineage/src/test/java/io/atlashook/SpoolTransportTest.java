@@ -151,6 +151,12 @@ class SpoolTransportTest {
     }
 
     @Test
+    void nestedKeysAreJoinedWithDots() {
+        SpoolTransportConfig nested = (SpoolTransportConfig) config("properties: {atlas: {hook: {ship: false}, a.b: 1}}");
+        assertEquals("{atlas.hook.ship=false, atlas.a.b=1}", nested.settings().toString());
+    }
+
+    @Test
     void openLineageCannotPrintThePasswordsOfTheSettings() {
         TransportConfig config = config("properties: {atlas.rest.basic.auth.password: hunter2}");
         assertFalse((config + OpenLineageClientUtils.toJson(config)).contains("hunter2"));
