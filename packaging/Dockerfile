@@ -11,6 +11,8 @@ RUN apt-get update \
     && install -d -o atlas-hook -g atlas-hook -m 700 /spool
 
 COPY bin/atlas-hook /usr/local/bin/
+# Fails if the tarball is for another processor than the image.
+RUN atlas-hook --version
 COPY NOTICES.txt /usr/share/doc/atlas-hook/
 
 # A number, so that Kubernetes can tell that it is not root.

@@ -39,6 +39,9 @@ jobs:
           merge-multiple: true
       - run: for archive in target/built/*.tar; do tar -xf "$archive" -C target/built; done
       - run: scripts/release "$GITHUB_REF_NAME" target/built/*/
-      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes "See CHANGELOG.md." target/assets/*
+      # The release exists already if it was made on GitHub's page, with its tag.
+      - run: |
+          gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --verify-tag --notes "See CHANGELOG.md."
+          gh release upload --clobber "$GITHUB_REF_NAME" target/assets/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -23,8 +23,10 @@ pub mod config {
     pub use crate::config::{Key, Setting, Values};
 }
 
-/// Events that are checked without a hook, or that a binding could not make.
+/// Events that are checked without a hook or that a binding could not make, and the count of forks.
 pub mod emit {
+    pub use atlas_spool::fork_generation;
+
     pub use crate::emit::{EventChecker, Unserializable};
 }
 

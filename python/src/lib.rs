@@ -46,6 +46,8 @@ fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // Counted from the import, so that a forked child knows that it is one, even if its parent has opened no hook.
+    atlas_hook::internal::emit::fork_generation();
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(take_log, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;

@@ -68,7 +68,9 @@ final class SpoolTransport extends Transport {
             usedHook = hook;
             hook.emit(OpenLineageClientUtils.toJson(event));
         } catch (LinkageError cause) {
-            LOG.error("A lineage event was not reported to Atlas. Is the SDK's jar beside this one on the class path?", cause);
+            LOG.error(
+                    "A lineage event was not reported to Atlas. Is the SDK's jar beside this one on the class path?",
+                    cause);
         } catch (Throwable cause) {
             LOG.error("A lineage event was not reported to Atlas", cause);
         }

@@ -152,7 +152,8 @@ class SpoolTransportTest {
 
     @Test
     void nestedKeysAreJoinedWithDots() {
-        SpoolTransportConfig nested = (SpoolTransportConfig) config("properties: {atlas: {hook: {ship: false}, a.b: 1}}");
+        SpoolTransportConfig nested =
+                (SpoolTransportConfig) config("properties: {atlas: {hook: {ship: false}, a.b: 1}}");
         assertEquals("{atlas.hook.ship=false, atlas.a.b=1}", nested.settings().toString());
     }
 
