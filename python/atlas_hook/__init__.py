@@ -27,8 +27,10 @@ else:
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        if name in ("Client", "Subscriber"):
-            return getattr(import_module(f"atlas_hook._{name.lower()}"), name)
+        if name == "Client":
+            return import_module("atlas_hook._client").Client
+        if name == "Subscriber":
+            return import_module("atlas_hook._subscriber").Subscriber
         if name == "testing":
             return import_module("atlas_hook.testing")
         raise AttributeError(f"module 'atlas_hook' has no attribute {name!r}")

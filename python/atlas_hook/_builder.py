@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     Columns = Union[Mapping[str, str], Iterable[Union["Column", tuple[str, str], tuple[str, str, str]]]]
     Lineage = Union[Mapping[str, Iterable[str]], Iterable["ColumnLineage"]]
 
+# An empty list of these says that the table has none. Any other empty field says nothing.
+_KEPT_WHEN_EMPTY = ("partition_keys", "foreign_keys")
+
 
 class Part:
     """Every part takes a `description`, an `owner`, `attributes`, any of its Atlas type, and `classifications`, tags
@@ -20,18 +23,18 @@ class Part:
 
     def __init__(self, attributes: Attributes = None, classifications: Iterable[str] = (), **fields: object) -> None:
         fields.update(attributes=dict(attributes or {}), classifications=as_list(classifications))
-        # No partition keys or foreign keys, unlike no columns, is something to say.
         self._atlas_hook_description = {
             key: value
             for key, value in fields.items()
-            if value not in (None, [], {}) or (value == [] and key in ("partition_keys", "foreign_keys"))
+            if value not in (None, [], {}) or (value == [] and key in _KEPT_WHEN_EMPTY)
         }
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Part) and self._atlas_hook_description == other._atlas_hook_description
 
     def __hash__(self) -> int:
-        return hash(frozenset(it for it in self._atlas_hook_description.items() if isinstance(it[1], str)))
+        texts = {(key, value) for key, value in self._atlas_hook_description.items() if isinstance(value, str)}
+        return hash(frozenset(texts))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({_shown('', self._atlas_hook_description)!r})"
@@ -42,11 +45,13 @@ class Builder(Part):
 
     def type_name(self) -> str:
         """The Atlas type of its entity."""
-        return _native.identify(self, "")[0]
+        type_name, _ = _native.identify(self, "")
+        return type_name
 
     def qualified_name(self, namespace: str = "primary") -> str:
         """The name that its entity has in Atlas. `namespace` is the sender's `atlas.metadata.namespace`."""
-        return _native.identify(self, namespace)[1]
+        _, qualified_name = _native.identify(self, namespace)
+        return qualified_name
 
     def drop(self) -> Builder:
         """The event that deletes it, with all that it owns."""
@@ -190,7 +195,8 @@ def _shown(key: object, value: object) -> object:
     if isinstance(value, (list, tuple)):
         return [_shown(key, item) for item in value]
     if isinstance(value, str):
-        return _native.shown(str(key), value.encode(errors="replace").decode())
+        without_surrogates = value.encode(errors="replace").decode()
+        return _native.shown(str(key), without_surrogates)
     return value
 
 
@@ -201,8 +207,10 @@ def as_list(items: Iterable[Any] | Part) -> list[Any]:
 
 def column_list(columns: Columns) -> list[object]:
     items = as_list(columns.items() if hasattr(columns, "items") else columns)
-    return [Column(*it) if isinstance(it, (tuple, list)) else it for it in items]
+    return [Column(*item) if isinstance(item, (tuple, list)) else item for item in items]
 
 
 def lineage_list(columns: Lineage) -> list[object]:
-    return [ColumnLineage(*pair) for pair in columns.items()] if hasattr(columns, "items") else as_list(columns)
+    if hasattr(columns, "items"):
+        return [ColumnLineage(output, inputs) for output, inputs in columns.items()]
+    return as_list(columns)

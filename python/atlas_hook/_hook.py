@@ -38,7 +38,8 @@ class Stats:
     """Why nothing can be delivered, if that is so."""
 
     def __repr__(self) -> str:
-        return f"Stats({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"Stats({fields})"
 
 
 class Hook:
@@ -49,7 +50,7 @@ class Hook:
     With `on_refusal="log"`, an event that is refused is logged and counted, and raises nothing.
     """
 
-    # What a test's recorder replaces.
+    # `testing.Recorder` replaces this.
     _open = _native.Hook
 
     def __init__(
@@ -62,7 +63,7 @@ class Hook:
         if on_refusal not in ("raise", "log"):
             raise ValueError(f"on_refusal is 'raise' or 'log', not {on_refusal!r}")
         self._is_closed = False
-        self._raises = on_refusal == "raise"
+        self._on_refusal = on_refusal
         self._settings = file_and_keys(config, settings)
         try:
             self._native = self._open(self._settings)
@@ -160,8 +161,10 @@ class Hook:
         """
         patterns = getattr(tables, "_atlas_hook_patterns", [])
         listing = iter([tables] if isinstance(tables, Builder) else tables)
+        options = (delete, max_delete, dry_run, timeout)
         try:
-            report = SyncReport(*self._native.sync(listing, patterns, (delete, max_delete, dry_run, timeout)))
+            report_json, counts, lines = self._native.sync(listing, patterns, options)
+            report = SyncReport(report_json, counts, lines)
         finally:
             _logs.drain()
         if report.status != "done":
@@ -170,11 +173,17 @@ class Hook:
 
     def stats(self) -> Stats:
         """Its counts."""
-        it = Stats()
-        it.accepted, it.delivered, it.undeliverable, it.pending, it.refused, it.ignored, it.outage = (
-            self._native.stats()
-        )
-        return it
+        stats = Stats()
+        (
+            stats.accepted,
+            stats.delivered,
+            stats.undeliverable,
+            stats.pending,
+            stats.refused,
+            stats.ignored,
+            stats.outage,
+        ) = self._native.stats()
+        return stats
 
     def close(self, timeout: float = 5.0) -> bool:
         """Syncs, delivers for up to `timeout` seconds, and stops. Says whether all was delivered. What is left waits
@@ -193,10 +202,11 @@ class Hook:
 
     def __reduce__(self) -> tuple[object, ...]:
         """In a pool's worker it becomes that process's one hook with the same settings."""
-        return _shared, (self._settings[0], tuple(self._settings[1]), "raise" if self._raises else "log")
+        file, keys = self._settings
+        return _shared, (file, tuple(keys), self._on_refusal)
 
     def _refuse(self, error: AtlasHookError) -> None:
-        if self._raises:
+        if self._on_refusal == "raise":
             raise error
         import logging
 
@@ -207,7 +217,9 @@ _SHARED: dict[object, Hook] = {}
 
 
 def _shared(file: str | None, keys: tuple[tuple[str, str], ...], on_refusal: Literal["raise", "log"]) -> Hook:
-    known = _SHARED.get((file, keys, on_refusal))
-    if known is None or known._is_closed:
-        known = _SHARED[file, keys, on_refusal] = Hook(file, settings=dict(keys), on_refusal=on_refusal)
-    return known
+    arguments = (file, keys, on_refusal)
+    hook = _SHARED.get(arguments)
+    if hook is None or hook._is_closed:
+        hook = Hook(file, settings=dict(keys), on_refusal=on_refusal)
+        _SHARED[arguments] = hook
+    return hook

@@ -5,6 +5,8 @@ import time
 
 from atlas_hook import _native
 
+_PERIOD_SECONDS = 0.5
+
 is_watching = False
 
 
@@ -12,11 +14,12 @@ def drain() -> None:
     while line := _native.take_log():
         import logging
 
-        logging.getLogger("atlas_hook").log(line[0], "%s", line[1])
+        level, message = line
+        logging.getLogger("atlas_hook").log(level, "%s", message)
 
 
 def watch() -> None:
-    """Drains now, and from one thread from now on."""
+    """Passes on the waiting lines, and starts the one thread that passes on later lines."""
     global is_watching
     if not is_watching:
         import contextlib
@@ -31,7 +34,7 @@ def watch() -> None:
 
 def _drain_for_ever() -> None:
     while True:
-        time.sleep(0.5)
+        time.sleep(_PERIOD_SECONDS)
         drain()
 
 

@@ -32,9 +32,10 @@ def atlas_recorder(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest
 
 
 def _replace_settings(settings: Mapping[str, str], folder: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """The user's own may name a real cluster."""
-    for name in [name for name in os.environ if name.startswith(_VARIABLE_PREFIXES)]:
-        monkeypatch.delenv(name)
+    """Hides the user's own settings, which may name a real cluster."""
+    for name in list(os.environ):
+        if name.startswith(_VARIABLE_PREFIXES):
+            monkeypatch.delenv(name)
     file = folder / "atlas-application.properties"
     file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()), encoding="utf-8")
     monkeypatch.setenv("ATLAS_HOOK_CONFIG", str(file))

@@ -33,12 +33,14 @@ class Reflection:
                 raise FileNotFoundError(f"there is no SQLite file {url.database!r}")
             # Two files must not share a name, wherever a job runs.
             self._url = f"sqlite://{os.path.abspath(url.database or '')}"
-            schemas = ["main"] if schemas is None else schemas
+            if schemas is None:
+                schemas = ["main"]
         elif url.get_backend_name() in WITHOUT_SCHEMAS and url.database and schemas is None:
             schemas = [url.database]
         self._schemas = schemas
         # A sync must also find the tables of a schema that is now empty, or gone.
-        self._atlas_hook_patterns = [Table(self._url, f"{it}.*") for it in (["*"] if schemas is None else schemas)]
+        schema_patterns = ["*"] if schemas is None else schemas
+        self._atlas_hook_patterns = [Table(self._url, f"{schema}.*") for schema in schema_patterns]
 
     def __iter__(self) -> Iterator[Table]:
         with self._engine.connect() as connection:
@@ -46,11 +48,12 @@ class Reflection:
                 # A key's target comes without its schema if that is on the search path.
                 connection.exec_driver_sql("SET LOCAL search_path = pg_catalog")
             present = inspect(connection).get_schema_names()
-            own = [it for it in present if it.lower() not in SYSTEM_SCHEMAS]
-            for schema in own if self._schemas is None else self._schemas:
+            user_schemas = [schema for schema in present if schema.lower() not in SYSTEM_SCHEMAS]
+            wanted = user_schemas if self._schemas is None else self._schemas
+            for schema in wanted:
                 if schema not in present:
-                    raise ValueError(f"the database has no schema {schema!r}; it has {', '.join(own)}")
-                # An inspector keeps all that it has read.
+                    raise ValueError(f"the database has no schema {schema!r}; it has {', '.join(user_schemas)}")
+                # Each schema gets a new inspector, since one keeps in memory all that it has read.
                 yield from self._tables(inspect(connection), schema)
 
     def _tables(self, inspector: Inspector, schema: str) -> Iterator[Table]:
@@ -70,20 +73,20 @@ class Reflection:
                 continue
             primary_key = primary_keys[key]["constrained_columns"] if key in primary_keys else []
             comment = comments[key]["text"] if key in comments else None
-            own_keys = [it for it in foreign_keys.get(key, []) if not _is_dangling(it, schema, names)]
+            own_keys = [found for found in foreign_keys.get(key, []) if not _is_dangling(found, schema, names)]
             yield Table(
                 self._url,
                 f"{schema}.{name}",
-                columns=[_column(it, primary_key, inspector) for it in columns[key]],
+                columns=[_column(column, primary_key, inspector) for column in columns[key]],
                 comment=_comment(comment, inspector),
                 view_text=inspector.get_view_definition(name, schema) if name in views else None,
-                foreign_keys=[_foreign_key(it, schema, name) for it in own_keys],
+                foreign_keys=[_foreign_key(foreign_key, schema, name) for foreign_key in own_keys],
                 attributes={"type": "VIEW" if name in views else "TABLE"},
             )
 
 
 class Unreadable(Table):
-    """One that exists, and so is not stale. A sync reports it as failed."""
+    """A table that cannot be read. It exists, and so is not stale. A sync reports it as failed."""
 
     def __init__(self, url: str, name: str, why: str) -> None:
         super().__init__(url, name)
@@ -93,7 +96,7 @@ class Unreadable(Table):
 def _columns(
     inspector: Inspector, schema: str, views: set[str]
 ) -> tuple[dict[tuple[str | None, str], list[ReflectedColumn]], dict[str, str]]:
-    """Those of each table and view, and the reason for each view that is broken."""
+    """The columns of each table and view, and the reason for each view that is broken."""
     columns = inspector.get_multi_columns(schema)
     failures = {}
     for view in views:
@@ -105,7 +108,8 @@ def _columns(
 
 
 def _column(column: ReflectedColumn, primary_key: list[str], inspector: Inspector) -> Column:
-    name, default = column["name"], column.get("default")
+    name = column["name"]
+    default = column.get("default")
     is_typed = not isinstance(column["type"], NullType)
     attributes = {
         "isNullable": column["nullable"],
@@ -122,7 +126,7 @@ def _default(column: str, expression: str) -> str:
 
 
 def _comment(text: str | None, inspector: Inspector) -> str | None:
-    """An empty one takes an old one away. An engine that has no comments says nothing of them."""
+    """An empty comment clears the one in Atlas. `None`, for an engine that has no comments, leaves it."""
     return (text or "") if inspector.dialect.supports_comments else None
 
 

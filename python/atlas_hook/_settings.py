@@ -16,12 +16,14 @@ def file_and_keys(
     config: Config, settings: Mapping[str, object] | None = None
 ) -> tuple[str | None, list[tuple[str, str]]]:
     if isinstance(config, (str, os.PathLike)):
-        return os.path.abspath(config), file_and_keys(settings)[1]
+        file = os.path.abspath(config)
+        _, keys = file_and_keys(settings)
+        return file, keys
     if config is not None and not hasattr(config, "items"):
         raise TypeError(f"config is a path or a mapping of settings, not {type(config).__name__}")
-    return None, [
-        (key, _text(value)) for key, value in {**(config or {}), **(settings or {})}.items() if value is not None
-    ]
+    merged = {**(config or {}), **(settings or {})}
+    keys = [(key, _text(value)) for key, value in merged.items() if value is not None]
+    return None, keys
 
 
 def _text(value: object) -> str:

@@ -23,7 +23,7 @@ class Subscriber:
 
     def poll(self, timeout: float) -> dict[str, Any] | None:
         """The next change, or `None` after `timeout` seconds. A record that is no change raises `InvalidEventError`,
-        and is passed."""
+        and is skipped."""
         change = self._native.poll(timeout)
         return None if change is None else dict(json.loads(change))
 

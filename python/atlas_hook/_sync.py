@@ -19,7 +19,7 @@ class SyncDifference:
     details: list[str]
     """What differed, or why it was skipped or has failed."""
     tags: list[str]
-    """Those of a stale or deleted one."""
+    """Its tags, if it is stale or deleted."""
 
     def __init__(self, fields: dict[str, Any], line: str) -> None:
         vars(self).update(fields)
@@ -46,12 +46,12 @@ class SyncReport:
     failed: int
     differences: list[SyncDifference]
 
-    def __init__(self, text: str, counts: str, lines: list[str]) -> None:
+    def __init__(self, report_json: str, counts: str, lines: list[str]) -> None:
         import json
 
-        fields = json.loads(text)
+        fields = json.loads(report_json)
         vars(self).update(fields)
-        self.differences = [SyncDifference(*pair) for pair in zip(fields["differences"], lines)]
+        self.differences = [SyncDifference(difference, line) for difference, line in zip(fields["differences"], lines)]
         self._counts = counts
 
     def __repr__(self) -> str:

@@ -63,7 +63,7 @@ class Table(Builder):
             builder="hive_table",
             name=name,
             columns=column_list(columns),
-            # The default says nothing of them, and an empty list that it has none.
+            # The default leaves the keys in Atlas as they are. An empty list says that the table has none.
             partition_keys=None if partition_keys == () else column_list(partition_keys),
             comment=comment,
             owner=owner,

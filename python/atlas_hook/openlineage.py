@@ -49,4 +49,6 @@ class SpoolTransport(Transport):
 
     def close(self, timeout: float = -1) -> bool:
         """Says whether all was delivered. What is not waits in the spool, so there is no wait without end."""
-        return self._hook.close() if timeout < 0 else self._hook.close(timeout)
+        if timeout < 0:
+            return self._hook.close()
+        return self._hook.close(timeout)

@@ -23,7 +23,8 @@ class Server:
     def __init__(
         self, settings: Mapping[str, object] | None = None, *, models: str | os.PathLike[str] | None = None
     ) -> None:
-        self._native = _native.Server(file_and_keys(settings)[1], models)
+        _, keys = file_and_keys(settings)
+        self._native = _native.Server(keys, models)
         self._spool = tempfile.TemporaryDirectory(prefix="atlas-hook-")
         self.config: dict[str, str] = {**dict(self._native.settings()), "atlas.hook.spool.dir": self._spool.name}
         """For a `Hook`, a `Client` or a `Subscriber`, with a spool of its own."""
@@ -70,9 +71,17 @@ class Recorder:
 
     def entities(self, type_name: str) -> dict[str, dict[str, Any]]:
         """The entities of a type that creates and full updates have named, as last sent, by qualified name."""
-        lists = [it["entities"] for it in self.notifications if isinstance(it.get("entities"), dict)]
-        named = (it for each in lists for it in [*each.get("referredEntities", {}).values(), *each["entities"]])
-        return {it["attributes"].get("qualifiedName"): it for it in named if it["typeName"] == type_name}
+        by_name = {}
+        for notification in self.notifications:
+            entity_list = notification.get("entities")
+            # A delete has a plain list of ids there.
+            if not isinstance(entity_list, dict):
+                continue
+            referred = entity_list.get("referredEntities", {}).values()
+            for entity in [*referred, *entity_list["entities"]]:
+                if entity["typeName"] == type_name:
+                    by_name[entity["attributes"].get("qualifiedName")] = entity
+        return by_name
 
     def __enter__(self) -> Recorder:
         self._patch.start()
@@ -86,7 +95,9 @@ class _RecordingHook:
     """Stands for the native hook."""
 
     def __init__(self, settings: Any, notifications: list[dict[str, Any]]) -> None:
-        self._mapper, self._notifications, self._accepted = _native.Mapper(settings), notifications, 0
+        self._mapper = _native.Mapper(settings)
+        self._notifications = notifications
+        self._accepted = 0
 
     def emit(self, event: object) -> None:
         self.emit_all([event])
@@ -107,11 +118,11 @@ class _RecordingHook:
         return True
 
     def sync(
-        self, tables: Iterator[object], patterns: object, choices: tuple[object, ...]
+        self, tables: Iterator[object], patterns: object, options: tuple[object, ...]
     ) -> tuple[str, str, list[str]]:
-        """As if the catalog were empty."""
+        """Reports every table as created, as if the catalog were empty."""
         listed = list(tables)
-        is_dry_run = choices[2]
+        _delete, _max_delete, is_dry_run, _timeout = options
         if not is_dry_run:
             self.emit_all(listed)
         counts = dict.fromkeys(["changed", "unchanged", "stale", "deleted", "skipped", "failed"], 0)

@@ -43,13 +43,18 @@ class Client(Admin, Entities, Glossary, Search):
 
     def update(self, old: Json, new: Json) -> Json:
         """Sends only what differs between two states of an entity, each bare or as `entity` gives it."""
-        return self._object("update", {}, *(require_entity(it).get("entity", it) for it in (old, new)))
+        old_entity = require_entity(old).get("entity", old)
+        new_entity = require_entity(new).get("entity", new)
+        return self._object("update", {}, old_entity, new_entity)
 
     def apply(self, notification: Json | Builder) -> Json:
         """Does what a hook notification or a builder says, at once. Of a rename's steps, it gives the last reply."""
         if not isinstance(notification, Builder):
             return self._object("apply", {}, notification)
-        return [self.apply(json.loads(step)) for step in self._native.notifications(notification)][-1]
+        replies = []
+        for step in self._native.notifications(notification):
+            replies.append(self.apply(json.loads(step)))
+        return replies[-1]
 
     def ensure_classifications(self, entity: Id, tags: Iterable[Json | str]) -> None:
         """Gives an entity the tags that it lacks, and updates those that it has. A tag may be just its name."""

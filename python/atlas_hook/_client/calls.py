@@ -39,19 +39,25 @@ class Calls:
         return bytes(self._call(name, params, *arguments))
 
     def _pages(self, name: str, params: Mapping[str, object], *arguments: object) -> Iterator[Json]:
-        return map(json.loads, iter(self._call(name, params, *arguments).next, None))
+        pager = self._call(name, params, *arguments)
+        # The pager gives `None` after its last hit.
+        return map(json.loads, iter(pager.next, None))
 
     def _id(self, entity: Id) -> Json:
         if isinstance(entity, Builder):
             entity = self._native.identify(entity)
         if isinstance(entity, tuple):
             return {"typeName": entity[0], "uniqueAttributes": {"qualifiedName": entity[1]}}
-        return {"guid": entity} if isinstance(entity, str) else entity
+        if isinstance(entity, str):
+            return {"guid": entity}
+        return entity
 
     def _guid(self, entity: Id) -> str:
-        """For the routes that take nothing else."""
+        """For the routes that take only a guid. An entity that is given by name is looked up."""
         found = self._id(entity)
-        return str((found if "guid" in found else self._object("entity_header", {}, found))["guid"])
+        if "guid" not in found:
+            found = self._object("entity_header", {}, found)
+        return str(found["guid"])
 
     def _guids(self, entities: Iterable[Id]) -> list[str]:
         return [self._guid(entity) for entity in as_list(entities)]
@@ -60,17 +66,20 @@ class Calls:
         if isinstance(entities, dict) and "entities" in entities:
             return entities
         items = as_list(entities)
-        builders = [it for it in items if isinstance(it, Builder)]
-        together: Json = json.loads(self._native.entities(builders)) if builders else {}
-        return {
-            **together,
-            "entities": [*together.get("entities", []), *(it for it in items if not isinstance(it, Builder))],
-        }
+        builders = [item for item in items if isinstance(item, Builder)]
+        plain = [item for item in items if not isinstance(item, Builder)]
+        built: Json = json.loads(self._native.entities(builders)) if builders else {}
+        return {**built, "entities": [*built.get("entities", []), *plain]}
 
 
 def _texts(value: object) -> list[str]:
+    """The values of one query parameter."""
     items = value if isinstance(value, (list, tuple)) else [value]
-    return [str(it).lower() if isinstance(it, bool) else str(it) for it in items if it is not None]
+    return [_text(item) for item in items if item is not None]
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def with_referred(entity: Json) -> Json:
@@ -80,9 +89,10 @@ def with_referred(entity: Json) -> Json:
 def require_entity(given: Json) -> Json:
     """Atlas's form ignores any other key, so a builder or bare attributes would change nothing, and raise nothing."""
     known = ("entity", "typeName", "attributes", "relationshipAttributes", "customAttributes")
-    if isinstance(given, Builder) or (isinstance(given, dict) and given and given.keys().isdisjoint(known)):
+    has_only_unknown_keys = isinstance(given, dict) and bool(given) and given.keys().isdisjoint(known)
+    if isinstance(given, Builder) or has_only_unknown_keys:
         why = 'give an entity in the form of the REST API, such as {"attributes": {"owner": "ann"}}'
-        raise RestError(why, "invalid_call", None, None, False)
+        raise RestError(why, "invalid_call", status=None, code=None, retryable=False)
     return given
 
 

@@ -129,7 +129,7 @@ class Glossary(Calls):
     def unassign_term(self, term_guid: str, entities: Iterable[Id], **params: object) -> None:
         """Takes it away from those of the entities that have it."""
         guids = set(self._guids(entities))
-        assigned = [it for it in self.assigned_entities(term_guid) if it["guid"] in guids]
+        assigned = [entity for entity in self.assigned_entities(term_guid) if entity["guid"] in guids]
         if assigned:
             self._call("unassign_term", params, term_guid, assigned)
 
