@@ -16,7 +16,7 @@ final class AtlasLog implements BiConsumer<Level, String> {
 
     @Override
     public void accept(Level level, String message) {
-        String method = level == Level.SEVERE ? "error" : level == Level.WARNING ? "warn" : "info";
+        String method = slf4jMethod(level);
         try {
             Object logger = Class.forName("org.slf4j.LoggerFactory", true, atlas)
                     .getMethod("getLogger", String.class)
@@ -27,5 +27,12 @@ final class AtlasLog implements BiConsumer<Level, String> {
         } catch (ReflectiveOperationException | LinkageError noSlf4j) {
             Logger.getLogger(NAME).log(level, message);
         }
+    }
+
+    private static String slf4jMethod(Level level) {
+        if (level == Level.SEVERE) {
+            return "error";
+        }
+        return level == Level.WARNING ? "warn" : "info";
     }
 }

@@ -13,7 +13,7 @@ import java.util.logging.Level;
  * On any failure it logs why, and leaves the stock sender in place.
  */
 public final class DropIn {
-    /** Only its mention matters. */
+    /** The value is not used. Reading it initialises this class. */
     public static final String INSTALLED = "true";
 
     private static final String PROVIDER = "org.apache.atlas.kafka.NotificationProvider";

@@ -30,10 +30,19 @@ final class SpoolSender {
         this.log = log;
         this.toJson =
                 Class.forName("org.apache.atlas.type.AtlasType", false, atlas).getMethod("toV1Json", Object.class);
-        // It may be in the plugin's folder, where the SDK would not look.
-        boolean isNamed = System.getProperty("atlas.conf") != null || System.getProperty("atlas.properties") != null;
-        URL found = isNamed ? null : atlas.getResource("atlas-application.properties");
-        this.settingsFile = found != null && found.getProtocol().equals("file") ? Paths.get(found.toURI()) : null;
+        this.settingsFile = findSettingsFile(atlas);
+    }
+
+    /** The file may be in the plugin's folder, where the SDK would not look. Null leaves the search to the SDK. */
+    private static Path findSettingsFile(ClassLoader atlas) throws URISyntaxException {
+        if (System.getProperty("atlas.conf") != null || System.getProperty("atlas.properties") != null) {
+            return null;
+        }
+        URL found = atlas.getResource("atlas-application.properties");
+        if (found == null || !found.getProtocol().equals("file")) {
+            return null;
+        }
+        return Paths.get(found.toURI());
     }
 
     /** Throws if the library, the settings or the spool cannot be used, while the stock sender can still stay. */
@@ -44,7 +53,7 @@ final class SpoolSender {
         AtlasHook.open(settingsFile, settings).close(Duration.ZERO);
     }
 
-    /** One by one, so that a bad message does not take its neighbours. */
+    /** Emits the messages one by one, so that a bad one does not cost the others. */
     void send(List<?> messages, String source, String topic) {
         SharedHook hook =
                 hooks.computeIfAbsent(Arrays.asList(source, topic), key -> new SharedHook(() -> open(source, topic)));
@@ -80,9 +89,9 @@ final class SpoolSender {
             Object settings = Class.forName("org.apache.atlas.ApplicationProperties", true, atlas)
                     .getMethod("get")
                     .invoke(null);
-            if ((Boolean) settings.getClass()
-                    .getMethod("getBoolean", String.class, boolean.class)
-                    .invoke(settings, ASYNCHRONOUS, true)) {
+            Method getBoolean = settings.getClass().getMethod("getBoolean", String.class, boolean.class);
+            boolean isAsynchronous = (Boolean) getBoolean.invoke(settings, ASYNCHRONOUS, true);
+            if (isAsynchronous) {
                 log.accept(
                         Level.WARNING,
                         "messages wait in Atlas's executor before they reach the spool, and a crash loses them; set "

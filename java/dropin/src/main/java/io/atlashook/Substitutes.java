@@ -38,8 +38,9 @@ final class Substitutes {
     private static void requireKnown(Class<?> type) throws NoSuchMethodException {
         for (Method method : type.getMethods()) {
             StringBuilder signature = new StringBuilder(method.getName());
-            Arrays.stream(method.getParameterTypes())
-                    .forEach(it -> signature.append(' ').append(it.getSimpleName()));
+            for (Class<?> parameter : method.getParameterTypes()) {
+                signature.append(' ').append(parameter.getSimpleName());
+            }
             boolean matters = Modifier.isAbstract(method.getModifiers())
                     || method.getName().equals("send");
             if (!type.isInterface() || (matters && !KNOWN.matcher(signature).matches())) {
@@ -53,13 +54,7 @@ final class Substitutes {
             throws ReflectiveOperationException {
         switch (method.getName()) {
             case "send":
-                List<?> messages =
-                        arguments[1] instanceof List ? (List<?>) arguments[1] : Arrays.asList((Object[]) arguments[1]);
-                Object source = arguments.length > 2 ? arguments[2] : null;
-                String name = source == null
-                        ? null
-                        : (String) source.getClass().getMethod("getSource").invoke(source);
-                sender.send(messages, name, arguments[0] instanceof String ? (String) arguments[0] : null);
+                send(sender, arguments);
                 return null;
             case "setCurrentUser":
                 sender.warnOfExecutor();
@@ -69,9 +64,22 @@ final class Substitutes {
             case "createConsumers":
                 throw new UnsupportedOperationException("the drop-in of atlas-hook only sends");
             default:
-                // That includes `close`, which Atlas calls before it drains its executor.
+                // The rest do nothing. That includes `close`, which Atlas calls before it drains its executor.
                 return method.getDeclaringClass() == Object.class ? method.invoke(sender, arguments) : null;
         }
+    }
+
+    /** The arguments are a topic or a notification type, the messages, and in newer versions their source. */
+    private static void send(SpoolSender sender, Object[] arguments) throws ReflectiveOperationException {
+        String topic = arguments[0] instanceof String ? (String) arguments[0] : null;
+        List<?> messages =
+                arguments[1] instanceof List ? (List<?>) arguments[1] : Arrays.asList((Object[]) arguments[1]);
+        Object source = arguments.length > 2 ? arguments[2] : null;
+        String sourceName = null;
+        if (source != null) {
+            sourceName = (String) source.getClass().getMethod("getSource").invoke(source);
+        }
+        sender.send(messages, sourceName, topic);
     }
 
     /** Defines one of our classes where it sees Atlas's. The plugin loader delegates only in its public `loadClass`. */
@@ -91,7 +99,7 @@ final class Substitutes {
         Class<?> define(String name) throws IOException {
             ByteArrayOutputStream bytes = new ByteArrayOutputStream();
             try (InputStream input = Substitutes.class.getResourceAsStream("/" + name.replace('.', '/') + ".class")) {
-                for (int next; (next = input.read()) >= 0; ) {
+                for (int next = input.read(); next >= 0; next = input.read()) {
                     bytes.write(next);
                 }
             }

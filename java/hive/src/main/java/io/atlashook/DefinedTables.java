@@ -12,43 +12,60 @@ final class DefinedTables {
     /** After this a table is defined again, which mends a catalog that has lost it. */
     private static final long KEPT_NS = TimeUnit.HOURS.toNanos(1);
 
-    /** By name, the oldest first: a hash of its shape, and when it was sent. */
-    private final Map<String, long[]> tables = new LinkedHashMap<>();
+    private static final int CHANGE_COUNTERS = 4096;
 
-    /** How often the tables whose names have each hash were changed. */
-    private final long[] changes = new long[4096];
+    /** By name, the oldest first. */
+    private final Map<String, Definition> tables = new LinkedHashMap<>();
+
+    /** How often tables were changed. Tables whose names hash alike share a counter. */
+    private final long[] changes = new long[CHANGE_COUNTERS];
 
     synchronized void countChange(Table table) {
-        changes[Math.floorMod(table.getCompleteName().hashCode(), changes.length)]++;
+        changes[counterOf(table)]++;
     }
 
     /** It grows with each reported change of the table, and of a few others. */
     synchronized long changes(Table table) {
-        return changes[Math.floorMod(table.getCompleteName().hashCode(), changes.length)];
+        return changes[counterOf(table)];
     }
 
     synchronized void add(Table table) {
         remove(table);
-        tables.put(table.getCompleteName(), new long[] {shape(table), System.nanoTime()});
+        tables.put(table.getCompleteName(), new Definition(shape(table), System.nanoTime()));
         if (tables.size() > MAX_TABLES) {
-            tables.remove(tables.keySet().iterator().next());
+            String oldest = tables.keySet().iterator().next();
+            tables.remove(oldest);
         }
     }
 
     synchronized void remove(Table table) {
-        if (table != null) {
-            tables.remove(table.getCompleteName());
-        }
+        tables.remove(table.getCompleteName());
     }
 
     /** False too if another engine has changed its columns since. */
     synchronized boolean contains(Table table) {
-        long[] sent = tables.get(table.getCompleteName());
-        return sent != null && sent[0] == shape(table) && System.nanoTime() - sent[1] < KEPT_NS;
+        Definition sent = tables.get(table.getCompleteName());
+        return sent != null && sent.shape == shape(table) && System.nanoTime() - sent.sentNs < KEPT_NS;
     }
 
     private static int shape(Table table) {
         return Objects.hash(
                 table.getTTable().getCreateTime(), table.getAllCols().toString());
+    }
+
+    private static int counterOf(Table table) {
+        return Math.floorMod(table.getCompleteName().hashCode(), CHANGE_COUNTERS);
+    }
+
+    private static final class Definition {
+        /** A hash of the table's creation time and columns. */
+        final int shape;
+
+        final long sentNs;
+
+        Definition(int shape, long sentNs) {
+            this.shape = shape;
+            this.sentNs = sentNs;
+        }
     }
 }

@@ -30,7 +30,11 @@ public final class HiveImport {
     private HiveImport(Iterator<String> arguments) {
         while (arguments.hasNext()) {
             String argument = arguments.next();
-            hasOptions |= argument.startsWith("-");
+            if (!argument.startsWith("-")) {
+                patterns.add(argument);
+                continue;
+            }
+            hasOptions = true;
             if (argument.equals("--delete")) {
                 options.delete(true);
             } else if (argument.equals("--dry-run")) {
@@ -39,10 +43,8 @@ public final class HiveImport {
                 options.maxDelete(number(argument, arguments));
             } else if (argument.equals("--timeout")) {
                 options.timeout(Duration.ofSeconds(number(argument, arguments)));
-            } else if (argument.startsWith("-")) {
-                throw new IllegalArgumentException("there is no option " + argument);
             } else {
-                patterns.add(argument);
+                throw new IllegalArgumentException("there is no option " + argument);
             }
         }
         if (patterns.isEmpty()) {
@@ -70,7 +72,10 @@ public final class HiveImport {
         }
         try {
             AtlasHook hook = HiveReporter.IMPORT.hook();
-            return hook.canSync() || hiveImport.hasOptions ? hiveImport.sync(hook) : hiveImport.emitAll(hook);
+            if (hook.canSync() || hiveImport.hasOptions) {
+                return hiveImport.sync(hook);
+            }
+            return hiveImport.emitAll(hook);
         } catch (AtlasHookException cause) {
             System.err.println("The import has stopped: " + cause.getMessage());
             return cause.kind() == AtlasHookException.Kind.SETTINGS ? BAD_USAGE : FAILED;
@@ -91,10 +96,12 @@ public final class HiveImport {
     private int sync(AtlasHook hook) {
         Metastore metastore = new Metastore();
         SyncReport report = hook.sync(new MetastoreSource(metastore, patterns), options);
-        report.differences().forEach(difference -> System.out.println(oneLine(difference.toString())));
+        for (SyncReport.Difference difference : report.differences()) {
+            System.out.println(oneLine(difference.toString()));
+        }
         System.out.println(report + (options.dryRun ? " (a dry run: nothing was sent)" : ""));
         report.reason().ifPresent(reason -> System.err.println(oneLine(reason)));
-        metastore.unmatched.forEach(pattern -> leaveOut(pattern, "nothing matches it"));
+        leaveOutUnmatched(metastore);
         if (report.status() == SyncReport.Status.TIMED_OUT) {
             return TIMED_OUT;
         }
@@ -104,7 +111,7 @@ public final class HiveImport {
     private int emitAll(AtlasHook hook) throws HiveException {
         Metastore metastore = new Metastore();
         List<String> names = metastore.list(patterns);
-        metastore.unmatched.forEach(pattern -> leaveOut(pattern, "nothing matches it"));
+        leaveOutUnmatched(metastore);
         ProgressLines progress = new ProgressLines();
         int databases = 0;
         int tables = 0;
@@ -130,15 +137,16 @@ public final class HiveImport {
         return failures == 0 && isDelivered ? 0 : FAILED;
     }
 
-    /** A failure of the spool ends the import, and any other leaves this one out. */
+    /** Says whether it was emitted. A failure of the spool ends the import, and any other leaves this name out. */
     private boolean emit(AtlasHook hook, Metastore metastore, String name) {
         try {
             // A create would give an external table a process, which would replace that of a statement that filled it.
             String report = metastore.read(name, "ALTERTABLE");
-            if (report != null) {
-                hook.emit(report);
+            if (report == null) {
+                return false;
             }
-            return report != null;
+            hook.emit(report);
+            return true;
         } catch (HiveException | RuntimeException | LinkageError cause) {
             if (cause instanceof AtlasHookException
                     && ((AtlasHookException) cause).kind() != AtlasHookException.Kind.INVALID_EVENT) {
@@ -146,6 +154,12 @@ public final class HiveImport {
             }
             leaveOut(name, cause.toString());
             return false;
+        }
+    }
+
+    private void leaveOutUnmatched(Metastore metastore) {
+        for (String pattern : metastore.unmatched) {
+            leaveOut(pattern, "nothing matches it");
         }
     }
 

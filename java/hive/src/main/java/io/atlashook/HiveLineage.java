@@ -29,6 +29,7 @@ final class HiveLineage {
         if (info == null) {
             return copies;
         }
+        // With lineage switched off, Hive lists the columns but no dependency for any.
         boolean isOff = !info.entrySet().isEmpty();
         Map<LineageInfo.Dependency, Set<List<String>>> outputs = new IdentityHashMap<>();
         for (Map.Entry<LineageInfo.DependencyKey, LineageInfo.Dependency> entry : info.entrySet()) {
@@ -40,20 +41,29 @@ final class HiveLineage {
             String[] output = column(
                     entry.getKey().getDataContainer().getTable(), entry.getKey().getFieldSchema());
             // Hive repeats a dependency for each of what may be thousands of dynamic partitions.
-            if (!outputs.computeIfAbsent(dependency, absent -> new HashSet<>()).add(Arrays.asList(output))) {
+            Set<List<String>> copied = outputs.computeIfAbsent(dependency, absent -> new HashSet<>());
+            boolean isNew = copied.add(Arrays.asList(output));
+            if (!isNew) {
                 continue;
             }
             Map<String, Object> copy = copy(dependency);
             copy.put("output", output);
             copies.add(copy);
         }
-        if (isOff && !HAS_WARNED.getAndSet(true)) {
-            String cure = HiveVersionInfo.getVersion().startsWith("3.")
-                    ? "add org.apache.hadoop.hive.ql.hooks.LineageLogger to hive.exec.post.hooks"
-                    : "set hive.lineage.statement.filter=ALL";
-            HiveReporter.LOG.warn("Hive gives no column lineage; to have it, {}", cure);
+        if (isOff) {
+            warnOnceOfNoLineage();
         }
         return copies;
+    }
+
+    private static void warnOnceOfNoLineage() {
+        if (HAS_WARNED.getAndSet(true)) {
+            return;
+        }
+        String cure = HiveVersionInfo.getVersion().startsWith("3.")
+                ? "add org.apache.hadoop.hive.ql.hooks.LineageLogger to hive.exec.post.hooks"
+                : "set hive.lineage.statement.filter=ALL";
+        HiveReporter.LOG.warn("Hive gives no column lineage; to have it, {}", cure);
     }
 
     /**
@@ -62,13 +72,14 @@ final class HiveLineage {
      */
     static List<Map<String, Object>> ofSelection(LineageCtx.Index index) throws ReflectiveOperationException {
         List<Map<String, Object>> copies = new ArrayList<>();
-        Map<?, ?> selections = index == null ? null : (Map<?, ?>) call(index, "getFinalSelectOps");
+        if (index == null) {
+            return copies;
+        }
+        Map<?, ?> selections = (Map<?, ?>) call(index, "getFinalSelectOps");
         if (selections == null || selections.size() != 1) {
             return copies;
         }
-        Object pair = selections.values().iterator().next();
-        Operator<?> select =
-                (Operator<?>) (pair instanceof Map.Entry ? ((Map.Entry<?, ?>) pair).getKey() : call(pair, "getFirst"));
+        Operator<?> select = (Operator<?>) first(selections.values().iterator().next());
         for (Object column : (List<?>) call(select.getSchema(), "getSignature")) {
             LineageInfo.Dependency dependency = index.getDependency(select, (ColumnInfo) column);
             if (dependency == null) {
@@ -77,6 +88,14 @@ final class HiveLineage {
             copies.add(copy(dependency));
         }
         return copies;
+    }
+
+    /** Hive 3 and 4 have different classes for a pair. */
+    private static Object first(Object pair) throws ReflectiveOperationException {
+        if (pair instanceof Map.Entry) {
+            return ((Map.Entry<?, ?>) pair).getKey();
+        }
+        return call(pair, "getFirst");
     }
 
     /** For the getters that return different classes in Hive 3 and 4. */
@@ -99,7 +118,7 @@ final class HiveLineage {
     private static Map<String, Object> copy(LineageInfo.Dependency dependency) {
         List<Object> inputs = new ArrayList<>();
         for (LineageInfo.BaseColumnInfo base : dependency.getBaseCols()) {
-            // count(*) has none.
+            // count(*) reads no column.
             if (base.getColumn() != null) {
                 inputs.add(column(base.getTabAlias().getTable(), base.getColumn()));
             }

@@ -60,8 +60,8 @@ public final class HiveMetastoreHook extends MetaStoreEventListener {
                 && before.getTableName().equals(after.getTableName())) {
             report(event, "ALTERTABLE", () -> HiveObjects.table(before, null), () -> HiveObjects.table(after, null));
         } else {
-            // Each column is renamed too. If the schema cannot be read, those that the metastore knows are, and none is
-            // deleted.
+            // Each column is renamed too. If the schema cannot be read, the columns that the metastore knows are
+            // renamed, and no column is deleted.
             List<FieldSchema> columns = columnsInSchema(after);
             List<FieldSchema> renamed = columns == null ? before.getSd().getCols() : columns;
             report(
@@ -103,9 +103,10 @@ public final class HiveMetastoreHook extends MetaStoreEventListener {
     /** Hive tells the metastore which kind of {@code ALTER TABLE} it runs. Null for other engines. */
     private static String alterKind(ListenerEvent event) {
         EnvironmentContext context = event.getEnvironmentContext();
-        return context == null || !context.isSetProperties()
-                ? null
-                : context.getProperties().get(HiveMetaHook.ALTER_TABLE_OPERATION_TYPE);
+        if (context == null || !context.isSetProperties()) {
+            return null;
+        }
+        return context.getProperties().get(HiveMetaHook.ALTER_TABLE_OPERATION_TYPE);
     }
 
     private void report(ListenerEvent event, String operation, Callable<Object> before, Callable<Object> after) {

@@ -1,13 +1,15 @@
 package io.atlashook;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hive.metastore.api.Database;
 import org.apache.hadoop.hive.metastore.api.FieldSchema;
+import org.apache.hadoop.hive.metastore.api.Order;
 import org.apache.hadoop.hive.metastore.api.SerDeInfo;
 import org.apache.hadoop.hive.metastore.api.StorageDescriptor;
 import org.apache.hadoop.hive.metastore.api.Table;
@@ -26,32 +28,43 @@ final class HiveObjects {
     }
 
     static Map<String, Object> database(Database db) {
-        Map<String, Object> attributes = map("description", db.getDescription(), "owner", db.getOwnerName());
-        attributes.putAll(map("ownerType", db.getOwnerType(), "parameters", db.getParameters()));
-        return map(
-                "database",
-                map("name", db.getName(), "location", db.getLocationUri(), "attributes", attributes),
-                "catalog",
-                db.getCatalogName());
+        Map<String, Object> attributes = map();
+        attributes.put("description", db.getDescription());
+        attributes.put("owner", db.getOwnerName());
+        attributes.put("ownerType", db.getOwnerType());
+        attributes.put("parameters", db.getParameters());
+        Map<String, Object> fields =
+                map("name", db.getName(), "location", db.getLocationUri(), "attributes", attributes);
+        return map("database", fields, "catalog", db.getCatalogName());
     }
 
     /** The columns are given apart, since the metastore may lack those of a table with a schema of its own. */
     static Map<String, Object> table(Table table, List<FieldSchema> columns) {
+        StorageDescriptor storage = table.isSetSd() ? table.getSd() : new StorageDescriptor();
+        Map<String, Object> fields = map();
+        fields.put("name", table.getDbName() + "." + table.getTableName());
+        fields.put("owner", table.getOwner());
+        fields.put("created_ms", SECONDS.toMillis(table.getCreateTime()));
+        fields.put("location", storage.getLocation());
+        fields.put("columns", columns(columns));
+        fields.put("partition_keys", columns(table.getPartitionKeys()));
+        fields.put("attributes", attributes(table));
+        return map("table", fields, "catalog", table.getCatName(), "storage", storage(storage));
+    }
+
+    private static Map<String, Object> attributes(Table table) {
         Map<String, String> parameters = table.getParameters();
         int accessed = table.getLastAccessTime() > 0 ? table.getLastAccessTime() : table.getCreateTime();
-        Map<String, Object> attributes = map("tableType", table.getTableType(), "temporary", table.isTemporary());
-        attributes.putAll(map("lastAccessTime", accessed * 1000L, "retention", table.getRetention()));
-        attributes.putAll(
-                map("parameters", parameters, "comment", parameters == null ? null : parameters.get("comment")));
-        attributes.putAll(
-                map("viewOriginalText", table.getViewOriginalText(), "viewExpandedText", table.getViewExpandedText()));
-        StorageDescriptor storage = table.isSetSd() ? table.getSd() : new StorageDescriptor();
-        Map<String, Object> fields =
-                map("name", table.getDbName() + "." + table.getTableName(), "owner", table.getOwner());
-        fields.putAll(map("created_ms", table.getCreateTime() * 1000L, "location", storage.getLocation()));
-        fields.putAll(map("columns", columns(columns), "partition_keys", columns(table.getPartitionKeys())));
-        fields.put("attributes", attributes);
-        return map("table", fields, "catalog", table.getCatName(), "storage", storage(storage));
+        Map<String, Object> attributes = map();
+        attributes.put("tableType", table.getTableType());
+        attributes.put("temporary", table.isTemporary());
+        attributes.put("lastAccessTime", SECONDS.toMillis(accessed));
+        attributes.put("retention", table.getRetention());
+        attributes.put("parameters", parameters);
+        attributes.put("comment", parameters == null ? null : parameters.get("comment"));
+        attributes.put("viewOriginalText", table.getViewOriginalText());
+        attributes.put("viewExpandedText", table.getViewExpandedText());
+        return attributes;
     }
 
     /** From each name node's {@code host:port} to its name service. */
@@ -59,7 +72,8 @@ final class HiveObjects {
         Map<String, Object> services = map();
         for (String service : conf.getTrimmedStrings("dfs.nameservices")) {
             for (String node : conf.getTrimmedStrings("dfs.ha.namenodes." + service)) {
-                services.put(conf.getTrimmed("dfs.namenode.rpc-address." + service + "." + node, ""), service);
+                String address = conf.getTrimmed("dfs.namenode.rpc-address." + service + "." + node, "");
+                services.put(address, service);
             }
         }
         return services;
@@ -67,44 +81,46 @@ final class HiveObjects {
 
     private static List<Object> columns(List<FieldSchema> columns) {
         List<Object> copies = new ArrayList<>();
-        if (columns != null) {
-            // As an attribute, so that a comment that was taken away goes.
-            columns.forEach(it -> copies.add(
-                    new Column(it.getName(), String.valueOf(it.getType())).attribute("comment", it.getComment())));
+        if (columns == null) {
+            return copies;
+        }
+        for (FieldSchema column : columns) {
+            Column copy = new Column(column.getName(), String.valueOf(column.getType()));
+            // As an attribute, a null comment clears the one in Atlas.
+            copy.attribute("comment", column.getComment());
+            copies.add(copy);
         }
         return copies;
     }
 
     private static Map<String, Object> storage(StorageDescriptor storage) {
-        Map<String, Object> fields =
-                map("inputFormat", storage.getInputFormat(), "outputFormat", storage.getOutputFormat());
-        fields.putAll(map("compressed", storage.isCompressed(), "numBuckets", storage.getNumBuckets()));
-        fields.putAll(map("bucketCols", storage.getBucketCols(), "parameters", storage.getParameters()));
+        Map<String, Object> fields = map();
+        fields.put("inputFormat", storage.getInputFormat());
+        fields.put("outputFormat", storage.getOutputFormat());
+        fields.put("compressed", storage.isCompressed());
+        fields.put("numBuckets", storage.getNumBuckets());
+        fields.put("bucketCols", storage.getBucketCols());
+        fields.put("parameters", storage.getParameters());
         fields.put("storedAsSubDirectories", storage.isStoredAsSubDirectories());
         SerDeInfo serde = storage.getSerdeInfo();
         if (serde != null) {
-            fields.put(
-                    "serdeInfo",
-                    struct(
-                            "hive_serde",
-                            "name",
-                            serde.getName(),
-                            "serializationLib",
-                            serde.getSerializationLib(),
-                            "parameters",
-                            serde.getParameters()));
+            Map<String, Object> attributes = map();
+            attributes.put("name", serde.getName());
+            attributes.put("serializationLib", serde.getSerializationLib());
+            attributes.put("parameters", serde.getParameters());
+            fields.put("serdeInfo", struct("hive_serde", attributes));
         }
         if (storage.isSetSortCols()) {
-            fields.put(
-                    "sortCols",
-                    storage.getSortCols().stream()
-                            .map(it -> struct("hive_order", "col", it.getCol(), "order", it.getOrder()))
-                            .collect(Collectors.toList()));
+            List<Object> orders = new ArrayList<>();
+            for (Order order : storage.getSortCols()) {
+                orders.add(struct("hive_order", map("col", order.getCol(), "order", order.getOrder())));
+            }
+            fields.put("sortCols", orders);
         }
         return fields;
     }
 
-    private static Map<String, Object> struct(String type, Object... pairs) {
-        return map("typeName", type, "attributes", map(pairs));
+    private static Map<String, Object> struct(String type, Map<String, Object> attributes) {
+        return map("typeName", type, "attributes", attributes);
     }
 }

@@ -6,17 +6,18 @@ import java.util.logging.Level;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The one hook that all of a JVM's statements, or all its metastore events, share. Nothing it does can fail one. */
+/** The one hook that all of a JVM's statements, or all its metastore events, share. It never fails a statement or an event. */
 final class HiveReporter {
     static final Logger LOG = LoggerFactory.getLogger("io.atlashook");
     static final HiveReporter SERVER = new HiveReporter("hive_server2", null);
     static final HiveReporter METASTORE = new HiveReporter("hive_metastore", null);
-    /** It ends before all is delivered, so it needs the spool whatever the site's settings say. */
+    /** An import may end before all is delivered, so it needs the spool whatever the site's settings say. */
     static final HiveReporter IMPORT = new HiveReporter("hive_metastore", true);
 
     private final String source;
     private final SharedHook hook;
 
+    /** A null {@code spools} leaves that to the settings. */
     private HiveReporter(String source, Boolean spools) {
         this.source = source;
         this.hook = new SharedHook(() -> {
@@ -29,7 +30,7 @@ final class HiveReporter {
         return hook.get();
     }
 
-    /** The library turns it into messages, which are accepted together. */
+    /** The library turns the report into messages, which are accepted together. */
     void emit(Map<String, Object> report) {
         hook().emit(toJson(report));
     }

@@ -1,5 +1,6 @@
 package io.atlashook;
 
+import java.io.IOException;
 import java.util.Map;
 import org.apache.hadoop.hive.ql.HiveDriverRunHook;
 import org.apache.hadoop.hive.ql.HiveDriverRunHookContext;
@@ -24,19 +25,23 @@ public final class HiveServerHook implements ExecuteWithHookContext, HiveDriverR
 
     @Override
     public void run(HookContext context) {
-        report(HiveReporter.SERVER.guard(() -> {
-            HiveStatement statement = HiveStatement.of(context);
-            boolean isToldOfCommit = context.getConf()
-                    .get("hive.exec.driver.run.hooks", "")
-                    .contains(getClass().getName());
-            if (statement != null
-                    && isToldOfCommit
-                    && context.getOutputs().stream().anyMatch(HiveServerHook::isTransactional)) {
-                UNCOMMITTED.set(statement);
-                return null;
-            }
-            return statement;
-        }));
+        HiveStatement statement = HiveReporter.SERVER.guard(() -> readOrDefer(context));
+        report(statement);
+    }
+
+    /** Null if there is nothing to report, or if the statement now waits for its commit. */
+    private HiveStatement readOrDefer(HookContext context) throws IOException {
+        HiveStatement statement = HiveStatement.of(context);
+        if (statement == null) {
+            return null;
+        }
+        String driverHooks = context.getConf().get("hive.exec.driver.run.hooks", "");
+        boolean isCalledAfterCommit = driverHooks.contains(getClass().getName());
+        if (isCalledAfterCommit && context.getOutputs().stream().anyMatch(HiveServerHook::isTransactional)) {
+            UNCOMMITTED.set(statement);
+            return null;
+        }
+        return statement;
     }
 
     @Override
@@ -53,8 +58,10 @@ public final class HiveServerHook implements ExecuteWithHookContext, HiveDriverR
 
     /** In Hive 3, a view that is being made has no parameters. */
     private static boolean isTransactional(Entity entity) {
-        Map<String, String> parameters =
-                entity.getTable() == null ? null : entity.getTable().getTTable().getParameters();
+        if (entity.getTable() == null) {
+            return false;
+        }
+        Map<String, String> parameters = entity.getTable().getTTable().getParameters();
         return parameters != null && "true".equalsIgnoreCase(parameters.get("transactional"));
     }
 }

@@ -16,6 +16,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.metastore.api.Database;
 import org.apache.hadoop.hive.ql.QueryPlan;
 import org.apache.hadoop.hive.ql.exec.Task;
 import org.apache.hadoop.hive.ql.hooks.Entity;
@@ -29,7 +30,7 @@ import org.apache.hadoop.hive.ql.session.SessionState;
 
 /** One statement that has run. Hive gives its tables as they were at planning, so they are read again when it is reported. */
 final class HiveStatement {
-    /** Any other is not worth reading. The library has the last word. */
+    /** Other operations are not worth reading. The library decides which of these it reports. */
     private static final Pattern OF_INTEREST =
             Pattern.compile("(CREATE|ALTER|DROP)_?(DATABASE|TABLE|VIEW|MATERIALIZED).*|QUERY|LOAD|IMPORT|EXPORT");
 
@@ -52,7 +53,7 @@ final class HiveStatement {
     private final Map<String, Table> current = new HashMap<>();
 
     private final List<Table> defined = new ArrayList<>();
-    /** Only where Hive links no columns by itself. */
+    /** The lineage of the selected columns. It is read only where Hive links no columns by itself. */
     private List<Map<String, Object>> selection = new ArrayList<>();
 
     private HiveStatement(HookContext context) {
@@ -69,38 +70,48 @@ final class HiveStatement {
         if (statement.operation.equals("EXPORT") && statement.outputs.isEmpty()) {
             statement.addSidesOfExport(plan);
         }
-        statement.outputs.removeIf(it -> statement.spares(it.getTable()));
-        boolean writes = statement.outputs.stream().anyMatch(it -> !it.isTempURI());
+        statement.outputs.removeIf(output -> statement.isSkippedByDrop(output.getTable()));
+        boolean writes = statement.outputs.stream().anyMatch(output -> !output.isTempURI());
         if (!writes
                 || plan.isExplain()
                 || !OF_INTEREST.matcher(statement.operation).matches()
                 || isBeingExplained()) {
             return null;
         }
+        statement.readDetails(context);
+        statement.readColumnLineage(context);
+        return statement;
+    }
+
+    private void readDetails(HookContext context) {
+        QueryPlan plan = context.getQueryPlan();
         String user = context.getUserName() != null
                 ? context.getUserName()
                 : context.getUgi().getShortUserName();
-        Map<String, Object> report = statement.report;
-        report.putAll(map("operation", statement.operation, "text", plan.getQueryStr(), "id", plan.getQueryId()));
-        report.putAll(map("user", user, "started_ms", plan.getQueryStartTime()));
-        report.put(
-                "session",
-                SessionState.get() == null ? null : SessionState.get().getSessionId());
-        report.put("name_services", HiveObjects.nameServices(statement.conf));
+        SessionState session = SessionState.get();
+        report.put("operation", operation);
+        report.put("text", plan.getQueryStr());
+        report.put("id", plan.getQueryId());
+        report.put("user", user);
+        report.put("started_ms", plan.getQueryStartTime());
+        report.put("session", session == null ? null : session.getSessionId());
+        report.put("name_services", HiveObjects.nameServices(conf));
+    }
+
+    private void readColumnLineage(HookContext context) {
         List<Object> columns = HiveLineage.copy(context.getLinfo());
         report.put("columns", columns);
-        if (columns.isEmpty() && SELECTING.matcher(statement.operation).matches()) {
+        if (columns.isEmpty() && SELECTING.matcher(operation).matches()) {
             try {
-                statement.selection = HiveLineage.ofSelection(context.getIndex());
+                selection = HiveLineage.ofSelection(context.getIndex());
             } catch (ReflectiveOperationException | RuntimeException | LinkageError unreadable) {
                 HiveReporter.LOG.warn("the lineage of a statement's columns cannot be read", unreadable);
             }
         }
-        return statement;
     }
 
     /** {@code DROP VIEW IF EXISTS} succeeds on a table and leaves it, as does each drop on another kind. */
-    private boolean spares(Table table) {
+    private boolean isSkippedByDrop(Table table) {
         if (table == null || !operation.startsWith("DROP") || operation.equals("DROPDATABASE")) {
             return false;
         }
@@ -111,14 +122,26 @@ final class HiveStatement {
     /** Hive lists a view as written even if {@code IF NOT EXISTS} has left the name to another definition. */
     private boolean wasNameInUse() {
         String text = String.valueOf(report.get("text"));
-        return operation.equals("CREATEVIEW")
-                && UNLESS_VIEW_EXISTS.matcher(text).find()
-                && outputs.stream()
-                        .map(Entity::getTable)
-                        .filter(Objects::nonNull)
-                        .map(planned -> current.get(planned.getCompleteName()))
-                        .anyMatch(found -> found != null
-                                && !(found.isView() && words(text).contains(words(found.getViewOriginalText()))));
+        if (!operation.equals("CREATEVIEW") || !UNLESS_VIEW_EXISTS.matcher(text).find()) {
+            return false;
+        }
+        for (WriteEntity output : outputs) {
+            Table found = currentTable(output);
+            if (found == null) {
+                continue;
+            }
+            boolean isThisView = found.isView() && words(text).contains(words(found.getViewOriginalText()));
+            if (!isThisView) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Null if the entity is no table, or the table is gone or was not read again. */
+    private Table currentTable(Entity entity) {
+        Table planned = entity.getTable();
+        return planned == null ? null : current.get(planned.getCompleteName());
     }
 
     /** Hive keeps a view's text without its backticks, and without the marks around a hint. */
@@ -150,7 +173,7 @@ final class HiveStatement {
      */
     Void report() throws HiveException, IOException {
         for (int readings = 1; ; readings++) {
-            long changes = tables().mapToLong(DEFINED::changes).sum();
+            long changesBefore = countChanges();
             forgetCachedTables();
             current.clear();
             defined.clear();
@@ -161,7 +184,7 @@ final class HiveStatement {
             }
             linkSelection();
             synchronized (DEFINED) {
-                if (changes == tables().mapToLong(DEFINED::changes).sum() || readings == MAX_READINGS) {
+                if (changesBefore == countChanges() || readings == MAX_READINGS) {
                     emit();
                     return null;
                 }
@@ -171,9 +194,7 @@ final class HiveStatement {
 
     private void linkSelection() {
         for (WriteEntity output : outputs) {
-            Table made = output.getTable() == null
-                    ? null
-                    : current.get(output.getTable().getCompleteName());
+            Table made = currentTable(output);
             if (made != null && !selection.isEmpty()) {
                 report.put("columns", HiveLineage.into(made, selection));
             }
@@ -195,11 +216,19 @@ final class HiveStatement {
 
     private void emit() {
         HiveReporter.SERVER.emit(report);
-        if (operation.startsWith("DROP")) {
-            outputs.stream().map(Entity::getTable).forEach(DEFINED::remove);
-        }
-        if (operation.startsWith("DROP") || DEFINING.matcher(operation).matches()) {
-            outputs.stream().map(Entity::getTable).filter(Objects::nonNull).forEach(DEFINED::countChange);
+        boolean isDrop = operation.startsWith("DROP");
+        boolean changesDefinition = isDrop || DEFINING.matcher(operation).matches();
+        for (WriteEntity output : outputs) {
+            Table table = output.getTable();
+            if (table == null) {
+                continue;
+            }
+            if (isDrop) {
+                DEFINED.remove(table);
+            }
+            if (changesDefinition) {
+                DEFINED.countChange(table);
+            }
         }
         // Many an alter, such as that of a partition, sends nothing.
         if (!operation.startsWith("ALTER")) {
@@ -207,16 +236,19 @@ final class HiveStatement {
         }
     }
 
-    private Stream<Table> tables() {
+    /** It grows whenever a change to one of this statement's tables is reported. */
+    private long countChanges() {
         return Stream.concat(inputs.stream(), outputs.stream())
                 .map(Entity::getTable)
-                .filter(Objects::nonNull);
+                .filter(Objects::nonNull)
+                .mapToLong(DEFINED::changes)
+                .sum();
     }
 
     private List<Object> copy(Collection<? extends Entity> entities, boolean areChanged)
             throws HiveException, IOException {
         List<Object> copies = new ArrayList<>();
-        Map<String, String> keys = new HashMap<>();
+        Map<String, String> keysByTable = new HashMap<>();
         for (Entity entity : entities) {
             Map<String, Object> copy = map("key", entity.getName());
             boolean isWritten = entity instanceof WriteEntity;
@@ -227,17 +259,23 @@ final class HiveStatement {
             }
             switch (entity.getType()) {
                 case DATABASE:
-                    boolean isOwn = areChanged && operation.contains("DATABASE");
-                    copy.putAll(HiveObjects.database(
-                            isOwn ? hive().getDatabase(entity.getDatabase().getName()) : entity.getDatabase()));
+                    Database database = entity.getDatabase();
+                    if (areChanged && operation.contains("DATABASE")) {
+                        database = hive().getDatabase(database.getName());
+                    }
+                    copy.putAll(HiveObjects.database(database));
                     break;
                 case TABLE:
                 case PARTITION:
                 case DUMMYPARTITION:
                     copy.put("is_partition", entity.getType() != Entity.Type.TABLE);
                     // Thousands of partitions may stand for one table.
-                    String earlier = keys.putIfAbsent(entity.getTable().getCompleteName(), entity.getName());
-                    copy.putAll(earlier != null ? map("same_as", earlier) : copy(entity.getTable(), areChanged));
+                    String earlier = keysByTable.putIfAbsent(entity.getTable().getCompleteName(), entity.getName());
+                    if (earlier != null) {
+                        copy.put("same_as", earlier);
+                    } else {
+                        copy.putAll(copy(entity.getTable(), areChanged));
+                    }
                     break;
                 case DFS_DIR:
                 case LOCAL_DIR:
@@ -254,15 +292,15 @@ final class HiveStatement {
 
     private Map<String, Object> copy(Table planned, boolean isChanged) throws HiveException {
         boolean isInMetastore = !planned.isTemporary() && !planned.getDbName().equals("_dummy_database");
+        boolean needsReading =
+                isChanged || (isInMetastore && READING.matcher(operation).matches());
         // What a drop or an alter started from is only known from the plan.
-        if (!isChanged && !(isInMetastore && READING.matcher(operation).matches())) {
+        if (!needsReading) {
             return HiveObjects.table(planned.getTTable(), planned.getCols());
         }
+        Table found;
         try {
-            if (!current.containsKey(planned.getCompleteName())) {
-                current.put(
-                        planned.getCompleteName(), hive().getTable(planned.getDbName(), planned.getTableName(), false));
-            }
+            found = readAgain(planned);
         } catch (HiveException unreadable) {
             if (isChanged) {
                 throw unreadable;
@@ -273,11 +311,10 @@ final class HiveStatement {
             named.put("is_known", true);
             return named;
         }
-        Table found = current.get(planned.getCompleteName());
-        boolean isGone = found == null
-                || (!isChanged
-                        && found.getTTable().getCreateTime()
-                                != planned.getTTable().getCreateTime());
+        boolean isReplaced = found != null
+                && !isChanged
+                && found.getTTable().getCreateTime() != planned.getTTable().getCreateTime();
+        boolean isGone = found == null || isReplaced;
         Table table = isGone ? planned : found;
         Map<String, Object> copy = HiveObjects.table(table.getTTable(), table.getCols());
         // If it has changed since the plan, the statement that did so reports that, with any rename of a column.
@@ -287,8 +324,18 @@ final class HiveStatement {
         } else if (!isKnown) {
             defined.add(table);
         }
-        copy.putAll(map("is_gone", isGone, "is_known", isKnown));
+        copy.put("is_gone", isGone);
+        copy.put("is_known", isKnown);
         return copy;
+    }
+
+    /** Asks the metastore once for each table. Null if the table is gone. */
+    private Table readAgain(Table planned) throws HiveException {
+        String name = planned.getCompleteName();
+        if (!current.containsKey(name)) {
+            current.put(name, hive().getTable(planned.getDbName(), planned.getTableName(), false));
+        }
+        return current.get(name);
     }
 
     /** Hive 3 gives a folder as the statement has it. */
@@ -296,7 +343,10 @@ final class HiveStatement {
         Path path = folder.getD();
         boolean isOnDefault =
                 folder.getType() == Entity.Type.DFS_DIR && path.toUri().getScheme() == null;
-        return (isOnDefault ? path.getFileSystem(conf).makeQualified(path) : path).toString();
+        if (isOnDefault) {
+            path = path.getFileSystem(conf).makeQualified(path);
+        }
+        return path.toString();
     }
 
     private org.apache.hadoop.hive.ql.metadata.Hive hive() throws HiveException {

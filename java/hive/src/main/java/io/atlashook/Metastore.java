@@ -31,12 +31,18 @@ final class Metastore {
         unmatched.clear();
         for (String pattern : patterns) {
             String[] parts = pattern.split("\\.", 2);
+            String databasePattern = parts[0];
+            String tablePattern = isTable(pattern) ? parts[1] : "*";
             boolean hasMatched = false;
-            for (String database : Hive.get(conf).getDatabasesByPattern(parts[0])) {
-                List<String> tables = Hive.get(conf).getTablesByPattern(database, isTable(pattern) ? parts[1] : "*");
+            for (String database : Hive.get(conf).getDatabasesByPattern(databasePattern)) {
+                List<String> tables = Hive.get(conf).getTablesByPattern(database, tablePattern);
                 names.add(database);
-                tables.forEach(table -> names.add(database + "." + table));
-                hasMatched |= !isTable(pattern) || !tables.isEmpty();
+                for (String table : tables) {
+                    names.add(database + "." + table);
+                }
+                if (!isTable(pattern) || !tables.isEmpty()) {
+                    hasMatched = true;
+                }
             }
             if (!hasMatched) {
                 unmatched.add(pattern);

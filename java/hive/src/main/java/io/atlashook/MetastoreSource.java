@@ -13,7 +13,7 @@ final class MetastoreSource extends SyncCall {
     private final Metastore metastore;
     private final List<String> patterns;
     private final ProgressLines progress = new ProgressLines();
-    private final Deque<Builder<?>> undeclared = new ArrayDeque<>();
+    private final Deque<Builder<?>> patternsToGive = new ArrayDeque<>();
     /** Listed only when the sync asks, since it must know when the listing began. */
     private Iterator<String> names;
 
@@ -21,17 +21,17 @@ final class MetastoreSource extends SyncCall {
         this.metastore = metastore;
         this.patterns = patterns;
         for (String pattern : patterns) {
-            undeclared.add(builder(pattern));
+            patternsToGive.add(builder(pattern));
             if (!Metastore.isTable(pattern)) {
-                undeclared.add(builder(pattern + ".*"));
+                patternsToGive.add(builder(pattern + ".*"));
             }
         }
     }
 
     @Override
     byte[] nextItem() {
-        if (!undeclared.isEmpty()) {
-            return pattern(undeclared.remove());
+        if (!patternsToGive.isEmpty()) {
+            return pattern(patternsToGive.remove());
         }
         if (names == null) {
             names = list();
@@ -53,7 +53,8 @@ final class MetastoreSource extends SyncCall {
     @Override
     byte[] itemNow(String typeName, String qualifiedName) {
         try {
-            String report = metastore.read(qualifiedName.substring(0, qualifiedName.lastIndexOf('@')), OPERATION);
+            String name = qualifiedName.substring(0, qualifiedName.lastIndexOf('@'));
+            String report = metastore.read(name, OPERATION);
             return report == null ? absent() : definition(report);
         } catch (HiveException | RuntimeException | LinkageError cause) {
             return unreadable(cause.toString());

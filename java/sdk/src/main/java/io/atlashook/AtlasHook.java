@@ -20,8 +20,11 @@ import java.util.logging.Level;
  */
 public final class AtlasHook implements AutoCloseable {
     private static final Duration FOR_EVER = Duration.ofDays(10_000);
+    private static final Duration DEFAULT_CLOSE_WAIT = Duration.ofSeconds(5);
+    private static final long NO_TIMEOUT = -1;
+
     private final long handle;
-    /** Read after each call, which keeps this reachable until then. Java 8 has no fence for that. */
+    /** Reading it after each native call keeps this hook from being collected meanwhile. Java 8 has no fence for that. */
     private volatile boolean isClosed;
 
     private volatile Stats lastStats;
@@ -99,7 +102,7 @@ public final class AtlasHook implements AutoCloseable {
     public boolean check(String json) {
         byte[] reply = Native.checkEvent(handle, json.getBytes(UTF_8));
         Housekeeping.drainLogs();
-        if (reply != null && reply[0] == Native.UNCHECKED) {
+        if (Native.hasStatus(reply, Native.UNCHECKED)) {
             Housekeeping.log(Level.WARNING, "an event was not checked against types: " + Native.text(reply));
             return false;
         }
@@ -116,8 +119,11 @@ public final class AtlasHook implements AutoCloseable {
     public FlushStatus flushStatus(Duration timeout) {
         try {
             byte[] reply = Native.flush(handle, millis(timeout));
-            if (reply != null && (reply[0] == Native.UNDELIVERABLE || reply[0] == Native.IO)) {
-                return reply[0] == Native.IO ? FlushStatus.NOT_SYNCED : FlushStatus.UNDELIVERABLE;
+            if (Native.hasStatus(reply, Native.IO)) {
+                return FlushStatus.NOT_SYNCED;
+            }
+            if (Native.hasStatus(reply, Native.UNDELIVERABLE)) {
+                return FlushStatus.UNDELIVERABLE;
             }
             return require(reply) ? FlushStatus.DELIVERED : FlushStatus.PENDING;
         } finally {
@@ -155,7 +161,7 @@ public final class AtlasHook implements AutoCloseable {
     }
 
     SyncReport sync(SyncCall call, SyncOptions options) {
-        long timeoutMs = options.timeout == null ? -1 : millis(options.timeout);
+        long timeoutMs = options.timeout == null ? NO_TIMEOUT : millis(options.timeout);
         try {
             require(Native.sync(handle, call, options.delete, options.maxDelete, options.dryRun, timeoutMs));
             return call.report();
@@ -176,14 +182,14 @@ public final class AtlasHook implements AutoCloseable {
 
     /** Its counts, also after the close. */
     public Stats stats() {
-        long[] counts = new long[6];
+        long[] counts = new long[Stats.COUNTS];
         byte[] outage = Native.stats(handle, counts);
-        // The close saves them before it frees the hook.
+        // A close saves the counts before it frees the hook.
         if (lastStats != null) {
             return lastStats;
         }
         require(outage);
-        counts[4] += unwritten.get();
+        counts[Stats.REFUSED] += unwritten.get();
         return new Stats(counts, outage == null ? null : Native.text(outage));
     }
 
@@ -210,7 +216,7 @@ public final class AtlasHook implements AutoCloseable {
     /** The same, with five seconds. */
     @Override
     public void close() {
-        close(Duration.ofSeconds(5));
+        close(DEFAULT_CLOSE_WAIT);
     }
 
     private String toJson(Event event) {
@@ -223,11 +229,22 @@ public final class AtlasHook implements AutoCloseable {
         }
     }
 
+    /** Throws for an error, and gives false if events are still pending. */
     private boolean require(byte[] reply) {
-        return (reply == null && !isClosed) || Native.check(reply);
+        // The read of isClosed is what keeps this hook reachable during the call.
+        if (reply == null && !isClosed) {
+            return true;
+        }
+        return Native.check(reply);
     }
 
     private static long millis(Duration timeout) {
-        return timeout.isNegative() ? 0 : (timeout.compareTo(FOR_EVER) > 0 ? FOR_EVER : timeout).toMillis();
+        if (timeout.isNegative()) {
+            return 0;
+        }
+        if (timeout.compareTo(FOR_EVER) > 0) {
+            return FOR_EVER.toMillis();
+        }
+        return timeout.toMillis();
     }
 }

@@ -27,11 +27,25 @@ public final class AtlasHookException extends RuntimeException {
 
         /** From a status of the C library. */
         static Kind of(int status) {
-            if (status == Native.MISSING || status == Native.CANNOT_CONFIRM) {
-                return status == Native.MISSING ? MISSING : CANNOT_CONFIRM;
+            switch (status) {
+                case Native.BAD_ARGUMENT:
+                case Native.SETTINGS:
+                    return SETTINGS;
+                case Native.INVALID_EVENT:
+                    return INVALID_EVENT;
+                case Native.SPOOL_FULL:
+                    return SPOOL_FULL;
+                case Native.IO:
+                    return IO;
+                case Native.CLOSED:
+                    return CLOSED;
+                case Native.MISSING:
+                    return MISSING;
+                case Native.CANNOT_CONFIRM:
+                    return CANNOT_CONFIRM;
+                default:
+                    return INTERNAL;
             }
-            Kind[] fromTwo = {SETTINGS, SETTINGS, INVALID_EVENT, SPOOL_FULL, IO, CLOSED};
-            return status - 2 < fromTwo.length ? fromTwo[status - 2] : INTERNAL;
         }
     }
 

@@ -36,15 +36,26 @@ final class Housekeeping {
     }
 
     static void drainLogs() {
-        for (byte[] line; (line = Native.takeLog()) != null; ) {
-            log(line[0] >= 40 ? Level.SEVERE : line[0] >= 30 ? Level.WARNING : Level.INFO, Native.text(line));
+        for (byte[] line = Native.takeLog(); line != null; line = Native.takeLog()) {
+            log(level(line[0]), Native.text(line));
         }
+    }
+
+    private static Level level(int nativeLevel) {
+        if (nativeLevel >= Native.LOG_ERROR) {
+            return Level.SEVERE;
+        }
+        return nativeLevel >= Native.LOG_WARNING ? Level.WARNING : Level.INFO;
     }
 
     static void log(Level level, String message) {
         BiConsumer<Level, String> sink = callback;
         try {
-            (sink != null ? sink : (BiConsumer<Level, String>) Housekeeping::toLogger).accept(level, message);
+            if (sink != null) {
+                sink.accept(level, message);
+            } else {
+                toLogger(level, message);
+            }
         } catch (RuntimeException failure) {
             toLogger(level, message + " (the log callback threw " + failure + ")");
         }

@@ -20,10 +20,12 @@ final class Json {
         return json.out.toString();
     }
 
+    /** The name is only for an error message. */
     private void write(Object name, Object value, int depth) {
         if (depth > MAX_DEPTH) {
             throw invalid(name + " is nested over " + MAX_DEPTH + " deep, or holds itself");
-        } else if (value == null || value instanceof Boolean) {
+        }
+        if (value == null || value instanceof Boolean) {
             out.append(value);
         } else if (value instanceof CharSequence || value instanceof Enum || value instanceof Character) {
             quote(value.toString());
@@ -37,26 +39,37 @@ final class Json {
         } else if (value instanceof Part) {
             write(name, ((Part<?>) value).fields, depth + 1);
         } else if (value instanceof Map) {
-            out.append('{');
-            ((Map<?, ?>) value).forEach((key, member) -> {
-                quote(String.valueOf(key));
-                out.append(':');
-                write(key, member, depth + 1);
-                out.append(',');
-            });
-            end('}');
-        } else if (value instanceof Iterable || value instanceof Object[]) {
-            out.append('[');
-            for (Object item : value instanceof Iterable ? (Iterable<?>) value : Arrays.asList((Object[]) value)) {
-                write(name, item, depth + 1);
-                out.append(',');
-            }
-            end(']');
+            writeObject((Map<?, ?>) value, depth);
+        } else if (value instanceof Iterable) {
+            writeArray(name, (Iterable<?>) value, depth);
+        } else if (value instanceof Object[]) {
+            writeArray(name, Arrays.asList((Object[]) value), depth);
         } else {
             throw invalid(name + " is a " + value.getClass().getName() + " that has no JSON form");
         }
     }
 
+    private void writeObject(Map<?, ?> members, int depth) {
+        out.append('{');
+        members.forEach((key, member) -> {
+            quote(String.valueOf(key));
+            out.append(':');
+            write(key, member, depth + 1);
+            out.append(',');
+        });
+        end('}');
+    }
+
+    private void writeArray(Object name, Iterable<?> items, int depth) {
+        out.append('[');
+        for (Object item : items) {
+            write(name, item, depth + 1);
+            out.append(',');
+        }
+        end(']');
+    }
+
+    /** Drops the comma after the last item, and closes the bracket. */
     private void end(char bracket) {
         if (out.charAt(out.length() - 1) == ',') {
             out.setLength(out.length() - 1);
@@ -70,8 +83,10 @@ final class Json {
             char next = text.charAt(at);
             if (next < ' ') {
                 out.append(next < 16 ? "\\u000" : "\\u00").append(Integer.toHexString(next));
+            } else if (next == '"' || next == '\\') {
+                out.append('\\').append(next);
             } else {
-                out.append(next == '"' || next == '\\' ? "\\" : "").append(next);
+                out.append(next);
             }
         }
         out.append('"');

@@ -12,12 +12,24 @@ import java.util.Locale;
 /** The library. Text crosses as UTF-8. A reply is null, or a status or a level in one byte and then its text. */
 final class Native {
     static final String DIR_KEY = "atlas.hook.native.dir";
+
+    // The statuses of atlas_hook.h.
+    static final int PENDING = 1;
+    static final int BAD_ARGUMENT = 2;
+    static final int SETTINGS = 3;
+    static final int INVALID_EVENT = 4;
+    static final int SPOOL_FULL = 5;
     static final int IO = 6;
+    static final int CLOSED = 7;
     static final int UNDELIVERABLE = 9;
     static final int UNCHECKED = 10;
     static final int MISSING = 11;
     static final int CANNOT_CONFIRM = 12;
-    private static final int PENDING = 1;
+
+    // Its log levels.
+    static final int LOG_WARNING = 30;
+    static final int LOG_ERROR = 40;
+
     private static boolean isLoaded;
 
     private Native() {}
@@ -51,19 +63,23 @@ final class Native {
 
     static native byte[] takeLog();
 
-    /** False if events are still pending. */
+    /** Throws for an error. False if events are still pending. */
     static boolean check(byte[] reply) {
         if (reply != null && reply[0] > PENDING) {
             throw new AtlasHookException(AtlasHookException.Kind.of(reply[0]), text(reply), null);
         }
-        return reply == null || reply[0] != PENDING;
+        return !hasStatus(reply, PENDING);
+    }
+
+    static boolean hasStatus(byte[] reply, int status) {
+        return reply != null && reply[0] == status;
     }
 
     static String text(byte[] reply) {
         return new String(reply, 1, reply.length - 1, UTF_8);
     }
 
-    /** From a copy of its own, since a JVM lets only one class loader have a file. A failure can be tried again. */
+    /** Loads a copy of the library, since a JVM lets only one class loader have a file. A failure can be tried again. */
     static synchronized void load(String givenDir) {
         if (isLoaded) {
             return;
@@ -71,10 +87,7 @@ final class Native {
         String dir = givenDir != null
                 ? givenDir
                 : System.getenv().getOrDefault("ATLAS_HOOK_NATIVE_DIR", System.getProperty("java.io.tmpdir"));
-        String platform = (System.getProperty("os.name") + "-" + System.getProperty("os.arch"))
-                .toLowerCase(Locale.ROOT)
-                .replace("amd64", "x86_64")
-                .replace("mac os x", "macos");
+        String platform = platform();
         String file = System.mapLibraryName("atlas_hook");
         try (InputStream library = Native.class.getResourceAsStream("native/" + platform + "/" + file)) {
             if (library == null) {
@@ -98,5 +111,11 @@ final class Native {
                     + ". If that folder is full or no-exec, set " + DIR_KEY + " to another";
             throw new AtlasHookException(AtlasHookException.Kind.NATIVE_LIBRARY, message, cause);
         }
+    }
+
+    /** As in the name of the library's folder in the jar, such as {@code linux-x86_64}. */
+    private static String platform() {
+        String name = System.getProperty("os.name") + "-" + System.getProperty("os.arch");
+        return name.toLowerCase(Locale.ROOT).replace("amd64", "x86_64").replace("mac os x", "macos");
     }
 }

@@ -66,7 +66,8 @@ public abstract class Part<P extends Part<P>> {
 
     @SuppressWarnings("unchecked")
     final P add(String key, Object... items) {
-        ((List<Object>) fields.computeIfAbsent(key, absent -> new ArrayList<>())).addAll(Arrays.asList(items));
+        List<Object> list = (List<Object>) fields.computeIfAbsent(key, absent -> new ArrayList<>());
+        list.addAll(Arrays.asList(items));
         return (P) this;
     }
 }

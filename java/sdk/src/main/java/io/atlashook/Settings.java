@@ -25,9 +25,12 @@ final class Settings {
     static Map<String, String> keys(Map<String, ?> given) {
         Map<String, String> keys = new LinkedHashMap<>();
         Properties system = System.getProperties();
-        system.stringPropertyNames().forEach(name -> keys.put(name, system.getProperty(name, "")));
+        for (String name : system.stringPropertyNames()) {
+            keys.put(name, system.getProperty(name, ""));
+        }
         given.forEach((key, value) -> {
             if (value != null) {
+                // The removal moves the key to the end, after all system properties.
                 keys.remove(key);
                 keys.put(key, text(value));
             }
@@ -37,7 +40,7 @@ final class Settings {
 
     static byte[][] encode(Map<String, String> keys) {
         return keys.entrySet().stream()
-                .map(it -> (it.getKey() + "=" + it.getValue()).getBytes(UTF_8))
+                .map(entry -> (entry.getKey() + "=" + entry.getValue()).getBytes(UTF_8))
                 .toArray(byte[][]::new);
     }
 
@@ -54,10 +57,14 @@ final class Settings {
             return byPath.apply(new File(dir, name));
         }
         URL url = System.getenv("ATLAS_HOOK_CONFIG") == null ? Settings.class.getResource("/" + name) : null;
+        if (url == null) {
+            return opener.apply(null);
+        }
         try {
-            return url == null
-                    ? opener.apply(null)
-                    : url.getProtocol().equals("file") ? byPath.apply(new File(url.toURI())) : withCopy(url, byPath);
+            if (url.getProtocol().equals("file")) {
+                return byPath.apply(new File(url.toURI()));
+            }
+            return withCopy(url, byPath);
         } catch (IOException | URISyntaxException cause) {
             throw new AtlasHookException(AtlasHookException.Kind.SETTINGS, "cannot read " + url + ": " + cause, cause);
         }
@@ -77,10 +84,16 @@ final class Settings {
     }
 
     private static String text(Object value) {
-        if (!(value instanceof Collection || value instanceof Object[])) {
-            return value.toString();
+        if (value instanceof Collection) {
+            return join((Collection<?>) value);
         }
-        Collection<?> items = value instanceof Collection ? (Collection<?>) value : Arrays.asList((Object[]) value);
+        if (value instanceof Object[]) {
+            return join(Arrays.asList((Object[]) value));
+        }
+        return value.toString();
+    }
+
+    private static String join(Collection<?> items) {
         return items.stream().map(String::valueOf).collect(Collectors.joining(","));
     }
 }

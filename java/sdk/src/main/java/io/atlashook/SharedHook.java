@@ -7,6 +7,7 @@ import java.util.function.Supplier;
 /** A hook inside an engine: opened on first use, shared by all threads, and never closed. */
 final class SharedHook {
     private static final long RETRY_NS = TimeUnit.SECONDS.toNanos(5);
+    private static final Duration EXIT_WAIT = Duration.ofSeconds(2);
 
     private final Supplier<AtlasHook> opener;
     private AtlasHook hook;
@@ -31,13 +32,16 @@ final class SharedHook {
             failedNs = System.nanoTime();
             throw cause;
         }
-        AtlasHook opened = hook;
+        flushAtExit(hook);
+        return hook;
+    }
+
+    private static void flushAtExit(AtlasHook hook) {
         try {
             // Not a close: other threads may still be reporting.
-            Runtime.getRuntime().addShutdownHook(new Thread(() -> opened.flush(Duration.ofSeconds(2))));
+            Runtime.getRuntime().addShutdownHook(new Thread(() -> hook.flush(EXIT_WAIT)));
         } catch (IllegalStateException alreadyStopping) {
             // What is reported from now on waits in the spool.
         }
-        return hook;
     }
 }

@@ -4,6 +4,15 @@ import java.util.Optional;
 
 /** What a hook has done. */
 public final class Stats {
+    // The place of each count in the array that the library fills.
+    private static final int ACCEPTED = 0;
+    private static final int DELIVERED = 1;
+    private static final int UNDELIVERABLE = 2;
+    private static final int PENDING = 3;
+    static final int REFUSED = 4;
+    private static final int IGNORED = 5;
+    static final int COUNTS = 6;
+
     private final long[] counts;
     private final String outage;
 
@@ -14,32 +23,32 @@ public final class Stats {
 
     /** Events that were written to the spool. */
     public long accepted() {
-        return counts[0];
+        return counts[ACCEPTED];
     }
 
     /** Those that the destination acknowledged. */
     public long delivered() {
-        return counts[1];
+        return counts[DELIVERED];
     }
 
     /** Those that never will be, such as dead letters. */
     public long undeliverable() {
-        return counts[2];
+        return counts[UNDELIVERABLE];
     }
 
     /** Those that still wait. */
     public long pending() {
-        return counts[3];
+        return counts[PENDING];
     }
 
     /** Events that the hook refused. */
     public long refused() {
-        return counts[4];
+        return counts[REFUSED];
     }
 
     /** Events that {@code atlas.hook.entity.ignore.pattern} left out. */
     public long ignored() {
-        return counts[5];
+        return counts[IGNORED];
     }
 
     /** Why nothing can be delivered, if that is so. */

@@ -6,7 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * One sync's source, and the taker of its report. The library calls the private methods, on the thread of the sync, with
+ * One sync's source, which also receives the report. The library calls the private methods, on the thread of the sync, with
  * fields that are joined by NULs.
  */
 abstract class SyncCall {
@@ -29,7 +29,7 @@ abstract class SyncCall {
         return null;
     }
 
-    /** Says whether it has shown that. The total is 0 while it is not known. */
+    /** Shows the progress, and says whether it did. The total is 0 while it is not known. */
     boolean show(String step, long done, long total) {
         return false;
     }
@@ -43,7 +43,7 @@ abstract class SyncCall {
         return (PATTERN + builder.toJson()).getBytes(UTF_8);
     }
 
-    /** For a listing. */
+    /** An item of the listing that exists but cannot be read. */
     static byte[] unreadable(Builder<?> builder, String why) {
         return unreadable(builder.toJson() + '\0' + why);
     }

@@ -22,109 +22,133 @@ public final class SyncReport {
 
     /** Which of the counts a table is in. */
     public enum Change {
-        /** See {@link SyncReport#created}. */
+        /** See {@link SyncReport#created()}. */
         CREATED,
-        /** See {@link SyncReport#changed}. */
+        /** See {@link SyncReport#changed()}. */
         CHANGED,
-        /** See {@link SyncReport#stale}. */
+        /** See {@link SyncReport#stale()}. */
         STALE,
-        /** See {@link SyncReport#deleted}. */
+        /** See {@link SyncReport#deleted()}. */
         DELETED,
-        /** See {@link SyncReport#skipped}. */
+        /** See {@link SyncReport#skipped()}. */
         SKIPPED,
-        /** See {@link SyncReport#failed}. */
+        /** See {@link SyncReport#failed()}. */
         FAILED
     }
 
     /** One table, topic or database that was not as the source has it. As text, it is one line of a plan. */
     public static final class Difference {
-        /** The change, the type, the name, the line, and then each tag. */
-        private final String[] fields;
+        private final String change;
+        private final String typeName;
+        private final String name;
+        private final String line;
+        private final List<String> tags;
 
+        /** From the library's fields, in their order. */
         Difference(String[] fields) {
-            this.fields = fields;
+            change = fields[0];
+            typeName = fields[1];
+            name = fields[2];
+            line = fields[3];
+            tags = Collections.unmodifiableList(Arrays.asList(fields).subList(4, fields.length));
         }
 
         /** What became of it. */
         public Change change() {
-            return Change.valueOf(fields[0].toUpperCase(Locale.ROOT));
+            return Change.valueOf(change.toUpperCase(Locale.ROOT));
         }
 
         /** Such as {@code hive_table}. */
         public String typeName() {
-            return fields[1];
+            return typeName;
         }
 
         /** Its qualified name. */
         public String name() {
-            return fields[2];
+            return name;
         }
 
-        /** Those of a stale or deleted one. */
+        /** Its tags, if it is stale or deleted. */
         public List<String> tags() {
-            return Collections.unmodifiableList(Arrays.asList(fields).subList(4, fields.length));
+            return tags;
         }
 
         @Override
         public String toString() {
-            return fields[3];
+            return line;
         }
     }
 
-    private static final int FIRST_COUNT = 3;
-    /** The status, the reason, the counts as text, and then each count. */
-    private final String[] head;
-
+    private final String status;
+    private final String reason;
+    private final String summary;
+    private final long created;
+    private final long changed;
+    private final long unchanged;
+    private final long stale;
+    private final long deleted;
+    private final long skipped;
+    private final long failed;
     private final List<Difference> differences;
 
+    /** From the library's fields, in their order. */
     SyncReport(String[] head, List<Difference> differences) {
-        this.head = head;
+        status = head[0];
+        reason = head[1];
+        summary = head[2];
+        created = Long.parseLong(head[3]);
+        changed = Long.parseLong(head[4]);
+        unchanged = Long.parseLong(head[5]);
+        stale = Long.parseLong(head[6]);
+        deleted = Long.parseLong(head[7]);
+        skipped = Long.parseLong(head[8]);
+        failed = Long.parseLong(head[9]);
         this.differences = Collections.unmodifiableList(differences);
     }
 
     /** How it ended. */
     public Status status() {
-        return head[0].equals("TimedOut") ? Status.TIMED_OUT : Status.valueOf(head[0].toUpperCase(Locale.ROOT));
+        return status.equals("TimedOut") ? Status.TIMED_OUT : Status.valueOf(status.toUpperCase(Locale.ROOT));
     }
 
     /** Why, unless it is done. */
     public Optional<String> reason() {
-        return head[1].isEmpty() ? Optional.empty() : Optional.of(head[1]);
+        return reason.isEmpty() ? Optional.empty() : Optional.of(reason);
     }
 
     /** Tables that the catalog lacked. */
     public long created() {
-        return count(0);
+        return created;
     }
 
     /** Those that it had otherwise, or only as shells. */
     public long changed() {
-        return count(1);
+        return changed;
     }
 
     /** Those that it had as the source does. */
     public long unchanged() {
-        return count(2);
+        return unchanged;
     }
 
     /** Those that the source lacks, and that are still in the catalog. */
     public long stale() {
-        return count(3);
+        return stale;
     }
 
     /** Those that the source lacks, and that were deleted. */
     public long deleted() {
-        return count(4);
+        return deleted;
     }
 
     /** Those that changed while the sync ran, and are left to their own events. */
     public long skipped() {
-        return count(5);
+        return skipped;
     }
 
     /** Those that could not be read, or that Atlas did not take. */
     public long failed() {
-        return count(6);
+        return failed;
     }
 
     /** One for each table that is not unchanged, and for each such database. */
@@ -134,10 +158,6 @@ public final class SyncReport {
 
     @Override
     public String toString() {
-        return head[2];
-    }
-
-    private long count(int place) {
-        return Long.parseLong(head[FIRST_COUNT + place]);
+        return summary;
     }
 }
