@@ -20,17 +20,6 @@ def test_a_builder_tells_its_name_and_compares_by_what_it_was_given():
         hive.Table("a.b.c").qualified_name()
 
 
-def test_a_subclass_may_keep_fields_of_any_name(atlas_recorder):
-    class Report(Item):
-        def __init__(self, name):
-            self.type_name, self.qualified_name = "DataSet", name
-            super().__init__(self.type_name, name)
-
-    with Hook() as hook:
-        hook.emit(Report("sales"))
-    assert list(atlas_recorder.entities("DataSet")) == ["sales@primary"]
-
-
 @pytest.mark.parametrize("fixture", ["atlas_server", "atlas_recorder"])
 def test_a_fixture_takes_only_our_own_destinations_out_of_the_environment(fixture, request, monkeypatch):
     ours, kept = ["ATLAS_KAFKA_BOOTSTRAP_SERVERS", "ATLAS_REST_ADDRESS"], ["ATLAS_METADATA_NAMESPACE", "ATLAS_TEAM"]

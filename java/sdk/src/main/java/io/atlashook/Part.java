@@ -15,15 +15,12 @@ import java.util.Map;
 public abstract class Part<P extends Part<P>> {
     final Map<String, Object> fields = new LinkedHashMap<>();
     private final Map<String, Object> attributes = new LinkedHashMap<>();
-    /** Only of what no setter changes, so that a part which is a map's key can still be found after a change. */
-    private final int hash;
 
     /** From keys and values in turn. */
     Part(Object... pairs) {
         for (int at = 0; at < pairs.length; at += 2) {
             fields.put((String) pairs[at], pairs[at + 1]);
         }
-        hash = fields.hashCode();
     }
 
     /** Sets any attribute of its Atlas type, to text, a number, a boolean, a time, or a list or map of those. */
@@ -50,7 +47,7 @@ public abstract class Part<P extends Part<P>> {
 
     @Override
     public final int hashCode() {
-        return hash;
+        return fields.hashCode();
     }
 
     /** Adds a tag, whose type must exist. To an entity that exists, it is added over REST, which needs a login. */
