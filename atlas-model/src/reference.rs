@@ -54,6 +54,10 @@ impl<'d, 'a> Reference<'d, 'a> {
             return None;
         }
         let reference = Self::new(node);
+        // A large map is not searched a second time.
+        if reference.guid.is_none() && reference.unique_attributes.is_none() {
+            return None;
+        }
         let marks = Marks {
             has_unique_attributes: reference.unique_attributes.is_some_and(|ids| ids.kind() == Kind::Object),
             has_guid: reference.guid.is_some(),

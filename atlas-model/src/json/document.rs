@@ -17,7 +17,7 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Parses one value, leaving room for an envelope around a notification of the greatest depth.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        let text = std::str::from_utf8(bytes).map_err(|error| {
+        let text = simdutf8::compat::from_utf8(bytes).map_err(|error| {
             let at = error.valid_up_to();
             let message = format!("not UTF-8: found the byte 0x{:02X}; save it as UTF-8", bytes[at]);
             Error::new(ErrorKind::Syntax, message).at(Some(at))
@@ -144,7 +144,30 @@ impl<'d, 'a> Node<'d, 'a> {
     /// An object's keys and values; nothing for any other value.
     #[inline]
     pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
-        self.values().map(|value| (Node { index: value.index - 1, ..value }.string(), value))
+        self.values().map(|value| (value.key().string(), value))
+    }
+
+    /// The key of an object's value.
+    #[inline(always)]
+    fn key(self) -> Self {
+        Node { index: self.index - 1, ..self }
+    }
+
+    /// Which of the names a string is. Its bytes are compared, since slicing text would check two characters' bounds.
+    #[inline(always)]
+    fn position_among<const N: usize>(self, names: &[&str; N]) -> Option<usize> {
+        let Span { start, end, inner } = self.span();
+        if inner != 0 {
+            return self.position_of_escaped(names);
+        }
+        let bytes = &self.document.text.as_bytes()[start as usize + 1..end as usize - 1];
+        names.iter().position(|name| name.as_bytes() == bytes)
+    }
+
+    #[cold]
+    fn position_of_escaped(self, names: &[&str]) -> Option<usize> {
+        let text = self.string();
+        names.iter().position(|name| *name == text)
     }
 
     /// Looks up several fields in one pass. As in Atlas, null is absent and the last repeat wins.
@@ -152,8 +175,8 @@ impl<'d, 'a> Node<'d, 'a> {
     #[inline(always)]
     pub fn fields<const N: usize>(self, names: [&str; N]) -> [Option<Self>; N] {
         let mut found = [None; N];
-        for (key, value) in self.members() {
-            if let Some(slot) = names.iter().position(|name| *name == key) {
+        for value in self.values() {
+            if let Some(slot) = value.key().position_among(&names) {
                 found[slot] = Some(value).filter(|value| value.kind() != Kind::Null);
             }
         }

@@ -62,3 +62,9 @@ fn unknown_fields_empty_fields_and_number_spellings_survive_the_typed_model() {
     let text = format!(r#"{{"entities":{{"entities":[{entity}]}},"later":true,"type":"ENTITY_CREATE_V2"}}"#);
     assert_eq!(text.parse::<Notification>().unwrap().to_string(), text);
 }
+
+#[test]
+fn a_field_is_found_however_its_key_is_spelt() {
+    let document = Document::parse(br#"{"gui":1,"g\u0075id":2,"guids":3}"#).unwrap();
+    assert_eq!(document.root().field("guid").map(Node::raw), Some("2"));
+}

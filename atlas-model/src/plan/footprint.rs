@@ -1,7 +1,8 @@
 //! What a notification touches, for deciding which ones may be unconfirmed together.
 
-use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::BuildHasher;
+
+use foldhash::HashSet;
 
 use super::view::{Member, View};
 use crate::json::{Kind, Node, Parsed};
@@ -128,9 +129,7 @@ impl Touched {
 }
 
 fn hash(name: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    name.hash(&mut hasher);
-    hasher.finish()
+    foldhash::quality::FixedState::default().hash_one(name)
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! The one reading of a message that all of `plan` works on: the entities that Atlas writes for it, and where their links lead.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::Target;
 use crate::json::{Kind, Node, Parsed};
@@ -64,7 +65,7 @@ impl<'d, 'a> View<'d, 'a> {
             entities: Vec::new(),
             links: Vec::new(),
             ends: Vec::new(),
-            by_guid: HashMap::new(),
+            by_guid: HashMap::default(),
         };
         match kind {
             Type::Create | Type::FullUpdate => {
@@ -141,14 +142,25 @@ impl<'d, 'a> View<'d, 'a> {
         for node in top_level {
             self.add_member(node, None);
         }
-        for (guid, node) in referred.into_iter().flat_map(Node::members) {
-            self.add_member(node, Some(guid));
+        if let Some(referred) = referred {
+            self.make_room_for(referred.values().count());
+            for (guid, node) in referred.members() {
+                self.add_member(node, Some(guid));
+            }
         }
         for place in 0..self.entities.len() {
             let start = self.links.len();
             self.add_links(place);
             self.entities[place].links = start..self.links.len();
         }
+    }
+
+    /// Most referred entities are children, with one link to their parent and a place in its list.
+    fn make_room_for(&mut self, referred: usize) {
+        self.entities.reserve(referred);
+        self.by_guid.reserve(referred);
+        self.links.reserve(referred);
+        self.ends.reserve(2 * referred);
     }
 
     /// `key` is the guid under which a referred entity stands.
@@ -174,10 +186,13 @@ impl<'d, 'a> View<'d, 'a> {
 
     fn add_links(&mut self, place: usize) {
         let Member { attributes, relationships, .. } = self.entities[place];
-        for (attribute, value) in relationships.into_iter().flat_map(Node::members) {
-            self.add_link(attribute, value, false);
+        if let Some(relationships) = relationships {
+            for (attribute, value) in relationships.members() {
+                self.add_link(attribute, value, false);
+            }
         }
-        for (attribute, value) in attributes.into_iter().flat_map(Node::members) {
+        let Some(attributes) = attributes else { return };
+        for (attribute, value) in attributes.members() {
             let first = if value.kind() == Kind::Array { value.items().next() } else { Some(value) };
             let is_link = first.is_none_or(|first| Reference::among_attributes(first).is_some());
             if is_link {
