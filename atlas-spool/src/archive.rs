@@ -1,9 +1,8 @@
 //! Delivered segments, kept for a while so that they can be sent again, or compared with what became of them.
 //!
 //! Measuring a large archive would cost a short job too much. So its size is noted in a file, to which the consumer adds,
-//! and it is measured and trimmed only once it has grown by a twentieth.
+//! and it is measured again only if the note miscounts its files.
 
-use std::cmp::Reverse;
 use std::io::ErrorKind;
 
 use crate::error::if_found;
@@ -16,7 +15,7 @@ use crate::{Access, Error, Queue};
 
 const SIZE_FILE: &str = "archive-size";
 const HOLD_FILE: &str = "archive-hold";
-/// A large archive is trimmed once it has grown by one part in so many.
+/// A large archive that is over its limits is trimmed once it has grown by one part in so many.
 const GROWTH_DIVISOR: u64 = 20;
 
 #[derive(Clone, Copy, Default)]
@@ -28,9 +27,36 @@ struct Size {
 /// The size of a large archive, as it is noted in a file.
 #[derive(Clone, Copy)]
 struct SizeNote {
-    measured: Size,
-    /// Since that measurement.
+    /// After the last trim.
+    trimmed: Size,
+    /// Since then.
     added: Size,
+}
+
+impl Size {
+    fn is_within(&self, limit: Size) -> bool {
+        self.files <= limit.files && self.bytes <= limit.bytes
+    }
+
+    fn remove_file(&mut self, bytes: u64) {
+        self.files = self.files.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(bytes);
+    }
+}
+
+impl SizeNote {
+    fn total(&self) -> Size {
+        Size {
+            files: self.trimmed.files.saturating_add(self.added.files),
+            bytes: self.trimmed.bytes.saturating_add(self.added.bytes),
+        }
+    }
+
+    /// Within its limits, an archive is trimmed only when it has doubled, to check the note and to delete leftovers.
+    fn is_trim_due(&self, limit: Size) -> bool {
+        let divisor = if self.total().is_within(limit) { 1 } else { GROWTH_DIVISOR };
+        self.added.files >= self.trimmed.files / divisor || self.added.bytes >= self.trimmed.bytes / divisor
+    }
 }
 
 impl Queue {
@@ -60,7 +86,7 @@ fn read_numbers<const N: usize>(queue: &Queue, name: &str) -> Option<[u64; N]> {
 
 fn read_note(queue: &Queue) -> Option<SizeNote> {
     let [files, bytes, added_files, added_bytes] = read_numbers(queue, SIZE_FILE)?;
-    Some(SizeNote { measured: Size { files, bytes }, added: Size { files: added_files, bytes: added_bytes } })
+    Some(SizeNote { trimmed: Size { files, bytes }, added: Size { files: added_files, bytes: added_bytes } })
 }
 
 /// The note, unless the archive was emptied by hand. Finding that out costs more than storing a file.
@@ -70,16 +96,16 @@ fn read_checked_note(queue: &Queue) -> Option<SizeNote> {
 }
 
 /// Callers may ignore a failure: without the note, the archive is measured.
-fn write_note(queue: &Queue, SizeNote { measured, added }: SizeNote) -> Result<(), Error> {
+fn write_note(queue: &Queue, SizeNote { trimmed, added }: SizeNote) -> Result<(), Error> {
     let folder = queue.state();
     folder.create()?;
     let file = folder.open_or_create(SIZE_FILE)?;
-    file.write(&seal_numbers([measured.files, measured.bytes, added.files, added.bytes]), 0)
+    file.write(&seal_numbers([trimmed.files, trimmed.bytes, added.files, added.bytes]), 0)
 }
 
 pub fn used_bytes(queue: &Queue) -> Result<u64, Error> {
     match read_checked_note(queue) {
-        Some(note) => Ok(note.measured.bytes.saturating_add(note.added.bytes)),
+        Some(note) => Ok(note.total().bytes),
         None => queue.archive().used_bytes(),
     }
 }
@@ -117,47 +143,61 @@ fn move_file(from: &Folder, to: &Folder, file: &str) -> Result<(), Error> {
 
 /// Brings the archive within its limits.
 pub fn trim(queue: &Queue) -> Result<(), Error> {
-    if let Some(SizeNote { measured, added }) = read_checked_note(queue)
-        && added.files < measured.files / GROWTH_DIVISOR
-        && added.bytes < measured.bytes / GROWTH_DIVISOR
-    {
+    let limit = Size { files: queue.options.archive_max_files as u64, bytes: queue.options.archive_max_bytes };
+    let note = read_checked_note(queue);
+    if note.is_some_and(|note| !note.is_trim_due(limit)) {
         return Ok(());
     }
-    evict_unless_held(queue, queue.options.archive_max_files, queue.options.archive_max_bytes, held_from_ns(queue))
+    evict_unless_held(queue, limit, held_from_ns(queue), note.map(|note| note.total()))
 }
 
 /// Deletes the oldest segments until no more than `max_bytes` are left, held or not.
 pub fn evict(queue: &Queue, max_bytes: u64) -> Result<(), Error> {
-    evict_unless_held(queue, usize::MAX, max_bytes, None)
+    evict_unless_held(queue, Size { files: u64::MAX, bytes: max_bytes }, None, None)
 }
 
 /// It also deletes what belongs to no segment.
-fn evict_unless_held(queue: &Queue, max_files: usize, max_bytes: u64, held_from_ns: Option<u64>) -> Result<(), Error> {
+fn evict_unless_held(queue: &Queue, limit: Size, held_from_ns: Option<u64>, noted: Option<Size>) -> Result<(), Error> {
     let archive = &queue.archive();
-    let mut listing = Listing::of(archive)?;
-    let mut newest_first: Vec<_> = listing.segments().cloned().collect();
-    newest_first.sort_unstable_by_key(|segment| Reverse((segment.first_time_ns, segment.number)));
-    let mut bytes_so_far = 0;
-    let mut kept = Size::default();
-    for (newer_files, segment) in newest_first.iter().enumerate() {
+    let files = archive.list()?;
+    let mut oldest_first: Vec<_> = files.iter().filter_map(|file| Segment::parse(file)).collect();
+    let has_other_files = oldest_first.len() < files.len();
+    oldest_first.sort_unstable_by_key(|segment| (segment.first_time_ns, segment.number));
+    let mut kept = match noted {
+        Some(size) if size.files == oldest_first.len() as u64 => size,
+        _ => measure(archive, &oldest_first)?,
+    };
+    // The size of the segment at hand and all newer ones.
+    let mut from_here = kept;
+    for segment in &oldest_first {
+        if from_here.is_within(limit) {
+            break;
+        }
         let bytes = archive.size(&segment.file)?;
-        bytes_so_far += bytes;
-        let is_over_limit = newer_files >= max_files || bytes_so_far > max_bytes;
-        let is_held = || held_from_ns.is_some_and(|from_ns| may_have_records_from(queue, segment, from_ns));
-        if is_over_limit && !is_held() {
+        from_here.remove_file(bytes);
+        let is_held = held_from_ns.is_some_and(|from_ns| may_have_records_from(queue, segment, from_ns));
+        if !is_held {
             archive.remove(&segment.file)?;
-            listing.writers.entry(segment.writer).or_default().segments.remove(&segment.number);
-        } else {
-            kept.files += 1;
-            kept.bytes += bytes;
+            kept.remove_file(bytes);
         }
     }
     if archive.is_large() {
-        let _ = write_note(queue, SizeNote { measured: kept, added: Size::default() });
+        let _ = write_note(queue, SizeNote { trimmed: kept, added: Size::default() });
     } else {
         queue.remove_state(SIZE_FILE)?;
     }
-    remove_leftovers(archive, &listing)
+    if has_other_files {
+        remove_leftovers(archive)?;
+    }
+    Ok(())
+}
+
+fn measure(archive: &Folder, segments: &[Segment]) -> Result<Size, Error> {
+    let mut size = Size { files: segments.len() as u64, bytes: 0 };
+    for segment in segments {
+        size.bytes += archive.size(&segment.file)?;
+    }
+    Ok(size)
 }
 
 /// Whether an archived segment may have a record that was accepted at `from_ns` or later.
@@ -175,7 +215,8 @@ fn may_have_records_from(queue: &Queue, segment: &Segment, from_ns: u64) -> bool
 }
 
 /// Deletes the deltas whose segments are gone, and abandoned temporary files.
-fn remove_leftovers(archive: &Folder, listing: &Listing) -> Result<(), Error> {
+fn remove_leftovers(archive: &Folder) -> Result<(), Error> {
+    let listing = Listing::of(archive)?;
     for files in listing.writers.values() {
         for delta in files.spent_deltas() {
             archive.remove(&delta.file)?;

@@ -183,6 +183,22 @@ impl Queue {
         self.folder.is_large()
     }
 
+    /// Whether the files' names alone show that records wait. If they do not, only [`status`](Self::status) can tell,
+    /// which may have to decompress a segment.
+    pub fn has_evident_backlog(&self) -> bool {
+        if self.is_large() {
+            return true;
+        }
+        let Ok((listing, positions)) = self.list_with_positions() else { return false };
+        let positions = positions.unwrap_or_default();
+        listing.writers.iter().any(|(writer, files)| {
+            let position = positions.of(*writer, &listing).unwrap_or(u64::MAX);
+            let has_later_segment = files.segments.values().any(|segment| segment.first_sequence > position);
+            // With deltas, all of its records may have been dropped.
+            has_later_segment && files.deltas.is_empty()
+        })
+    }
+
     /// Whether a consumer has anything to do: there is a segment, or a delta to archive.
     pub fn has_files_to_consume(&self) -> Result<bool, Error> {
         Ok(self.is_large() || !Listing::of(&self.folder)?.writers.is_empty())

@@ -155,7 +155,8 @@ impl Daemon {
             }
             let is_idle = state.empty_since.is_some_and(|since| since.elapsed() >= STOP_IDLE_AFTER);
             let has_had_its_turn = state.started.is_some_and(|started| started.elapsed() >= TURN);
-            let is_done = || !found.queue.is_large() && found.queue.status().is_ok_and(|status| status.pending == 0);
+            let is_done =
+                || !found.queue.has_evident_backlog() && found.queue.status().is_ok_and(|status| status.pending == 0);
             let must_stop = is_idle || (is_contended && (has_had_its_turn || is_done()));
             if must_stop && let Some(shipper) = state.shipper.take() {
                 shipper.stop(Duration::ZERO);
@@ -181,9 +182,10 @@ impl Daemon {
 
     /// Whether every queue that this user may read was seen, and is empty.
     pub fn is_drained(&self, queues: &Queues) -> bool {
-        // Counting the events of a large queue at each call would cost more than delivering them.
-        let is_empty =
-            |found: &NamedQueue| !found.queue.is_large() && !is_unfinished(&QueueStatus::of(found, &self.settings));
+        // Counting a backlog's events at each call would cost about as much as delivering them.
+        let is_empty = |found: &NamedQueue| {
+            !found.queue.has_evident_backlog() && !is_unfinished(&QueueStatus::of(found, &self.settings))
+        };
         queues.errors.is_empty()
             && queues.readable.iter().all(is_empty)
             && !queues.readable.iter().any(|found| self.has_tags_to_add(found))

@@ -104,6 +104,7 @@ impl<'a> Pipeline<'a> {
         match self.sender.denials.cause() {
             // A trial has run out of events, and none has shown that the login can write.
             Some(cause) => Err(Failure::Outage(cause.clone())),
+            None if self.position.consumer.needs_clean_up() => Ok(Next::CleanUp),
             None => Ok(Next::AwaitEvents),
         }
     }

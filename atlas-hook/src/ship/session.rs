@@ -185,7 +185,7 @@ impl<'a> Session<'a> {
 
     fn wait_for(&mut self, next: Next) {
         match next {
-            Next::Continue => {}
+            Next::Continue | Next::CleanUp => {}
             Next::AwaitAcknowledgements | Next::AwaitCatalog => {
                 self.control.signal.wait(POLL_EVERY);
             }
@@ -241,9 +241,8 @@ impl<'a> Session<'a> {
         }
         let position = &mut self.pipeline.position;
         let is_drained = next == Next::AwaitEvents;
-        let has_segments_to_archive =
-            position.consumer.needs_clean_up() || (self.idle.is_quiet() && position.consumer.has_finished());
-        if self.last_clean_up.elapsed() >= CLEAN_UP_EVERY || (is_drained && has_segments_to_archive) {
+        let can_archive_in_peace = is_drained && self.idle.is_quiet() && position.consumer.has_finished();
+        if next == Next::CleanUp || can_archive_in_peace || self.last_clean_up.elapsed() >= CLEAN_UP_EVERY {
             position.clean_up()?;
             self.last_clean_up = Instant::now();
             self.last_save = Instant::now();

@@ -13,6 +13,8 @@ pub enum Next {
     AwaitAcknowledgements,
     /// The types or some entities, which are being read.
     AwaitCatalog,
+    /// A clean-up of the queue, without which no more is read.
+    CleanUp,
     /// New events: all that the spool had is delivered.
     AwaitEvents,
     /// The rest of the pause after an outage.

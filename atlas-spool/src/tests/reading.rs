@@ -175,3 +175,44 @@ fn files_are_private_and_any_prefix_is_read() {
     assert_eq!(drain(&Queue::new(queue.dir(), Options::new(OsDisk::default()))), range(0..3));
     assert_eq!(files(&queue, ".pos"), [queue.dir().join("x.pos")]);
 }
+
+#[test]
+fn a_large_archive_keeps_its_newest_files_and_knows_its_size() {
+    let (_root, queue) = real_queue(|options| options.archive_max_files = 600);
+    let deliver = |numbers: std::ops::Range<u64>| {
+        for number in numbers {
+            append_each(&queue.writer().unwrap(), [number], 10 + number as usize % 70);
+        }
+        drain(&queue);
+    };
+    let assert_keeps = |newest: std::ops::Range<u64>| {
+        assert_eq!(numbers(queue.confirmed().unwrap().flatten()), range(newest));
+        assert_eq!(queue.status().unwrap().archive_bytes, queue.archive().used_bytes().unwrap());
+    };
+    deliver(0..600);
+    deliver(600..700);
+    assert_keeps(100..700);
+
+    let mut archived = queue.archive().list().unwrap();
+    archived.sort();
+    archived[..10].iter().for_each(|file| queue.archive().remove(file).unwrap());
+    deliver(700..800);
+    assert_keeps(200..800);
+}
+
+#[test]
+fn a_backlog_is_evident_only_while_records_wait() {
+    let (_root, queue) = real_queue(|options| options.segment_bytes = 1000);
+    let writer = queue.writer().unwrap();
+    append_each(&writer, 0..3, 600);
+    writer.close().unwrap();
+    assert!(queue.has_evident_backlog());
+
+    let mut consumer = queue.try_consume().unwrap().unwrap();
+    for entry in consumer.read(1 << 20).unwrap() {
+        consumer.confirm(entry.span(), Outcome::Delivered);
+    }
+    consumer.save().unwrap();
+    assert_eq!(files(&queue, ".seg").len(), 3);
+    assert!(!queue.has_evident_backlog());
+}

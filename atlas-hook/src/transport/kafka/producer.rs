@@ -69,6 +69,8 @@ pub struct Kafka {
     has_request_to_fence: bool,
     /// The topic whose records are being purged. Nothing is sent until all of them are answered.
     purging: Option<String>,
+    /// Whether the settings leave idempotence on.
+    is_idempotence_allowed: bool,
     /// Brokers before 2.8 want an ACL of its own for idempotence.
     is_idempotence_denied: bool,
 }
@@ -82,6 +84,7 @@ impl Kafka {
     pub fn new(settings: KafkaSettings, key: String, signal: Arc<Signal>) -> Self {
         let first_stall_timeout = if is_event_hubs(&settings.brokers) { EVENT_HUBS_TIMEOUT } else { FIRST_STALL };
         Self {
+            is_idempotence_allowed: allows_idempotence(&settings.keys),
             settings,
             key,
             signal,
@@ -175,7 +178,7 @@ impl Kafka {
     }
 
     fn is_idempotent(&self) -> bool {
-        !self.is_idempotence_denied && allows_idempotence(&self.settings.keys)
+        self.is_idempotence_allowed && !self.is_idempotence_denied
     }
 
     fn note_acknowledgement(&mut self) {
