@@ -86,10 +86,10 @@ def reflect(database: str | URL | Engine, schemas: Iterable[str] | None = None) 
     """The tables and views of a database, for `Hook.sync`. `database` is a URL or an engine of SQLAlchemy's.
 
     With no `schemas`, all are read but the system's own. It connects when it is iterated, and only reads definitions.
-    It needs the extra `atlas-hook[sql]`, and the database's driver.
+    It needs SQLAlchemy 2, and the database's driver.
     """
     try:
         from atlas_hook._reflect import Reflection
     except ImportError as error:
-        raise ImportError(f"reflect needs SQLAlchemy 2, which atlas-hook[sql] installs: {error}") from error
+        raise ImportError(f"reflect needs SQLAlchemy 2; run pip install 'sqlalchemy>=2': {error}") from error
     return Reflection(database, None if schemas is None else as_list(schemas))
