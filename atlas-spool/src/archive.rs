@@ -1,7 +1,7 @@
 //! Delivered segments, kept for a while so that they can be sent again, or compared with what became of them.
 //!
 //! Measuring a large archive would cost a short job too much. So its size is noted in a file, to which the consumer adds,
-//! and it is measured again only if the note miscounts its files.
+//! and it is trimmed only now and then.
 
 use std::io::ErrorKind;
 
@@ -52,10 +52,13 @@ impl SizeNote {
         }
     }
 
-    /// Within its limits, an archive is trimmed only when it has doubled, to check the note and to delete leftovers.
     fn is_trim_due(&self, limit: Size) -> bool {
-        let divisor = if self.total().is_within(limit) { 1 } else { GROWTH_DIVISOR };
-        self.added.files >= self.trimmed.files / divisor || self.added.bytes >= self.trimmed.bytes / divisor
+        let Self { trimmed, added } = self;
+        if self.total().is_within(limit) {
+            // A trim then only corrects the note and deletes leftovers, so it waits until the archive has doubled.
+            return added.files >= trimmed.files || added.bytes >= trimmed.bytes;
+        }
+        added.files >= trimmed.files / GROWTH_DIVISOR || added.bytes >= trimmed.bytes / GROWTH_DIVISOR
     }
 }
 
@@ -163,17 +166,21 @@ fn evict_unless_held(queue: &Queue, limit: Size, held_from_ns: Option<u64>, note
     let mut oldest_first: Vec<_> = files.iter().filter_map(|file| Segment::parse(file)).collect();
     let has_other_files = oldest_first.len() < files.len();
     oldest_first.sort_unstable_by_key(|segment| (segment.first_time_ns, segment.number));
-    let mut kept = match noted {
-        Some(size) if size.files == oldest_first.len() as u64 => size,
-        _ => measure(archive, &oldest_first)?,
-    };
+    let count = oldest_first.len() as u64;
+    // If only the number of files is too high, the note spares measuring those that stay.
+    let noted = noted.filter(|size| size.files == count && count > limit.files && size.bytes <= limit.bytes);
+    if noted.is_some() {
+        oldest_first.truncate((count - limit.files) as usize);
+    }
+    // Each is measured once, so that two processes that evict at the same time keep the same files.
+    let sizes: Vec<u64> = oldest_first.iter().map(|segment| archive.size(&segment.file)).collect::<Result<_, _>>()?;
+    let mut kept = noted.unwrap_or(Size { files: count, bytes: sizes.iter().sum() });
     // The size of the segment at hand and all newer ones.
     let mut from_here = kept;
-    for segment in &oldest_first {
+    for (segment, &bytes) in oldest_first.iter().zip(&sizes) {
         if from_here.is_within(limit) {
             break;
         }
-        let bytes = archive.size(&segment.file)?;
         from_here.remove_file(bytes);
         let is_held = held_from_ns.is_some_and(|from_ns| may_have_records_from(queue, segment, from_ns));
         if !is_held {
@@ -181,7 +188,8 @@ fn evict_unless_held(queue: &Queue, limit: Size, held_from_ns: Option<u64>, note
             kept.remove_file(bytes);
         }
     }
-    if archive.is_large() {
+    // A file that another process has deleted meanwhile has no size, and `kept` may then be too high.
+    if archive.is_large() && !sizes.contains(&0) {
         let _ = write_note(queue, SizeNote { trimmed: kept, added: Size::default() });
     } else {
         queue.remove_state(SIZE_FILE)?;
@@ -190,14 +198,6 @@ fn evict_unless_held(queue: &Queue, limit: Size, held_from_ns: Option<u64>, note
         remove_leftovers(archive)?;
     }
     Ok(())
-}
-
-fn measure(archive: &Folder, segments: &[Segment]) -> Result<Size, Error> {
-    let mut size = Size { files: segments.len() as u64, bytes: 0 };
-    for segment in segments {
-        size.bytes += archive.size(&segment.file)?;
-    }
-    Ok(size)
 }
 
 /// Whether an archived segment may have a record that was accepted at `from_ns` or later.

@@ -183,8 +183,8 @@ impl Queue {
         self.folder.is_large()
     }
 
-    /// Whether the files' names alone show that records wait. If they do not, only [`status`](Self::status) can tell,
-    /// which may have to decompress a segment.
+    /// Whether it is large, or a writer has segments beyond the one that its position lies in. This opens no segment,
+    /// where [`status`](Self::status) may have to decompress one.
     pub fn has_evident_backlog(&self) -> bool {
         if self.is_large() {
             return true;
@@ -192,7 +192,7 @@ impl Queue {
         let Ok((listing, positions)) = self.list_with_positions() else { return false };
         let positions = positions.unwrap_or_default();
         listing.writers.iter().any(|(writer, files)| {
-            let position = positions.of(*writer, &listing).unwrap_or(u64::MAX);
+            let Some(position) = positions.of(*writer, &listing) else { return false };
             let has_later_segment = files.segments.values().any(|segment| segment.first_sequence > position);
             // With deltas, all of its records may have been dropped.
             has_later_segment && files.deltas.is_empty()

@@ -1,8 +1,10 @@
 //! What a notification touches, for deciding which ones may be unconfirmed together.
 
+use std::collections::HashSet;
 use std::hash::BuildHasher;
 
-use foldhash::HashSet;
+// Not its `RandomState`, whose first use takes a lock that a fork could leave taken.
+use foldhash::quality::FixedState;
 
 use super::view::{Member, View};
 use crate::json::{Kind, Node, Parsed};
@@ -40,8 +42,8 @@ pub struct Touched {
 pub struct Footprints {
     is_used: bool,
     has_one_alone: bool,
-    writes: HashSet<u64>,
-    mentions: HashSet<u64>,
+    writes: HashSet<u64, FixedState>,
+    mentions: HashSet<u64, FixedState>,
     names_a_child: bool,
 }
 
@@ -129,7 +131,7 @@ impl Touched {
 }
 
 fn hash(name: &str) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(name)
+    FixedState::default().hash_one(name)
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! The one reading of a message that all of `plan` works on: the entities that Atlas writes for it, and where their links lead.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::fast::FixedState;
 
 use super::Target;
 use crate::json::{Kind, Node, Parsed};
@@ -20,7 +22,7 @@ pub(crate) struct View<'d, 'a> {
     pub entities: Vec<Member<'d, 'a>>,
     links: Vec<Link<'d, 'a>>,
     ends: Vec<End<'d, 'a>>,
-    by_guid: HashMap<Cow<'a, str>, usize>,
+    by_guid: HashMap<Cow<'a, str>, usize, FixedState>,
 }
 
 /// An entity of the message.
@@ -58,6 +60,8 @@ impl<'d, 'a> View<'d, 'a> {
         let root = json.root().ok()?;
         let kind = Type::of(root).ok()?;
         let [user, entities, entity, id] = root.fields(["user", "entities", "entity", "entityId"]);
+        // The seed is not foldhash's own, whose first use takes a lock that a fork could leave taken.
+        let hasher = FixedState::with_seed(RandomState::new().hash_one(()));
         let mut view = Self {
             kind,
             user: user.and_then(Node::text),
@@ -65,7 +69,7 @@ impl<'d, 'a> View<'d, 'a> {
             entities: Vec::new(),
             links: Vec::new(),
             ends: Vec::new(),
-            by_guid: HashMap::default(),
+            by_guid: HashMap::with_hasher(hasher),
         };
         match kind {
             Type::Create | Type::FullUpdate => {

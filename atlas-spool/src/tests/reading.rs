@@ -177,7 +177,7 @@ fn files_are_private_and_any_prefix_is_read() {
 }
 
 #[test]
-fn a_large_archive_keeps_its_newest_files_and_knows_its_size() {
+fn a_large_archive_is_trimmed_to_its_newest_files() {
     let (_root, queue) = real_queue(|options| options.archive_max_files = 600);
     let deliver = |numbers: std::ops::Range<u64>| {
         for number in numbers {
@@ -195,7 +195,9 @@ fn a_large_archive_keeps_its_newest_files_and_knows_its_size() {
 
     let mut archived = queue.archive().list().unwrap();
     archived.sort();
-    archived[..10].iter().for_each(|file| queue.archive().remove(file).unwrap());
+    for file in &archived[..10] {
+        queue.archive().remove(file).unwrap();
+    }
     deliver(700..800);
     assert_keeps(200..800);
 }
