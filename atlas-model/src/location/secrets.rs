@@ -155,10 +155,11 @@ fn with_clean_urls(text: &str) -> Cow<'_, str> {
 /// `word` may be a list of URLs, with text before the first.
 fn with_locations(word: &str) -> String {
     let is_in_scheme = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
-    let starts = match word.find("jdbc:") {
-        Some(jdbc) => vec![jdbc],
-        None => word.match_indices("://").map(|(at, _)| word[..at].trim_end_matches(is_in_scheme).len()).collect(),
-    };
+    // A JDBC string takes the rest of the word, since its options may hold URLs.
+    let jdbc_start = word.find("jdbc:");
+    let before_jdbc = &word[..jdbc_start.unwrap_or(word.len())];
+    let scheme_starts = before_jdbc.match_indices("://").map(|(at, _)| word[..at].trim_end_matches(is_in_scheme).len());
+    let starts: Vec<usize> = scheme_starts.chain(jdbc_start).collect();
     let Some(first) = starts.first() else { return word.into() };
     let mut clean = word[..*first].to_owned();
     let ends = starts.iter().skip(1).copied().chain([word.len()]);

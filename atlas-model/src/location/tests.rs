@@ -67,7 +67,7 @@ fn what_has_no_login_stays_as_it_is() {
 }
 
 #[test]
-fn names_and_texts_with_secrets_are_told_from_others() {
+fn the_name_of_a_secret_is_told_from_others() {
     for name in [
         "hive.sql.dbcp.password",
         "fs.azure.account.key.a",
@@ -91,6 +91,10 @@ fn names_and_texts_with_secrets_are_told_from_others() {
     ] {
         assert!(!is_secret_name(name), "{name}");
     }
+}
+
+#[test]
+fn a_text_loses_its_secrets() {
     for (given, left) in [
         (r#"PlainLoginModule required username="u" password="x";"#, MASK),
         (r#"{"login":"u","password":"x"}.public.t"#, MASK),
@@ -98,6 +102,7 @@ fn names_and_texts_with_secrets_are_told_from_others() {
         ("wasbs://c@a/x;sig=1", "wasbs://c@a/x"),
         ("jdbc:postgresql://h:/d?password=p@w", "jdbc:postgresql://h:/d"),
         ("s3a://k:s@a/x,s3a://k:s@b/y", "s3a://a/x,s3a://b/y"),
+        ("postgres://u:p@a:5432/x,jdbc:mysql://u:p@b/y", "postgres://a:5432/x,jdbc:mysql://b/y"),
         ("copied from 'https://u:p@h/x?sig=1' by hand", "copied from 'https://h/x' by hand"),
         ("jdbc:mysql://h/d?password=a b", "jdbc:mysql://h/d"),
         ("struct<token:string>, :key,cf:a", "struct<token:string>, :key,cf:a"),
