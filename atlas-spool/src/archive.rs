@@ -173,7 +173,13 @@ fn evict_unless_held(queue: &Queue, limit: Size, held_from_ns: Option<u64>, note
         oldest_first.truncate((count - limit.files) as usize);
     }
     // Each is measured once, so that two processes that evict at the same time keep the same files.
-    let sizes: Vec<u64> = oldest_first.iter().map(|segment| archive.size(&segment.file)).collect::<Result<_, _>>()?;
+    let mut sizes = Vec::new();
+    let mut has_lost_files = false;
+    for segment in &oldest_first {
+        let bytes = archive.size_if_found(&segment.file)?;
+        has_lost_files |= bytes.is_none();
+        sizes.push(bytes.unwrap_or(0));
+    }
     let mut kept = noted.unwrap_or(Size { files: count, bytes: sizes.iter().sum() });
     // The size of the segment at hand and all newer ones.
     let mut from_here = kept;
@@ -188,8 +194,8 @@ fn evict_unless_held(queue: &Queue, limit: Size, held_from_ns: Option<u64>, note
             kept.remove_file(bytes);
         }
     }
-    // A file that another process has deleted meanwhile has no size, and `kept` may then be too high.
-    if archive.is_large() && !sizes.contains(&0) {
+    // If another process has deleted files meanwhile, `kept` may be too high.
+    if archive.is_large() && !has_lost_files {
         let _ = write_note(queue, SizeNote { trimmed: kept, added: Size::default() });
     } else {
         queue.remove_state(SIZE_FILE)?;

@@ -128,8 +128,12 @@ impl Folder {
 
     /// A file that is not there is empty.
     pub fn size(&self, name: &str) -> Result<u64, Error> {
+        Ok(self.size_if_found(name)?.unwrap_or(0))
+    }
+
+    pub fn size_if_found(&self, name: &str) -> Result<Option<u64>, Error> {
         let path = self.path.join(name);
-        Ok(if_found(self.disk.size(&path).map_err(context("measure", &path)))?.unwrap_or(0))
+        if_found(self.disk.size(&path).map_err(context("measure", &path)))
     }
 
     pub fn used_bytes(&self) -> Result<u64, Error> {

@@ -85,7 +85,21 @@ fn a_queue_has_one_consumer_and_the_next_starts_at_the_saved_position() {
 }
 
 #[test]
-fn a_segment_closes_by_age_and_the_archive_keeps_the_newest_within_its_limits() {
+fn a_segment_closes_by_age() {
+    let clock = Arc::new(SimClock::default());
+    let (_root, queue) = real_queue(|options| options.clock = clock.clone());
+    let writer = queue.writer().unwrap();
+    for number in 0..3 {
+        append_each(&writer, [number], 1000);
+        assert!(writer.maintain().unwrap());
+        clock.skip_secs(60);
+        assert!(!writer.maintain().unwrap());
+    }
+    assert_eq!(files(&queue, ".seg").len(), 3);
+}
+
+#[test]
+fn the_archive_keeps_the_newest_within_its_limits() {
     let clock = Arc::new(SimClock::default());
     for (max_files, max_bytes, kept) in [(3, u64::MAX, 7..10), (100, 2500, 8..10), (0, u64::MAX, 0..0)] {
         let (_root, queue) = real_queue(|options| {
@@ -96,9 +110,8 @@ fn a_segment_closes_by_age_and_the_archive_keeps_the_newest_within_its_limits() 
         let writer = queue.writer().unwrap();
         for number in 0..10 {
             append_each(&writer, [number], 1000);
-            assert!(writer.maintain().unwrap());
             clock.skip_secs(60);
-            assert!(!writer.maintain().unwrap());
+            writer.maintain().unwrap();
         }
         assert_eq!(drain(&queue), range(0..10));
         assert_eq!(files(&queue, ".seg"), [] as [PathBuf; 0]);
@@ -166,12 +179,18 @@ fn more_writers_than_a_slot_holds_keep_their_positions() {
 }
 
 #[test]
-fn files_are_private_and_any_prefix_is_read() {
-    let (_root, queue) = real_queue(|options| (options.file_prefix, options.index_name) = ("a-b.c".into(), "x".into()));
+fn files_are_private() {
+    let (_root, queue) = real_queue(|_| {});
     append_each(&queue.writer().unwrap(), 0..3, 10);
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o7777;
     assert_eq!(mode(queue.dir()), 0o700);
     assert!(files(&queue, "").iter().all(|path| mode(path) == 0o600));
+}
+
+#[test]
+fn files_of_any_prefix_are_read() {
+    let (_root, queue) = real_queue(|options| (options.file_prefix, options.index_name) = ("a-b.c".into(), "x".into()));
+    append_each(&queue.writer().unwrap(), 0..3, 10);
     assert_eq!(drain(&Queue::new(queue.dir(), Options::new(OsDisk::default()))), range(0..3));
     assert_eq!(files(&queue, ".pos"), [queue.dir().join("x.pos")]);
 }
@@ -200,6 +219,17 @@ fn a_large_archive_is_trimmed_to_its_newest_files() {
     }
     deliver(700..800);
     assert_keeps(200..800);
+}
+
+#[test]
+fn an_empty_file_in_a_large_archive_does_not_cost_its_size_note() {
+    let (_root, queue) = real_queue(|options| options.segment_bytes = 1);
+    append_each(&queue.writer().unwrap(), 0..600, 10);
+    drain(&queue);
+    let archived = queue.archive().list().unwrap();
+    std::fs::write(queue.dir().join("archive").join(&archived[0]), "").unwrap();
+    crate::archive::evict(&queue, u64::MAX).unwrap();
+    assert!(queue.read_state("archive-size", 1000).unwrap().is_some());
 }
 
 #[test]
