@@ -16,23 +16,24 @@ struct Cache {
 impl Cache {
     /// With no name, the host's default one.
     fn open(library: &'static Library, name: Option<&CStr>) -> Option<Self> {
-        let mut it = Self { library, context: null_mut(), cache: null_mut(), principal: null_mut() };
+        let mut opened = Self { library, context: null_mut(), cache: null_mut(), principal: null_mut() };
         // SAFETY: each call runs only if the one that makes its handles has succeeded.
         let is_open = unsafe {
-            (library.krb5_init_context)(&mut it.context) == 0
+            (library.krb5_init_context)(&mut opened.context) == 0
                 && match name {
-                    Some(name) => (library.krb5_cc_resolve)(it.context, name.as_ptr(), &mut it.cache) == 0,
-                    None => (library.krb5_cc_default)(it.context, &mut it.cache) == 0,
+                    Some(name) => (library.krb5_cc_resolve)(opened.context, name.as_ptr(), &mut opened.cache) == 0,
+                    None => (library.krb5_cc_default)(opened.context, &mut opened.cache) == 0,
                 }
-                && (library.krb5_cc_get_principal)(it.context, it.cache, &mut it.principal) == 0
+                && (library.krb5_cc_get_principal)(opened.context, opened.cache, &mut opened.principal) == 0
         };
-        is_open.then_some(it)
+        is_open.then_some(opened)
     }
 }
 
 /// Says whether there was anything to copy.
 pub fn copy(library: &'static Library, from: Option<&CStr>, to: &CStr) -> bool {
-    let (Some(from), mut target) = (Cache::open(library, from), null_mut()) else { return false };
+    let Some(from) = Cache::open(library, from) else { return false };
+    let mut target = null_mut();
     // SAFETY: the handles of `from` are valid, and `target` is used only between its resolving and its close.
     unsafe {
         if (library.krb5_cc_resolve)(from.context, to.as_ptr(), &mut target) != 0 {
@@ -47,13 +48,21 @@ pub fn copy(library: &'static Library, from: Option<&CStr>, to: &CStr) -> bool {
 
 /// As `kinit -R`. A ticket that cannot be renewed stays as it is.
 pub fn renew(library: &'static Library, name: &CStr) {
-    let (Some(it), mut ticket) = (Cache::open(library, Some(name)), Ticket::default()) else { return };
+    let Some(opened) = Cache::open(library, Some(name)) else { return };
+    let mut ticket = Ticket::default();
     // SAFETY: the handles are valid, and the ticket is used and freed only if the library has filled it.
     unsafe {
-        if (library.krb5_get_renewed_creds)(it.context, &mut ticket, it.principal, it.cache, std::ptr::null()) == 0 {
-            (library.krb5_cc_initialize)(it.context, it.cache, it.principal);
-            (library.krb5_cc_store_cred)(it.context, it.cache, &mut ticket);
-            (library.krb5_free_cred_contents)(it.context, &mut ticket);
+        if (library.krb5_get_renewed_creds)(
+            opened.context,
+            &mut ticket,
+            opened.principal,
+            opened.cache,
+            std::ptr::null(),
+        ) == 0
+        {
+            (library.krb5_cc_initialize)(opened.context, opened.cache, opened.principal);
+            (library.krb5_cc_store_cred)(opened.context, opened.cache, &mut ticket);
+            (library.krb5_free_cred_contents)(opened.context, &mut ticket);
         }
     }
 }

@@ -8,9 +8,10 @@ mod cache;
 mod library;
 
 use std::ffi::{CStr, CString};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ptr::null_mut;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use library::{Buffer, Handle, Library, Oid, OidSet, Store};
@@ -25,6 +26,8 @@ const INITIATE: i32 = 1;
 const MUTUAL_SEQUENCE_AND_INTEGRITY: u32 = 2 | 8 | 32;
 /// In place of the default client keytab, from which the library would fill a cache unasked.
 const NO_KEYTAB: &CStr = c"MEMORY:atlas-hook-none";
+/// How often to look again while there is no cache's ticket to renew.
+const RECHECK_SECONDS: u32 = 60;
 
 /// Where tickets come from. An empty field is not set.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -54,55 +57,71 @@ pub struct SecurityContext {
 impl Credentials {
     /// Renews our copy of a cache's ticket, and says when to do so again. A keytab gives new tickets as needed.
     pub fn renew(&self) -> Duration {
-        let half_life = || {
-            let (library, own) = (Library::get().ok()?, self.copy_of_cache().ok()?);
-            cache::renew(library, &own);
-            Some(seconds_left(library, &own) / 2).filter(|seconds| *seconds > 0)
-        };
-        let uses_cache = self.keytab.is_empty() || (self.may_use_cache && std::fs::File::open(&self.keytab).is_err());
-        Duration::from_secs(uses_cache.then(half_life).flatten().unwrap_or(60).into())
+        let uses_cache = self.keytab.is_empty() || (self.may_use_cache && File::open(&self.keytab).is_err());
+        let seconds_to_next = if uses_cache { self.renew_cache() } else { None };
+        Duration::from_secs(seconds_to_next.unwrap_or(RECHECK_SECONDS).into())
+    }
+
+    /// Gives half the seconds that the ticket then lasts, if there is one.
+    fn renew_cache(&self) -> Option<u32> {
+        let library = Library::get().ok()?;
+        let own = self.copy_of_cache().ok()?;
+        cache::renew(library, &own);
+        let half_life = seconds_left(library, &own) / 2;
+        (half_life > 0).then_some(half_life)
     }
 
     fn acquire(&self, library: &'static Library, mechanism: &'static [u8]) -> Result<Owned, String> {
-        let from_cache = || acquire(library, mechanism, null_mut(), &self.copy_of_cache()?, NO_KEYTAB);
-        let acquired = match std::fs::File::open(&self.keytab) {
-            _ if self.keytab.is_empty() => from_cache(),
-            Err(error) => {
-                let why = format!("cannot read the keytab {}: {error}", self.keytab);
-                if self.may_use_cache { from_cache().map_err(|other| format!("{why}; and {other}")) } else { Err(why) }
-            }
-            Ok(_) => {
-                let name = (!self.principal.is_empty())
-                    .then(|| import(library, &self.principal, PRINCIPAL_NAME))
-                    .transpose()?;
-                let (name, keytab) =
-                    (name.as_ref().map_or(null_mut(), |name| name.0), c_text(format!("FILE:{}", self.keytab))?);
-                // With both, the library gets a ticket from the keytab whenever the cache's is half spent.
-                acquire(library, mechanism, name, &self.memory("keytab")?, &keytab)
-                    .map_err(|why| format!("no ticket for {} from the keytab {}: {why}", self.principal, self.keytab))
-            }
+        if self.keytab.is_empty() {
+            return self.acquire_from_cache(library, mechanism);
+        }
+        let Err(error) = File::open(&self.keytab) else { return self.acquire_from_keytab(library, mechanism) };
+        let why = format!("cannot read the keytab {}: {error}", self.keytab);
+        if !self.may_use_cache {
+            return Err(why);
+        }
+        self.acquire_from_cache(library, mechanism).map_err(|other| format!("{why}; and {other}"))
+    }
+
+    fn acquire_from_cache(&self, library: &Library, mechanism: &'static [u8]) -> Result<Owned, String> {
+        let cache = self.copy_of_cache()?;
+        let (credential, _) = acquire(library, mechanism, null_mut(), &cache, NO_KEYTAB)?;
+        Ok(credential)
+    }
+
+    fn acquire_from_keytab(&self, library: &Library, mechanism: &'static [u8]) -> Result<Owned, String> {
+        let name = match self.principal.as_str() {
+            "" => None,
+            principal => Some(import(library, principal, PRINCIPAL_NAME)?),
         };
-        acquired.map(|(credential, _)| credential)
+        let name_handle = name.as_ref().map_or(null_mut(), |name| name.0);
+        let keytab = c_text(format!("FILE:{}", self.keytab))?;
+        let cache = self.memory("keytab")?;
+        // With both, the library gets a ticket from the keytab whenever the cache's is half spent.
+        let (credential, _) = acquire(library, mechanism, name_handle, &cache, &keytab)
+            .map_err(|why| format!("no ticket for {} from the keytab {}: {why}", self.principal, self.keytab))?;
+        Ok(credential)
     }
 
     /// It is copied again whenever the host's lasts longer.
     fn copy_of_cache(&self) -> Result<CString, String> {
-        let (library, own) = (Library::get()?, self.memory("copy")?);
-        let host = (!self.cache.is_empty()).then(|| c_text(self.cache.clone())).transpose()?;
-        // The wait is bounded, since a fork may have left it locked for ever.
-        static COPYING: Mutex<()> = Mutex::new(());
-        let _guard = (0..1000)
-            .find_map(|_| COPYING.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(1))).ok());
-        // Even asking a cache how long it lasts may write to it.
-        let (left, newest) = (seconds_left(library, &own), self.memory("newest")?);
-        let is_newer = cache::copy(library, host.as_deref(), &newest) && seconds_left(library, &newest) > left;
-        if (is_newer && cache::copy(library, Some(&newest), &own)) || left > 0 {
+        let library = Library::get()?;
+        let own = self.memory("copy")?;
+        let newest = self.memory("newest")?;
+        let host = match self.cache.as_str() {
+            "" => None,
+            name => Some(c_text(name.into())?),
+        };
+        let _guard = lock_for_copying();
+        let own_seconds = seconds_left(library, &own);
+        // Even asking a cache how long it lasts may write to it, so a copy of the host's is asked.
+        let is_newer = cache::copy(library, host.as_deref(), &newest) && seconds_left(library, &newest) > own_seconds;
+        let is_replaced = is_newer && cache::copy(library, Some(&newest), &own);
+        if is_replaced || own_seconds > 0 {
             return Ok(own);
         }
-        Err(format!(
-            "the ticket cache {} has no valid ticket; run kinit",
-            host.map_or("of this user".into(), |_| self.cache.clone())
-        ))
+        let name = if host.is_some() { &self.cache } else { "of this user" };
+        Err(format!("the ticket cache {name} has no valid ticket; run kinit"))
     }
 
     fn memory(&self, purpose: &str) -> Result<CString, String> {
@@ -116,15 +135,18 @@ impl SecurityContext {
     /// It may ask the KDC, as may [`step`](Self::step).
     pub fn new(credentials: &Credentials, mechanism: &'static [u8], service: &str, host: &str) -> Result<Self, String> {
         let library = Library::get()?;
-        let (credential, target) =
-            (credentials.acquire(library, mechanism)?, import(library, &format!("{service}@{host}"), SERVICE_NAME)?);
+        let credential = credentials.acquire(library, mechanism)?;
+        let target = import(library, &format!("{service}@{host}"), SERVICE_NAME)?;
         Ok(Self { library, mechanism, credential, target, handle: null_mut() })
     }
 
     /// From the server's token to ours, and whether another is to come.
     pub fn step(&mut self, token: &[u8]) -> Result<(Vec<u8>, bool), String> {
-        let (library, mut ours, none) = (self.library, Buffer::EMPTY, null_mut());
-        let (mechanism, flags, token) = (Oid::of(self.mechanism), MUTUAL_SEQUENCE_AND_INTEGRITY, Buffer::of(token));
+        let library = self.library;
+        let mechanism = Oid::of(self.mechanism);
+        let token = Buffer::of(token);
+        let none = null_mut();
+        let mut ours = Buffer::EMPTY;
         // SAFETY: the handles are this context's own, the nulls are optional, and the library fills `ours`.
         unsafe {
             let needs_more = library.check(|minor| {
@@ -134,7 +156,7 @@ impl SecurityContext {
                     &mut self.handle,
                     self.target.0,
                     &mechanism,
-                    flags,
+                    MUTUAL_SEQUENCE_AND_INTEGRITY,
                     0,
                     none,
                     &token,
@@ -151,7 +173,10 @@ impl SecurityContext {
 
     /// Checks a signed message of the server's, and signs our reply.
     pub fn answer(&self, message: &[u8], reply: &[u8]) -> Result<Vec<u8>, String> {
-        let (library, mut theirs, mut ours, none) = (self.library, Buffer::EMPTY, Buffer::EMPTY, null_mut());
+        let library = self.library;
+        let none = null_mut();
+        let mut theirs = Buffer::EMPTY;
+        let mut ours = Buffer::EMPTY;
         // SAFETY: the library checks the handle's state, the nulls are optional, and it fills both buffers.
         unsafe {
             library.check(|minor| {
@@ -162,6 +187,18 @@ impl SecurityContext {
             Ok(library.take(ours))
         }
     }
+}
+
+/// It gives up after about a second, since a fork may have left the lock held for ever.
+fn lock_for_copying() -> Option<MutexGuard<'static, ()>> {
+    static COPYING: Mutex<()> = Mutex::new(());
+    for _ in 0..1000 {
+        if let Ok(guard) = COPYING.try_lock() {
+            return Some(guard);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    None
 }
 
 fn import(library: &Library, name: &str, kind: &'static [u8]) -> Result<Owned, String> {
@@ -181,9 +218,12 @@ fn acquire(
     cache: &CStr,
     keytab: &CStr,
 ) -> Result<(Owned, u32), String> {
-    let (mut credential, mut seconds, mechanism) = (Owned(null_mut(), library.gss_release_cred), 0, Oid::of(mechanism));
+    let mechanism = Oid::of(mechanism);
+    let mechanisms = OidSet(1, &mechanism);
     let pairs = [[c"client_keytab".as_ptr(), keytab.as_ptr()], [c"ccache".as_ptr(), cache.as_ptr()]];
-    let (mechanisms, store) = (OidSet(1, &mechanism), Store(pairs.len() as u32, pairs.as_ptr()));
+    let store = Store(pairs.len() as u32, pairs.as_ptr());
+    let mut credential = Owned(null_mut(), library.gss_release_cred);
+    let mut seconds = 0;
     // SAFETY: `name` is null or a name, and all that is pointed to outlives the call.
     library.check(|minor| unsafe {
         (library.gss_acquire_cred_from)(

@@ -16,6 +16,11 @@ const FILE: &str = "/opt/homebrew/opt/krb5/lib/libgssapi_krb5.dylib";
 #[cfg(target_os = "macos")]
 const PACKAGE: &str = "`brew install krb5`";
 
+const ERROR_BITS: u32 = 0xffff_0000;
+const CONTINUE_NEEDED: u32 = 1;
+const MAJOR_STATUS: c_int = 1;
+const MINOR_STATUS: c_int = 2;
+
 /// Any of the library's opaque pointers.
 pub type Handle = *mut c_void;
 
@@ -104,12 +109,13 @@ impl Library {
 
     /// Makes a GSS call, which is given the place for its minor status. Says whether more steps are needed.
     pub fn check(&self, call: impl FnOnce(&mut u32) -> u32) -> Result<bool, String> {
-        let (mut minor, mut text) = (0, Buffer::EMPTY);
+        let mut minor = 0;
         let major = call(&mut minor);
-        if major >> 16 == 0 {
-            return Ok(major & 1 == 1);
+        if major & ERROR_BITS == 0 {
+            return Ok(major & CONTINUE_NEEDED != 0);
         }
-        let (status, kind) = if minor == 0 { (major, 1) } else { (minor, 2) };
+        let (status, kind) = if minor == 0 { (major, MAJOR_STATUS) } else { (minor, MINOR_STATUS) };
+        let mut text = Buffer::EMPTY;
         // SAFETY: the library fills the buffer, or leaves it empty.
         unsafe {
             (self.gss_display_status)(&mut 0, status, kind, null_mut(), &mut 0, &mut text);
