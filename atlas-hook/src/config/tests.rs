@@ -74,11 +74,15 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn includes_are_read_in_place_and_bad_ones_are_named() {
+fn includes_are_read_in_place() {
     let main = b"includeoptional=absent\ninclude=more\natlas.key=late";
     let values = load(&[("main", main), ("more", b"\natlas.key=early")], &[]).unwrap();
     let setting = values.named("atlas.key").unwrap();
     assert_eq!((setting.text(), setting.origin.ends_with("/more:2")), ("early".into(), true));
+}
+
+#[test]
+fn a_bad_include_is_named() {
     for (file, cause) in [("include=absent", "absent"), ("include=main", "circle"), ("include=/dev/zero", "bytes")] {
         let error = load(&[("main", file.as_bytes())], &[]).err().unwrap().to_string();
         assert!(error.contains("main:1") && error.contains(cause), "{error}");

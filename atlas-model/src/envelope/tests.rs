@@ -59,10 +59,13 @@ fn parts_are_joined_by_the_rules_of_atlas() {
 }
 
 #[test]
-fn a_gzip_bomb_and_endless_parts_are_refused() {
+fn a_gzip_bomb_is_refused() {
     let bomb = records(&format!(r#"{{"x":"{}"}}"#, "0".repeat(20 << 20)), 1_000_000, true, "id");
     assert_eq!(Decoder::new(1 << 20).push(&bomb[0]).unwrap_err().kind(), ErrorKind::TooLarge);
+}
 
+#[test]
+fn endless_parts_are_refused() {
     let (parts, mut decoder) = (records(&notification(100_000), 2048, false, "id"), Decoder::new(10_000));
     let refusal = parts.iter().take(20).find_map(|part| decoder.push(part).err());
     assert_eq!(refusal.unwrap().kind(), ErrorKind::TooLarge);

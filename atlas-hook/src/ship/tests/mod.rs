@@ -148,6 +148,26 @@ fn events_that_could_conflict_are_never_unconfirmed_together() {
 }
 
 #[test]
+fn the_events_of_many_short_jobs_are_sent_with_clean_ups_between() {
+    let mut rig = Rig::new(Config::empty());
+    for job in 0..300 {
+        rig.writer = rig.queue.writer().unwrap();
+        rig.emit([create(&job.to_string())]);
+    }
+    let mut sender = rig.sender();
+    let mut pipeline = rig.pipeline(&mut sender);
+    let send_all = |pipeline: &mut Pipeline<'_>| loop {
+        match rig.settle(pipeline).unwrap() {
+            Next::AwaitAcknowledgements => rig.answer(rig.in_flight().len(), None),
+            next => return (next, lock(&rig.wire.0).sent.len()),
+        }
+    };
+    assert_eq!(send_all(&mut pipeline), (Next::CleanUp, 256));
+    pipeline.position.clean_up().unwrap();
+    assert_eq!(send_all(&mut pipeline), (Next::AwaitEvents, 300));
+}
+
+#[test]
 fn after_an_outage_it_goes_on_from_the_first_unacknowledged_event_one_at_first() {
     let rig = Rig::new(Config::empty());
     let mut sender = rig.sender();
