@@ -7,12 +7,15 @@ permissions:
 jobs:
   build:
     strategy:
+      fail-fast: false
       matrix:
         include:
           - { name: linux-x86_64, runner: ubuntu-24.04, option: "", folder: dist }
           - { name: linux-aarch64, runner: ubuntu-24.04, option: --arm64, folder: dist-arm64 }
           - { name: macos-aarch64, runner: macos-15, option: "", folder: dist }
     runs-on: ${{ matrix.runner }}
+    # The files for Linux are released even if those for macOS cannot be built.
+    continue-on-error: ${{ matrix.name == 'macos-aarch64' }}
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4

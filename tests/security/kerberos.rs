@@ -174,8 +174,10 @@ fn the_container_image_delivers_with_a_keytab_as_its_own_user() {
     let files = Site::new();
     let _kdc = start_kdc(&files);
     let cluster = Cluster::start(files);
-    let site = cluster.site(cluster.sasl, "SASL_PLAINTEXT", &sections("/etc/atlas/conf/writer.keytab"));
-    std::fs::copy(cluster.files.path(KEYTAB), site.path("writer.keytab")).unwrap();
+    // Not by `_HOST`, since the container has a host name of its own.
+    let login = sections("/etc/atlas/conf/writer.keytab").replace("writer/_HOST", "writer");
+    let site = cluster.site(cluster.sasl, "SASL_PLAINTEXT", &login);
+    std::fs::copy(cluster.files.path("user.keytab"), site.path("writer.keytab")).unwrap();
     std::fs::copy(cluster.files.path("krb5.conf"), site.path("krb5.conf")).unwrap();
     stdout_of(Command::new("chown").args(["-R", "1000"]).arg(site.dir()));
 
