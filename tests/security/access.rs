@@ -51,7 +51,8 @@ fn unfinished_requests_share_one_limit_of_memory_without_blocking_others() {
     let unfinished = |sent_bytes: usize| {
         let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
         write!(stream, "POST /api/v1/lineage HTTP/1.1\r\nHost: a\r\nContent-Length: {}\r\n\r\n", 10 << 20).unwrap();
-        stream.write_all(&vec![b' '; sent_bytes]).unwrap();
+        // The daemon hangs up on a request for which it has no room.
+        let _ = stream.write_all(&vec![b' '; sent_bytes]);
         stream
     };
     let post = |body: &[u8]| http(port, "POST", "/api/v1/lineage", "", body).unwrap().0;
@@ -60,8 +61,12 @@ fn unfinished_requests_share_one_limit_of_memory_without_blocking_others() {
 
     let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packed.write_all((" ".repeat(9 << 20) + RUN).as_bytes()).unwrap();
-    let (packed, large) = (packed.finish().unwrap(), [(); 2].map(|()| unfinished(9 << 20)));
-    wait_until("the limit", || post(&packed) == 503);
+    let packed = packed.finish().unwrap();
+    // Each try has new ones: if the post overtakes their last bytes, the daemon refuses one of them in its place.
+    let large = wait_for("the limit", || {
+        let large = [unfinished(9 << 20), unfinished(9 << 20)];
+        (post(&packed) == 503).then_some(large)
+    });
     assert_eq!(post(RUN.as_bytes()), 200);
     drop(large);
     wait_until("room", || post(&packed) == 200);
