@@ -80,6 +80,7 @@ pub fn mixed(marker: &str, seeds: std::ops::Range<u64>) -> Vec<String> {
 pub fn drain(site: &Site, events: impl IntoIterator<Item = impl ToString>) -> serde_json::Value {
     site.pipe("emit -D atlas.hook.ship=false", events.into_iter().map(|it| it.to_string() + "\n").collect::<String>())
         .exits(0);
-    site.drain();
+    // A drain waits for its tags, and so for a real Atlas to apply the whole backlog.
+    site.run("daemon --drain --timeout 600").exits(0);
     site.status()
 }
