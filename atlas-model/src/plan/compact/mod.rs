@@ -27,7 +27,7 @@ use super::view::View;
 use crate::json::Parsed;
 use crate::schema::Schema;
 
-/// Past some dozens of entities, a transaction costs Atlas more for each of them.
+/// Past some dozens of entities, a larger transaction saves Atlas little or nothing.
 const MESSAGE_ENTITIES: usize = 50;
 
 /// Why an event cannot join a run.
